@@ -1,1 +1,1 @@
-"""The window, and all in it that is neither a panel nor a view."""
+"""The main window and what surrounds its panels: menus, banners, the status bar and the tour."""

@@ -1,4 +1,4 @@
-"""The centre panel, which shows one view of the room."""
+"""The centre panel, which shows one of the current room's views."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ if TYPE_CHECKING:
 class ViewsPanel(Panel):
     """The centre panel: the room's tabs, the question bar, the current view and the masks."""
 
-    def __init__(self, session: Session, asides: QVBoxLayout) -> None:
-        """Builds the panel. A view's own side panel goes at the top of `asides`."""
+    def __init__(self, session: Session, aside_layout: QVBoxLayout) -> None:
+        """Builds the panel. A view's own side panel goes at the top of `aside_layout`."""
         super().__init__(session.store)
         self._session = session
-        self._asides = asides
+        self._aside_layout = aside_layout
         self.tabs = Segments([(view, view.caption, view.tip) for view in View], tight=False)
         self.question = QuestionBar(self.store)
         self.hint = Label(look="action")
@@ -38,25 +38,28 @@ class ViewsPanel(Panel):
         self._stack = QStackedWidget()
         self.masks = MaskBand(self.store)
         self.rules = RuleSlider(self.store)
-        top = row(self.tabs, None, self.question)
-        self.fill(column(top, self._stack, self.hint, self.masks, self.rules))
+        top_row = row(self.tabs, None, self.question)
+        self.fill(column(top_row, self._stack, self.hint, self.masks, self.rules))
         self.tabs.chosen.connect(lambda view: self.store.update(view=view))
 
     def show_state(self, state: State) -> None:
         self.tabs.show_value(state.view)
-        # Each pair has its own question.
-        over_pairs = state.shows_pairs
-        if not self.is_new(state.view, over_pairs):
+        shows_pairs = state.shows_pairs
+        if not self.is_new(state.view, shows_pairs):
             return
         for view in View:
             self.tabs.buttons[view].setVisible(view.room is state.view.room)
-        self.question.setVisible(Pane.QUESTION in state.view.panes and not over_pairs)
-        current = self.views.get(state.view) or self._build(state.view)
+        # Each pair has its own question, so the question bar does not apply to a set of them.
+        self.question.setVisible(Pane.QUESTION in state.view.panes and not shows_pairs)
+        current = self.views.get(state.view) or self._build_view(state.view)
         self._stack.setCurrentWidget(current)
-        for each in self.views.values():
-            each.setSizePolicy(*[_POLICIES[each is current]] * 2)
-            if each.aside:
-                each.aside.setVisible(each is current and not over_pairs)
+        for panel in self.views.values():
+            is_current = panel is current
+            # A stack is as large as its largest page, unless the hidden ones are ignored.
+            policy = QSizePolicy.Policy.Preferred if is_current else QSizePolicy.Policy.Ignored
+            panel.setSizePolicy(policy, policy)
+            if panel.aside:
+                panel.aside.setVisible(is_current and not shows_pairs)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         """Shows the example's hint here, unless the tokens are shown, which then carry it."""
@@ -64,17 +67,13 @@ class ViewsPanel(Panel):
         self.hint.setText(hint)
         self.hint.setVisible(bool(hint))
 
-    def _build(self, view: View) -> ViewOf[object]:
-        """Builds a view's panel. That waits for its first use, so the window comes up sooner."""
+    def _build_view(self, view: View) -> ViewOf[object]:
+        """Builds a view's panel. This is put off until first use, so the window opens sooner."""
         panel: ViewOf[object] = view.part("panel").PANEL(self._session)
         self.views[view] = panel
         self._stack.addWidget(panel)
         chain_focus(self.question.place, panel)
         if panel.aside:
-            self._asides.insertWidget(0, panel.aside)
+            self._aside_layout.insertWidget(0, panel.aside)
         panel.catch_up()
         return panel
-
-
-# A stack is as large as its largest page, unless the hidden ones are ignored.
-_POLICIES = {True: QSizePolicy.Policy.Preferred, False: QSizePolicy.Policy.Ignored}

@@ -1,10 +1,10 @@
-"""Texts worth a look, each with what to look for. The hints describe GPT-2 small."""
+"""The examples that the window offers, each with a hint. The hints describe GPT-2 small."""
 
 from headscope.explorer.document.example import CAT, DRINK, JORDAN, LIST, Example, word
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.hands_on import HANDS_ON
-from headscope.explorer.shell.keys import named, shortcuts
+from headscope.explorer.shell.keys import native_text, shortcuts
 from headscope.explorer.tables.pairs import bundled
 from headscope.explorer.views.answer.choices import MANY_LINKS, MISTAKE, ONE_LINK
 from headscope.explorer.views.circuit.choices import CIRCUIT, GREATER_THAN, CircuitChoices
@@ -42,7 +42,7 @@ EXAMPLES = (
         Message("One head holds up the answer"),
         Message(
             "Mask head 0.7 ({keys}), and “basketball” falls from 50% to under 20%.",
-            keys=named(shortcuts().mask),
+            keys=native_text(shortcuts().mask),
         ),
         State(text=JORDAN, head=(0, 7)),
     ),

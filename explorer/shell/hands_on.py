@@ -1,4 +1,4 @@
-"""The examples in which the model is changed by hand."""
+"""The examples that edit attention by hand: scaled heads, a cut link and tables of weights."""
 
 import re
 from dataclasses import replace
@@ -20,19 +20,30 @@ CLEVER = (
     (0, 0, 0, 0, 0.1, 1),
     (0, 0, 0.2, 0.8, 0.7, 0.6, 1),
 )
-DUMB = ((0,), (0, 0), (0.8, 0, 1), (0,) * 4, (0,) * 5, (0,) * 6, (0.1, 0, 0, 0, 0, 0.8, 1))
+DUMB_TABLE = (
+    (0,),
+    (0, 0),
+    (0.8, 0, 1),
+    (0, 0, 0, 0),
+    (0, 0, 0, 0, 0),
+    (0, 0, 0, 0, 0, 0),
+    (0.1, 0, 0, 0, 0, 0.8, 1),
+)
 CREDIT = Message(
     "These weights are from Giles Thomas's “Writing an LLM from scratch”, 13 (CC BY 4.0)."
 )
 
 
-def _with_table(rows: tuple[tuple[float, ...], ...]) -> State:
-    words = tuple(Anchor(each.start()) for each in re.finditer(r"\w+", CAT))
+def _state_with_table(rows: tuple[tuple[float, ...], ...]) -> State:
+    """Returns the default State, with the default head's attention weights set to a table."""
+    anchors = tuple(Anchor(match.start()) for match in re.finditer(r"\w+", CAT))
     table = tuple(tuple(map(float, row)) for row in rows)
-    return State(masks=(replace(MaskEntry.of_head(State.head), keys=words, table=table),))
+    mask = replace(MaskEntry.of_head(State.head), keys=anchors, table=table)
+    return State(masks=(mask,))
 
 
-_JORDAN, _MICHAEL = (word(JORDAN, name) for name in ("Jordan", "Michael"))
+_JORDAN_ANCHOR = word(JORDAN, "Jordan")
+_MICHAEL_ANCHOR = word(JORDAN, "Michael")
 HANDS_ON = (
     Example(
         Message("Turn two heads backwards"),
@@ -48,18 +59,18 @@ HANDS_ON = (
         State(
             text=JORDAN,
             head=(0, 7),
-            pinned=_JORDAN,
-            masks=(MaskEntry((0, 0), 7, CUT, (_JORDAN,), (_MICHAEL,)),),
+            pinned=_JORDAN_ANCHOR,
+            masks=(MaskEntry((0, 0), 7, CUT, (_JORDAN_ANCHOR,), (_MICHAEL_ANCHOR,)),),
         ),
     ),
     Example(
         Message("The blog's clever table"),
         Message("{credit} Rows are scaled to sum to 1.", credit=CREDIT),
-        _with_table(CLEVER),
+        _state_with_table(CLEVER),
     ),
     Example(
         Message("The blog's dumb table"),
         Message("{credit} A row of zeros goes to the start.", credit=CREDIT),
-        _with_table(DUMB),
+        _state_with_table(DUMB_TABLE),
     ),
 )

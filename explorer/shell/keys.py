@@ -25,6 +25,6 @@ def shortcuts(platform: str = sys.platform) -> Shortcuts:
     return Shortcuts("Alt+Left", "Alt+Right", "Ctrl+M", "Ctrl+Shift+M")
 
 
-def named(keys: str) -> str:
-    """Returns a key sequence as this platform writes it."""
+def native_text(keys: str) -> str:
+    """Returns a key sequence as this platform writes it, such as ⌘F for Ctrl+F on macOS."""
     return QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)

@@ -11,6 +11,7 @@ from headscope.language import language, tr, translated
 from headscope.widgets.base.glossary import GLOSSARY
 
 WIDTH = 860
+MAX_IMAGE_WIDTH = WIDTH - 70
 
 
 class TextWindow(QTextBrowser):
@@ -31,9 +32,9 @@ class Manual(TextWindow):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent, tr("Manual"))
         self.setOpenLinks(False)
-        self.anchorClicked.connect(self._follow)
-        first = "zh.md" if language() == "zh" else "window.md"
-        self.setSource(QUrl.fromLocalFile(str(files("headscope.manual") / first)))
+        self.anchorClicked.connect(self._follow_link)
+        first_page = "zh.md" if language() == "zh" else "window.md"
+        self.setSource(QUrl.fromLocalFile(str(files("headscope.manual") / first_page)))
 
     def loadResource(self, kind: int, name: QUrl | str) -> object:
         """Loads a resource, and scales a picture down if it is too wide for the window."""
@@ -41,11 +42,12 @@ class Manual(TextWindow):
         if kind != QTextDocument.ResourceType.ImageResource.value:
             return loaded
         image = QImage.fromData(loaded) if isinstance(loaded, QByteArray) else QImage()
-        smooth = Qt.TransformationMode.SmoothTransformation
-        return image.scaledToWidth(WIDTH - 70, smooth) if image.width() > WIDTH - 70 else image
+        if image.width() > MAX_IMAGE_WIDTH:
+            return image.scaledToWidth(MAX_IMAGE_WIDTH, Qt.TransformationMode.SmoothTransformation)
+        return image
 
-    def _follow(self, link: QUrl) -> None:
-        """Follows a link. Qt gives headings no anchors, so they are found by their words."""
+    def _follow_link(self, link: QUrl) -> None:
+        """Follows a link. Qt gives headings no anchors, so they are found by their text."""
         page = self.source().resolved(link)
         if not page.path().endswith(".md"):
             QDesktopServices.openUrl(page)
@@ -53,17 +55,18 @@ class Manual(TextWindow):
         self.setSource(QUrl.fromLocalFile(page.toLocalFile()))
         block = self.document().begin()
         while block.isValid():
-            name = re.sub(r"[^\w -]", "", block.text().lower()).replace(" ", "-")
-            if block.blockFormat().headingLevel() and name == link.fragment():
+            slug = re.sub(r"[^\w -]", "", block.text().lower()).replace(" ", "-")
+            if block.blockFormat().headingLevel() and slug == link.fragment():
                 top = self.document().documentLayout().blockBoundingRect(block).top()
                 self.verticalScrollBar().setValue(int(top))
             block = block.next()
 
 
-def glossary(parent: QWidget) -> TextWindow:
-    reader = TextWindow(parent, tr("Glossary"))
-    reader.setMarkdown(
-        "\n\n".join(f"**{translated(each.term)}**: {translated(each.meaning)}" for each in GLOSSARY)
+def glossary_window(parent: QWidget) -> TextWindow:
+    window = TextWindow(parent, tr("Glossary"))
+    paragraphs = (
+        f"**{translated(entry.term)}**: {translated(entry.meaning)}" for entry in GLOSSARY
     )
-    reader.setStyleSheet("QTextBrowser { font-size: 16px; }")
-    return reader
+    window.setMarkdown("\n\n".join(paragraphs))
+    window.setStyleSheet("QTextBrowser { font-size: 16px; }")
+    return window

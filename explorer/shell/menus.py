@@ -15,7 +15,7 @@ from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.explorer.shell.keys import shortcuts
-from headscope.explorer.shell.manual import Manual, glossary
+from headscope.explorer.shell.manual import Manual, glossary_window
 from headscope.explorer.shell.tour.guide import Tour
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.language import LANGUAGES, MODEL_WRITTEN, Message, tr, translated
@@ -25,7 +25,7 @@ from headscope.widgets.controls.buttons import add_action
 Keys = QKeySequence.StandardKey
 KEYS = shortcuts()
 
-KEYBOARD = Message(
+KEYBOARD_HELP = Message(
     "Tab moves between the controls, and each menu shows its shortcuts.\n\nTokens: arrows choose "
     "a token.\nThe grid: ↑ and ↓ choose a row, and ← and → a cell. Shift with ↑ or ↓ changes its "
     "weight, and Enter opens its menu. Paste takes a table of weights. + and − zoom, and 0 shows "
@@ -34,7 +34,7 @@ KEYBOARD = Message(
     "table.\nLists: arrows move, and Enter acts on a row."
 )
 
-ABOUT = Message(
+ABOUT_TEXT = Message(
     "headscope {version}\n\nOne attention head is dumb. Many of them, in layers, are clever.\n\n"
     "The idea comes from Giles Thomas's “Writing an LLM from scratch”, part 13."
 )
@@ -50,98 +50,111 @@ def fill_edit_menu(menu: QMenu, store: Store, editor: QPlainTextEdit) -> None:
     )
 
     def refresh() -> None:
-        undoes = document.history.undoes
-        redoes = document.history.redoes
-        undo.setText(tr("&Undo {change}", change=undoes) if undoes else tr("&Undo"))
-        redo.setText(tr("&Redo {change}", change=redoes) if redoes else tr("&Redo"))
-        undo.setEnabled(bool(undoes))
-        redo.setEnabled(bool(redoes))
+        undo_label = document.history.undoes
+        redo_label = document.history.redoes
+        undo.setText(tr("&Undo {change}", change=undo_label) if undo_label else tr("&Undo"))
+        redo.setText(tr("&Redo {change}", change=redo_label) if redo_label else tr("&Redo"))
+        undo.setEnabled(bool(undo_label))
+        redo.setEnabled(bool(redo_label))
 
-    def forward(verb: str) -> None:
+    def call_on_field(method_name: str) -> None:
+        """Calls a method of the text field that has the focus, or else of the main editor."""
         focus = QApplication.focusWidget()
         if not isinstance(focus, QLineEdit | QPlainTextEdit):  # it may be in a magnified window
             focus = editor.window().focusWidget()
         field = focus if isinstance(focus, QLineEdit | QPlainTextEdit) else editor
         field.setFocus()
-        getattr(field, verb)()
+        getattr(field, method_name)()
 
     refresh()
     store.changed.connect(refresh)
     menu.addSeparator()
-    add_action(menu, tr("Cu&t"), tr("Cut the selected text"), partial(forward, "cut"), Keys.Cut)
-    add_action(menu, tr("&Copy"), tr("Copy the selected text"), partial(forward, "copy"), Keys.Copy)
-    add_action(menu, tr("&Paste"), tr("Paste text"), partial(forward, "paste"), Keys.Paste)
     add_action(
-        menu, tr("Select &all"), tr("Select all the text"), partial(forward, "selectAll"), "Ctrl+A"
+        menu, tr("Cu&t"), tr("Cut the selected text"), partial(call_on_field, "cut"), Keys.Cut
+    )
+    add_action(
+        menu, tr("&Copy"), tr("Copy the selected text"), partial(call_on_field, "copy"), Keys.Copy
+    )
+    add_action(menu, tr("&Paste"), tr("Paste text"), partial(call_on_field, "paste"), Keys.Paste)
+    add_action(
+        menu,
+        tr("Select &all"),
+        tr("Select all the text"),
+        partial(call_on_field, "selectAll"),
+        "Ctrl+A",
     )
     menu.addSeparator()
     add_action(menu, tr("C&ompare with a second text"), COMPARE, store.compare, "Ctrl+B")
-    _add_start_token(menu, store)
+    _add_start_token_action(menu, store)
     add_action(
         menu, tr("&Go to the text"), tr("Move the focus to the editor"), editor.setFocus, "F2"
     )
 
 
-def _add_start_token(menu: QMenu, store: Store) -> None:
-    def usual() -> bool:
+def _add_start_token_action(menu: QMenu, store: Store) -> None:
+    def is_on_by_default() -> bool:
         return store.opened is None or store.opened.about.wants_start
 
-    def switch() -> None:
-        store.update(start_token=None if action.isChecked() == usual() else action.isChecked())
+    def toggle() -> None:
+        is_on = action.isChecked()
+        store.update(start_token=None if is_on == is_on_by_default() else is_on)
 
     def refresh() -> None:
-        has_one = store.opened is None or store.opened.config.start_id is not None
-        chosen = store.state.start_token
-        action.setEnabled(has_one)
-        action.setChecked(has_one and (usual() if chosen is None else chosen))
+        has_start_token = store.opened is None or store.opened.config.start_id is not None
+        override = store.state.start_token
+        is_on = is_on_by_default() if override is None else override
+        action.setEnabled(has_start_token)
+        action.setChecked(has_start_token and is_on)
 
     tip = tr(
         "Put the start token in front. Heads put spare attention on the first position, so "
         "without it they all seem to look at your first word."
     )
-    action = _checkable(add_action(menu, tr("&Start token"), tip, switch))
+    action = _checkable(add_action(menu, tr("&Start token"), tip, toggle))
     refresh()
     store.changed.connect(refresh)
 
 
 def fill_view_menu(menu: QMenu, store: Store) -> None:
-    for n, view in enumerate(View, 1):
-        keys = f"Ctrl+{n}" if n < 10 else f"Ctrl+Shift+{view.name[0]}"
+    for number, view in enumerate(View, 1):
+        keys = f"Ctrl+{number}" if number < 10 else f"Ctrl+Shift+{view.name[0]}"
         add_action(menu, view.caption, view.tip, partial(store.update, view=view), keys)
     menu.addSeparator()
     add_action(
         menu,
         tr("&Previous token"),
         tr("Choose the token before"),
-        partial(_step, store, -1),
+        partial(_move_chosen_token, store, -1),
         KEYS.previous_token,
     )
     add_action(
         menu,
         tr("&Next token"),
         tr("Choose the token after"),
-        partial(_step, store, 1),
+        partial(_move_chosen_token, store, 1),
         KEYS.next_token,
     )
     tip = tr("Make the chosen token the key of interest, then choose another")
-    add_action(menu, tr("Mark as the &second token"), tip, partial(_mark_second, store), "Ctrl+D")
+    add_action(
+        menu, tr("Mark as the &second token"), tip, partial(_mark_second_token, store), "Ctrl+D"
+    )
     add_action(
         menu,
         tr("&Release the token"),
         tr("Follow the end of the text"),
-        partial(_release, store),
+        partial(_release_token, store),
         "Esc",
     )
     menu.addSeparator()
-    centre = _checkable(
+    centre_action = _checkable(
         add_action(
             menu,
             tr("Subtract the mean &key"),
             tr("Keys share a large offset that makes them look alike. The weights do not change."),
-            partial(_centre_keys, store),
+            partial(_toggle_centre_keys, store),
         )
     )
-    hide = _checkable(
+    hide_start_action = _checkable(
         add_action(
             menu,
             tr("&Hide the start token"),
@@ -151,28 +164,31 @@ def fill_view_menu(menu: QMenu, store: Store) -> None:
     )
 
     def refresh() -> None:
-        centre.setChecked(store.state.of(StepsChoices).centre_keys)
-        hide.setChecked(store.state.hide_start)
+        centre_action.setChecked(store.state.of(StepsChoices).centre_keys)
+        hide_start_action.setChecked(store.state.hide_start)
 
     store.changed.connect(refresh)
 
 
 def fill_theme_menu(menu: QMenu, chosen: str, choose: Callable[[str], None]) -> None:
     themes = {"light": tr("Light"), "dark": tr("Dark")}
-    _offer_one_of(menu.addMenu(tr("&Theme")), themes, chosen, choose)
+    _add_radio_actions(menu.addMenu(tr("&Theme")), themes, chosen, choose)
 
 
 def fill_language_menu(menu: QMenu, chosen: str, choose: Callable[[str], None]) -> None:
-    _offer_one_of(languages := menu.addMenu(tr("Lan&guage")), LANGUAGES, chosen, choose)
+    languages = menu.addMenu(tr("Lan&guage"))
+    _add_radio_actions(languages, LANGUAGES, chosen, choose)
     languages.addSeparator()
     languages.addAction(translated(MODEL_WRITTEN)).setEnabled(False)
 
 
-def _offer_one_of(
+def _add_radio_actions(
     menu: QMenu, captions: dict[str, str], chosen: str, choose: Callable[[str], None]
 ) -> None:
+    """Adds an exclusive group of actions: one that follows the system, and one for each caption."""
     group = QActionGroup(menu)
-    for name, caption in ({"": tr("As the system")} | captions).items():
+    options = {"": tr("As the system"), **captions}
+    for name, caption in options.items():
         action = add_action(menu, caption, caption, partial(choose, name))
         group.addAction(_checkable(action)).setChecked(name == chosen)
 
@@ -186,7 +202,7 @@ def fill_heads_menu(menu: QMenu, store: Store, window: QWidget) -> None:
         menu, tr("&Mask or unmask"), tip, lambda: store.masks.toggle(store.shown.head), KEYS.mask
     )
     modes = menu.addMenu(tr("Mask &as"))
-    for mode, caption, tip in MODES[1:]:
+    for mode, caption, tip in MODES[1:]:  # the first is “On”, which is no mask
         add_action(modes, caption, tip, partial(mask, mode))
     tip = tr("Mask or unmask every head of the chosen layer")
     add_action(
@@ -217,16 +233,18 @@ def fill_heads_menu(menu: QMenu, store: Store, window: QWidget) -> None:
 
 
 def fill_help_menu(menu: QMenu, window: QWidget, tour: Tour) -> None:
-    about = ABOUT.filled(version=version("headscope"))
+    about = ABOUT_TEXT.filled(version=version("headscope"))
     add_action(menu, tr("&Tour"), tr("A few steps through the idea"), tour.begin, "F1")
-    tour.list_chapters(menu.addMenu(tr("Tour &chapters")))
+    tour.add_chapter_actions(menu.addMenu(tr("Tour &chapters")))
     add_action(menu, tr("&Manual"), tr("What each part does"), lambda: Manual(window).show())
-    add_action(menu, tr("&Glossary"), tr("What the words mean"), lambda: glossary(window).show())
+    add_action(
+        menu, tr("&Glossary"), tr("What the words mean"), lambda: glossary_window(window).show()
+    )
     add_action(
         menu,
         tr("&Keyboard"),
         tr("The keys"),
-        lambda: QMessageBox.about(window, tr("Keyboard"), translated(KEYBOARD)),
+        lambda: QMessageBox.about(window, tr("Keyboard"), translated(KEYBOARD_HELP)),
     )
     add_action(
         menu,
@@ -241,23 +259,28 @@ def _checkable(action: QAction) -> QAction:
     return action
 
 
-def _centre_keys(store: Store) -> None:
-    """Subtracts the mean key or stops that, and unfolds the table in which it shows."""
-    old = store.state.of(StepsChoices)
-    state = store.state.choosing(replace(old, centre_keys=not old.centre_keys))
+def _toggle_centre_keys(store: Store) -> None:
+    """Toggles subtracting the mean key, and unfolds the table that shows the effect."""
+    choices = store.state.of(StepsChoices)
+    state = store.state.choosing(replace(choices, centre_keys=not choices.centre_keys))
     store.set(state.unfolding(Fold.ARITHMETIC))
 
 
-def _step(store: Store, by: int) -> None:
+def _move_chosen_token(store: Store, offset: int) -> None:
     if store.latest and store.selection.chosen is not None:
-        store.pin(min(max(store.selection.chosen + by, 0), len(store.latest.tokens) - 1))
+        position = store.selection.chosen + offset
+        last_position = len(store.latest.tokens) - 1
+        store.pin(min(max(position, 0), last_position))
 
 
-def _mark_second(store: Store) -> None:
+def _mark_second_token(store: Store) -> None:
     if store.selection.chosen is not None:
         store.toggle_second(store.selection.chosen)
 
 
-def _release(store: Store) -> None:
+def _release_token(store: Store) -> None:
     """Releases the pinned token or, if there is none, the second token."""
-    store.update(**{"pinned" if store.state.pinned else "second": None})
+    if store.state.pinned:
+        store.update(pinned=None)
+    else:
+        store.update(second=None)

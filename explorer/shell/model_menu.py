@@ -1,4 +1,4 @@
-"""Choosing a model."""
+"""The Model menu, which opens models, compares them and changes their settings."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from headscope.explorer.document.model_choice import ModelChoice, OtherModel, ot
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
-from headscope.explorer.shell.model_settings import ACTIONS, ask
+from headscope.explorer.shell.model_settings import SETTING_ACTIONS, ask_setting
 from headscope.language import Message, tr, translated, with_commas
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.designs.design import BY_HAND
@@ -41,64 +41,78 @@ class ModelMenu(MenuButton):
         self._store = session.store
         self._preferences = preferences
         menu = self.menu()
-        self._listed = menu.addSeparator()  # the models go in front of this as the menu opens
-        captions = tr("Open from the hub…"), tr("Open file…"), tr("Open folder…")
-        self._offer_sources(menu, captions, self.open)
+        # The models are listed in front of this separator, each time that the menu opens.
+        self._model_list_end = menu.addSeparator()
+        self._add_source_actions(
+            menu,
+            self.open,
+            hub_caption=tr("Open from the hub…"),
+            file_caption=tr("Open file…"),
+            folder_caption=tr("Open folder…"),
+        )
         menu.addSeparator()
         self.comparisons = menu.addMenu(tr("Compare with"))
-        self.comparisons.aboutToShow.connect(self._list_comparisons)
+        self.comparisons.aboutToShow.connect(self._fill_compare_menu)
         self.reload = add_action(
             menu, tr("Reload"), tr("Read the weights again"), session.reload, "Ctrl+R"
         )
-        self.settings = {
-            setting: add_action(menu, *ACTIONS[setting], partial(self.ask_for, setting))
+        self.setting_actions = {
+            setting: add_action(
+                menu,
+                SETTING_ACTIONS[setting].caption,
+                SETTING_ACTIONS[setting].tip,
+                partial(self.ask_for_setting, setting),
+            )
             for setting in Setting
             if setting not in (Setting.MEMORY, Setting.IGNORE)
         }
-        menu.aboutToShow.connect(self._list_models)
+        menu.aboutToShow.connect(self._refresh_model_list)
         session.status_changed.connect(lambda _: self._show_model())
-        session.model_opened.connect(self._remember)
-        session.model_opened.connect(self._give_it_words)
+        session.model_opened.connect(self._add_to_recent)
+        session.model_opened.connect(self._show_hand_made_head)
 
     def open(self, source: str) -> None:
         """Opens a model, with the settings that it had the last time if it is a recent one."""
         choice = ModelChoice(catalog.full_name(source))
-        known = (old for old in self._preferences.recent_models if old.source == choice.source)
-        self._session.open(next(known, choice))
+        matches = (
+            recent for recent in self._preferences.recent_models if recent.source == choice.source
+        )
+        self._session.open(next(matches, choice))
 
     def compare_with(self, source: str) -> None:
         self._session.compare_with(other_model_named(source, self._store.state.model))
 
-    def ask_for(self, setting: Setting, choice: ModelChoice | None = None) -> None:
+    def ask_for_setting(self, setting: Setting, choice: ModelChoice | None = None) -> None:
+        """Asks the user for a setting of a model, and reopens the model with the new value."""
+        choice = choice or self._model_to_configure(setting)
+        if not choice:
+            return
         opened = self._store.opened
-        choice = choice or self._subject(setting)
-        now = opened.config if opened and opened.choice == choice else None
+        config = opened.config if opened and opened.choice == choice else None
         refusal = self._session.status.refusal
-        error = refusal.error if refusal else None
+        load_error = refusal.error if refusal else None
         try:
-            if choice and (changed := ask(self, setting, choice, now, error)):
-                self._session.open(changed)
+            if new_choice := ask_setting(self, setting, choice, config, load_error):
+                self._session.open(new_choice)
         except HeadscopeError as error:
             self._store.complained.emit(str(error))
 
-    def _subject(self, setting: Setting) -> ModelChoice | None:
+    def _model_to_configure(self, setting: Setting) -> ModelChoice | None:
         """Returns the model whose setting the menu would change, if there is one.
 
         That is the open model, or else one that was refused for lack of that setting.
         """
         opened = self._store.opened
+        if opened and opened.about.trained:
+            source = opened.choice.source
+            is_tiny_model = source.startswith(PREFIX)
+            if setting is Setting.WINDOW:  # a sliding window can go undetected
+                can_override = Path(source).suffix in catalog.TENSOR_SUFFIXES
+            else:  # the other settings follow the model's files, where those give them
+                can_override = setting in (Setting.TOKENIZER, Setting.START)
+            if not is_tiny_model and (can_override or opened.about.leaves_open(setting)):
+                return opened.choice
         refusal = self._session.status.refusal
-        free = setting in (Setting.TOKENIZER, Setting.START)  # the rest follow the model's files
-        if setting is Setting.WINDOW and opened:  # a sliding window can go undetected
-            free = Path(opened.choice.source).suffix in catalog.TENSOR_SUFFIXES
-        tiny = bool(opened and opened.choice.source.startswith(PREFIX))
-        if (
-            opened
-            and opened.about.trained
-            and not tiny
-            and (free or opened.about.leaves_open(setting))
-        ):
-            return opened.choice
         if refusal and isinstance(refusal.error, NeedsError) and refusal.error.setting is setting:
             return refusal.choice
         return None
@@ -106,17 +120,20 @@ class ModelMenu(MenuButton):
     def _show_model(self) -> None:
         opened = self._store.opened
         self.show_caption(opened.about.title if opened else tr("Loading…"))
-        for setting, action in self.settings.items():
-            action.setEnabled(self._subject(setting) is not None)
+        for setting, action in self.setting_actions.items():
+            action.setEnabled(self._model_to_configure(setting) is not None)
 
-    def _remember(self, engine: Engine) -> None:
+    def _add_to_recent(self, engine: Engine) -> None:
         choice = engine.opened.choice
-        built_in = choice.source in catalog.CATALOG or catalog.is_wired(choice.source)
-        if not (built_in or choice.source.startswith(PREFIX)):
+        is_built_in = choice.source in catalog.CATALOG or catalog.is_wired(choice.source)
+        if not (is_built_in or choice.source.startswith(PREFIX)):
             self._preferences.add_model(choice)
 
-    def _give_it_words(self, engine: Engine) -> None:
-        """Shows a head from a file by hand, on its own words if it knows none of the text's."""
+    def _show_hand_made_head(self, engine: Engine) -> None:
+        """Shows a hand-made head from a file in By hand, with a text made of its own words.
+
+        This happens only if the head's vocabulary has no word of the current text.
+        """
         state = self._store.state
         opened = engine.opened
         is_from_file = opened.about.designs and not catalog.is_wired(opened.choice.source)
@@ -124,39 +141,39 @@ class ModelMenu(MenuButton):
             state = state.with_text(" ".join(opened.about.designs[0].plain_words[:8]))
             self._store.set(replace(state, view=View.HAND), UndoLabel.START, supplied=True)
 
-    def _list_models(self) -> None:
+    def _refresh_model_list(self) -> None:
         menu = self.menu()
-        for action in menu.actions()[: menu.actions().index(self._listed)]:
+        actions = menu.actions()
+        for action in actions[: actions.index(self._model_list_end)]:
             menu.removeAction(action)
             action.deleteLater()
         for name, entry in catalog.CATALOG.items():
-            here = tr("to download") if catalog.needs_download(name) else tr("downloaded")
-            self._list(
-                menu,
-                f"{entry.title}\t{translated(with_commas([size_text(entry.download), here]))}",
-                ModelChoice(name),
-            )
-        self._list(menu, tr("{model}\tbuilt in", model=catalog.title_of(TOY)), ModelChoice(TOY))
+            availability = tr("to download") if catalog.needs_download(name) else tr("downloaded")
+            details = translated(with_commas([size_text(entry.download), availability]))
+            self._add_model_action(menu, f"{entry.title}\t{details}", ModelChoice(name))
+        self._add_model_action(
+            menu, tr("{model}\tbuilt in", model=catalog.title_of(TOY)), ModelChoice(TOY)
+        )
         if self._store.state.design or self._store.state.design_in_use:
-            self._list(
+            self._add_model_action(
                 menu,
                 tr("{model}\tmade by hand", model=catalog.title_of(BY_HAND)),
                 ModelChoice(BY_HAND),
             )
         for choice in self._preferences.recent_models:
-            self._list(
+            self._add_model_action(
                 menu,
                 tr("{model}\trecent", model=plain_caption(catalog.title_of(choice.source))),
                 choice,
             )
 
-    def _list(self, menu: QMenu, caption: str, choice: ModelChoice) -> None:
+    def _add_model_action(self, menu: QMenu, caption: str, choice: ModelChoice) -> None:
         action = add_action(menu, caption, choice.source, partial(self._session.open, choice))
         action.setCheckable(True)
         action.setChecked(self._store.opened is not None and self._store.opened.choice == choice)
-        menu.insertAction(self._listed, action)
+        menu.insertAction(self._model_list_end, action)
 
-    def _list_comparisons(self) -> None:
+    def _fill_compare_menu(self) -> None:
         menu = self.comparisons
         compare = self._session.compare_with
         frame = self._store.frame
@@ -167,44 +184,62 @@ class ModelMenu(MenuButton):
         )
         if frame and frame.timeline:
             tip = tr("Then drag the timeline to move A")
-            held = OtherModel(step=frame.timeline.step)
-            add_action(menu, tr("This step of the timeline"), tip, partial(compare, held))
+            this_step = OtherModel(step=frame.timeline.step)
+            add_action(menu, tr("This step of the timeline"), tip, partial(compare, this_step))
         menu.addSeparator()
-        own = self._store.state.model.source
-        for name in (
-            x for x in catalog.CATALOG if x != own and x.split("-")[0] == own.split("-")[0]
-        ):
-            add_action(menu, catalog.title_of(name), name, partial(self.compare_with, name))
-        for choice in (x for x in self._preferences.recent_models if x.source != own):
+        current_source = self._store.state.model.source
+        for name in catalog.CATALOG:
+            if name != current_source and _family(name) == _family(current_source):
+                add_action(menu, catalog.title_of(name), name, partial(self.compare_with, name))
+        for choice in self._preferences.recent_models:
+            if choice.source == current_source:
+                continue
             caption = tr("{model}\trecent", model=plain_caption(catalog.title_of(choice.source)))
             add_action(menu, caption, choice.source, partial(compare, OtherModel(choice)))
-        captions = tr("Another from the hub…"), tr("Another file…"), tr("Another folder…")
-        self._offer_sources(menu, captions, self.compare_with)
-
-    def _offer_sources(
-        self, menu: QMenu, captions: tuple[str, str, str], take: Callable[[str], None]
-    ) -> None:
-        def choose(ask: Callable[[], str]) -> None:
-            if source := ask():
-                take(source)
-
-        sources = (
-            (tr("A model on huggingface.co"), self._ask_hub),
-            (tr("A checkpoint, as from nanoGPT or Raschka's book"), self._ask_file),
-            (tr("A model that transformers saved, or a run's checkpoints"), self._ask_folder),
+        self._add_source_actions(
+            menu,
+            self.compare_with,
+            hub_caption=tr("Another from the hub…"),
+            file_caption=tr("Another file…"),
+            folder_caption=tr("Another folder…"),
         )
-        for caption, (tip, ask_source) in zip(captions, sources, strict=True):
-            add_action(menu, caption, tip, partial(choose, ask_source))
+
+    def _add_source_actions(
+        self,
+        menu: QMenu,
+        on_chosen: Callable[[str], None],
+        *,
+        hub_caption: str,
+        file_caption: str,
+        folder_caption: str,
+    ) -> None:
+        """Adds the actions that ask for a hub id, a file or a folder, and call `on_chosen`."""
+
+        def choose(ask_source: Callable[[], str]) -> None:
+            if source := ask_source():
+                on_chosen(source)
+
+        tip = tr("A model on huggingface.co")
+        add_action(menu, hub_caption, tip, partial(choose, self._ask_hub))
+        tip = tr("A checkpoint, as from nanoGPT or Raschka's book")
+        add_action(menu, file_caption, tip, partial(choose, self._ask_file))
+        tip = tr("A model that transformers saved, or a run's checkpoints")
+        add_action(menu, folder_caption, tip, partial(choose, self._ask_folder))
 
     def _ask_hub(self) -> str:
         prompt = tr("The model's id, such as EleutherAI/pythia-160m or id@revision, or its link:")
         repo, accepted = QInputDialog.getText(self, tr("Open from the hub"), prompt)
-        return repo.strip() * accepted
+        return repo.strip() if accepted else ""
 
     def _ask_file(self) -> str:
-        return QFileDialog.getOpenFileName(self, tr("Open a model"), "", translated(TENSOR_FILTER))[
-            0
-        ]
+        filters = translated(TENSOR_FILTER)
+        name, _ = QFileDialog.getOpenFileName(self, tr("Open a model"), "", filters)
+        return name
 
     def _ask_folder(self) -> str:
         return QFileDialog.getExistingDirectory(self, tr("Open a model's folder"))
+
+
+def _family(source: str) -> str:
+    """Returns a model's name without its size, such as "pythia" for "pythia-70m"."""
+    return source.split("-")[0]

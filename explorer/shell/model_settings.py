@@ -1,6 +1,7 @@
-"""Asking the user for what a model's files do not say."""
+"""Dialogs that ask the user for the settings that a model's files do not record."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from PySide6.QtWidgets import QInputDialog, QWidget
 
@@ -17,61 +18,69 @@ from headscope.models.assumptions import (
 from headscope.models.core.config import Config
 from headscope.models.loading.catalog import full_name
 
-ACTIONS = {
-    Setting.HEADS: (
+
+class ActionText(NamedTuple):
+    """The caption and the tooltip of a menu action or a button."""
+
+    caption: str
+    tip: str
+
+
+SETTING_ACTIONS = {
+    Setting.HEADS: ActionText(
         Message("Set the head count…"),
         Message("For a checkpoint that does not record it"),
     ),
-    Setting.TOKENIZER: (
+    Setting.TOKENIZER: ActionText(
         Message("Choose a tokenizer…"),
         Message("A hub id, a folder, or a file such as tokenizer.json"),
     ),
-    Setting.ACTIVATION: (
+    Setting.ACTIVATION: ActionText(
         Message("Set the activation…"),
         Message("For a checkpoint that does not tell"),
     ),
-    Setting.START: (Message("Set the start token…"), Message("By its id")),
-    Setting.WINDOW: (
+    Setting.START: ActionText(Message("Set the start token…"), Message("By its id")),
+    Setting.WINDOW: ActionText(
         Message("Set the window…"),
         Message("For a checkpoint that was trained with a sliding window"),
     ),
-    Setting.ROTARY: (
+    Setting.ROTARY: ActionText(
         Message("Set the rotary base…"),
         Message("For a checkpoint that does not record rope_theta"),
     ),
-    Setting.DIVISOR: (
+    Setting.DIVISOR: ActionText(
         Message("Set the scores' divisor…"),
         Message("For a checkpoint of the lecture's model"),
     ),
-    Setting.IGNORE: (
+    Setting.IGNORE: ActionText(
         Message("Ignore and open"),
         Message("Only if those settings do not change what the model computes"),
     ),
-    Setting.MEMORY: (
+    Setting.MEMORY: ActionText(
         Message("Open anyway"),
         Message("Skip the check of free memory. The app may be killed."),
     ),
 }
 
 
-def ask(
+def ask_setting(
     parent: QWidget,
     setting: Setting,
     choice: ModelChoice,
-    now: Config | None,
-    error: Exception | None,
+    config: Config | None,
+    load_error: Exception | None,
 ) -> ModelChoice | None:
     """Asks for a setting, and returns the choice with it changed, or None if cancelled.
 
-    `now` is the model's config if it is open, and `error` why it is not.
+    `config` is the model's if it is open. Otherwise `load_error` may say why it is not.
     """
     match setting:
         case Setting.HEADS:
             prompt = tr("How many heads does each layer have? A wrong count gives wrong numbers.")
-            count, accepted = QInputDialog.getInt(
-                parent, tr("Head count"), prompt, now.n_heads if now else 12, 1, 1024
+            n_heads, accepted = QInputDialog.getInt(
+                parent, tr("Head count"), prompt, config.n_heads if config else 12, 1, 1024
             )
-            return replace(choice, n_heads=count) if accepted else None
+            return replace(choice, n_heads=n_heads) if accepted else None
         case Setting.TOKENIZER:
             prompt = tr(
                 "A hub id, or the path of a folder or of a tokenizer's file.\nFor a model of "
@@ -82,46 +91,48 @@ def ask(
             )
             return replace(choice, tokenizer=full_name(name.strip()) or None) if accepted else None
         case Setting.ACTIVATION:
-            names = [each.value for each in Activation]
-            current = names.index(now.activation) if now else 0
+            names = [activation.value for activation in Activation]
+            current_index = names.index(config.activation) if config else 0
             name, accepted = QInputDialog.getItem(
-                parent, tr("Activation"), tr("The MLPs' activation:"), names, current, False
+                parent, tr("Activation"), tr("The MLPs' activation:"), names, current_index, False
             )
             return replace(choice, activation=Activation(name)) if accepted else None
         case Setting.START:
             prompt = tr("The id of the token to put in front:")
-            last = now.vocab_size - 1 if now else 2**31 - 1
-            token, accepted = QInputDialog.getInt(
-                parent, tr("Start token"), prompt, (now and now.start_id) or 0, 0, last
+            max_id = config.vocab_size - 1 if config else 2**31 - 1
+            start_id = config.start_id if config else None
+            token_id, accepted = QInputDialog.getInt(
+                parent, tr("Start token"), prompt, start_id or 0, 0, max_id
             )
-            return replace(choice, start_id=token) if accepted else None
+            return replace(choice, start_id=token_id) if accepted else None
         case Setting.WINDOW:
             prompt = tr(
                 "How many tokens does a query see? Give 0 for all of them.\nIf the layers differ, "
                 "list them, as in 256,256,0."
             )
-            typed, accepted = QInputDialog.getText(
-                parent, tr("Sliding window"), prompt, text=",".join(map(str, choice.window or ()))
+            current_text = ",".join(map(str, choice.window or ()))
+            text, accepted = QInputDialog.getText(
+                parent, tr("Sliding window"), prompt, text=current_text
             )
-            return replace(choice, window=parse_windows(typed)) if accepted else None
+            return replace(choice, window=parse_windows(text)) if accepted else None
         case Setting.ROTARY:
             prompt = tr(
                 "The rotary base, which code calls rope_theta or rope_base, such as 10000.\nFor "
                 "Llama 3's scaling, add its factor, as in 500000,32."
             )
-            own = ",".join(f"{x:.10g}" for x in choice.rotary or ())
-            typed, accepted = QInputDialog.getText(parent, tr("Rotary base"), prompt, text=own)
-            return replace(choice, rotary=parse_rotary(typed)) if accepted else None
+            current_text = ",".join(f"{number:.10g}" for number in choice.rotary or ())
+            text, accepted = QInputDialog.getText(
+                parent, tr("Rotary base"), prompt, text=current_text
+            )
+            return replace(choice, rotary=parse_rotary(text)) if accepted else None
         case Setting.DIVISOR:
             prompt = tr("What is q·k divided by?")
-            own = f"{now.scoring(0).divisor:.7g}" if now else ""
-            typed, accepted = QInputDialog.getText(parent, tr("Divisor"), prompt, text=own)
-            return replace(choice, divisor=parse_divisor(typed)) if accepted else None
+            current_text = f"{config.scoring(0).divisor:.7g}" if config else ""
+            text, accepted = QInputDialog.getText(parent, tr("Divisor"), prompt, text=current_text)
+            return replace(choice, divisor=parse_divisor(text)) if accepted else None
         case Setting.IGNORE:
-            return (
-                replace(choice, ignore=error.names)
-                if isinstance(error, UnknownSettingsError)
-                else None
-            )
+            if isinstance(load_error, UnknownSettingsError):
+                return replace(choice, ignore=load_error.names)
+            return None
         case Setting.MEMORY:
             return replace(choice, check_memory=False)

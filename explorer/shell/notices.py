@@ -13,8 +13,8 @@ from headscope.explorer.document.model_choice import ModelChoice, Weights
 from headscope.explorer.document.saved import Saved
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.status import ModelStatus
-from headscope.explorer.shell.faults import explain
-from headscope.explorer.shell.model_settings import ACTIONS
+from headscope.explorer.shell.error_log import describe_error
+from headscope.explorer.shell.model_settings import SETTING_ACTIONS
 from headscope.language import Message, sentences, tr
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.designs.design import BY_HAND
@@ -27,12 +27,12 @@ from headscope.widgets.controls.banner import Banner, Offer
 if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
 
-MEANWHILE = Message("Meanwhile, try the hand-wired toy model.")
-STAND_IN = Message("The hand-wired toy model is open in its place.")
-NO_START = Message(
+TRY_TOY_MEANWHILE = Message("Meanwhile, try the hand-wired toy model.")
+TOY_IS_STANDING_IN = Message("The hand-wired toy model is open in its place.")
+NO_START_TOKEN = Message(
     "The makers of {title} say that it takes no start token, so that is switched off."
 )
-CHANGES = {
+SETTING_BUTTON_CAPTIONS = {
     Setting.HEADS: Message("Change…"),
     Setting.TOKENIZER: Message("Tokenizer…"),
     Setting.ACTIVATION: Message("Activation…"),
@@ -46,48 +46,58 @@ CHANGES = {
 class Notices(QObject):
     """Shows the model's status, errors and questions in the two banners."""
 
-    def __init__(self, session: Session, ask_for: Callable[[Setting, ModelChoice], None]) -> None:
+    def __init__(
+        self, session: Session, ask_for_setting: Callable[[Setting, ModelChoice], None]
+    ) -> None:
         super().__init__(session)
         self._session = session
-        self._ask_for = ask_for
+        self._ask_for_setting = ask_for_setting
         self.model = Banner()
         self.error = Banner()
-        self._cancel = Offer(tr("Cancel"), tr("Stop loading this model"), session.stop_loading)
-        self.faults = 0  # errors so far that were not the user's doing
-        self._passing = False
-        self._compared: tuple[Saved, Weights] | None = None  # so that each pair is warned of once
+        self._cancel_action = Offer(
+            tr("Cancel"), tr("Stop loading this model"), session.stop_loading
+        )
+        self.faults = 0  # how many errors so far were bugs, rather than HeadscopeErrors
+        self._is_error_transient = False
+        # The saved file and the weights that were compared last, so that no warning is repeated.
+        self._last_compared: tuple[Saved, Weights] | None = None
         session.status_changed.connect(self._show_status)
         session.loader.progressed.connect(self._show_progress)
-        session.model_opened.connect(self._show_assumption)
+        session.model_opened.connect(self._show_assumptions)
         session.failed.connect(self.report)
         session.store.complained.connect(self.complain)
-        session.store.changed.connect(self._move_on)
-        self._scripts_told: set[tuple[str, str]] = set()  # with the model that reads each poorly
-        self._on_script: str | None = None  # what the banner last said of one
-        session.store.framed.connect(self._tell_of_script)
+        session.store.changed.connect(self._hide_transient_error)
+        self._warned_scripts: set[tuple[str, str]] = set()  # (model source, script name)
+        self._script_warning: str | None = None  # the text of the last such warning
+        session.store.framed.connect(self._warn_of_script)
         for signal in (session.store.changed, session.store.framed):
-            signal.connect(self._compare_model)
+            signal.connect(self._warn_of_other_model)
 
     def report(self, error: BaseException) -> None:
         """Shows an error that stays until it is dismissed."""
-        self._passing = False
-        self.error.show_message(self._explain(error), [_dismiss(self.error)], error=True)
+        self._is_error_transient = False
+        self.error.show_message(self._describe(error), [_dismiss_action(self.error)], error=True)
 
     def complain(self, message: str) -> None:
         """Shows an error that goes away as soon as the user does something else."""
-        self._passing = True
-        self.error.show_message(message, [_dismiss(self.error)], error=True)
+        self._is_error_transient = True
+        self.error.show_message(message, [_dismiss_action(self.error)], error=True)
 
-    def ask(self, question: str, *offers: Offer, passing: bool = False) -> None:
-        """Shows a question with a button for each offer. Taking an offer hides the question."""
+    def ask(self, message: str, *actions: Offer, transient: bool = False) -> None:
+        """Shows a message with a button for each action. Clicking any of them hides the message.
 
-        def take(offer: Offer) -> None:
+        A transient message also goes away as soon as the user does something else.
+        """
+
+        def hide_and_run(action: Offer) -> None:
             self.error.hide()
-            offer.taken()
+            action.taken()
 
-        self._passing = passing
-        closing = [offer._replace(taken=partial(take, offer)) for offer in offers]
-        self.error.show_message(question, [*closing, _dismiss(self.error)])
+        self._is_error_transient = transient
+        closing_actions = [
+            action._replace(taken=partial(hide_and_run, action)) for action in actions
+        ]
+        self.error.show_message(message, [*closing_actions, _dismiss_action(self.error)])
 
     def offer_download(self, choice: ModelChoice) -> None:
         entry = CATALOG.get(choice.download or choice.source)
@@ -104,130 +114,141 @@ class Notices(QObject):
             ),
         )
 
-    def _explain(self, error: BaseException) -> str:
-        self.faults += not isinstance(error, HeadscopeError)
-        return explain(error)
+    def _describe(self, error: BaseException) -> str:
+        if not isinstance(error, HeadscopeError):
+            self.faults += 1
+        return describe_error(error)
 
-    def _compare_model(self) -> None:
+    def _warn_of_other_model(self) -> None:
         """Warns if the model on screen is not the one that the opened file was saved with."""
         store = self._session.store
         file = store.document.saved_with
         frame = store.frame
         if not (file and frame and self._session.weights.fingerprint):
             return
-        if self._compared == (file, frame.weights):
+        if self._last_compared == (file, frame.weights):
             return
-        is_at_its_step = frame.state.step == file.state.step and frame.running is not Task.TRAINING
-        if frame.state.model != file.state.model or not is_at_its_step:
+        is_at_saved_step = (
+            frame.state.step == file.state.step and frame.running is not Task.TRAINING
+        )
+        if frame.state.model != file.state.model or not is_at_saved_step:
             return
-        if Task.OTHER_MODEL in frame.plan.left - frame.stopped:
+        if Task.OTHER_MODEL in frame.plan.left - frame.stopped:  # model B is still to be opened
             return
-        self._compared = file, frame.weights
+        self._last_compared = (file, frame.weights)
         fingerprint = frame.weights.fingerprint
-        remarks = file.model_remark(fingerprint), file.other_remark(frame.state, frame.weights)
-        if remark := sentences(*remarks):
-            self.report(HeadscopeError(remark))
+        warning = sentences(
+            file.model_remark(fingerprint), file.other_remark(frame.state, frame.weights)
+        )
+        if warning:
+            self.report(HeadscopeError(warning))
         if file.gone and file.is_other_model(fingerprint):
             store.document.let_go_of_file()
 
-    def _tell_of_script(self) -> None:
-        """Says once for each model that it cuts a script into bytes, while the text has that."""
-        frame = self._session.store.frame
-        status = self._session.status
-        is_said = self.model.isVisible() and self.model.label.text() == self._on_script
-        if frame and is_said and not script_in_bytes(frame.tokens):
-            self.model.hide()
-        if not (frame and self.model.isHidden() and frame.opened.about.trained) or status.loading:
-            return
-        if (
-            script := script_in_bytes(frame.tokens)
-        ) and frame.opened.choice.source != script.reader:
-            if (told := (frame.opened.choice.source, script.name)) in self._scripts_told:
-                return
-            self._scripts_told.add(told)
-            tip = tr("Open {reader}, and download it if need be", reader=script.reader)
-            self.model.show_message(
-                tr(
-                    "{model} cuts {script} characters into bytes, so it is likely to read them "
-                    "poorly. {reader} has tokens for them.",
-                    model=frame.opened.about.title,
-                    script=script.name,
-                    reader=script.reader,
-                ),
-                [
-                    Offer(
-                        tr("Open that model"),
-                        tip,
-                        partial(self._session.open, ModelChoice(script.reader)),
-                    ),
-                    _dismiss(self.model),
-                ],
-            )
-            self._on_script = self.model.label.text()
+    def _warn_of_script(self) -> None:
+        """Warns if the tokenizer splits the text's script, such as Chinese, into bytes.
 
-    def _move_on(self) -> None:
-        if self._passing:
+        The warning comes once for each model and script, and goes when the text no longer has any.
+        """
+        frame = self._session.store.frame
+        if not frame:
+            return
+        is_warning_shown = (
+            self.model.isVisible() and self.model.label.text() == self._script_warning
+        )
+        if is_warning_shown and not script_in_bytes(frame.tokens):
+            self.model.hide()
+        can_warn = self.model.isHidden() and frame.opened.about.trained
+        if not can_warn or self._session.status.loading:
+            return
+        script = script_in_bytes(frame.tokens)
+        source = frame.opened.choice.source
+        if not script or source == script.reader or (source, script.name) in self._warned_scripts:
+            return
+        self._warned_scripts.add((source, script.name))
+        warning = tr(
+            "{model} cuts {script} characters into bytes, so it is likely to read them "
+            "poorly. {reader} has tokens for them.",
+            model=frame.opened.about.title,
+            script=script.name,
+            reader=script.reader,
+        )
+        open_action = Offer(
+            tr("Open that model"),
+            tr("Open {reader}, and download it if need be", reader=script.reader),
+            partial(self._session.open, ModelChoice(script.reader)),
+        )
+        self.model.show_message(warning, [open_action, _dismiss_action(self.model)])
+        self._script_warning = self.model.label.text()
+
+    def _hide_transient_error(self) -> None:
+        if self._is_error_transient:
             self.error.hide()
 
-    def _show_status(self, before: ModelStatus) -> None:
-        now = self._session.status
-        if now.awaited and now.open and now.awaited.source == BY_HAND:
-            self.model.hide()  # it opens at once, perhaps in the middle of a drag
-        elif now.awaited and now.loading != before.loading:
-            self.model.show_message("", [self._cancel])
+    def _show_status(self, previous: ModelStatus) -> None:
+        """Updates the model's banner, when a load starts, ends or fails."""
+        status = self._session.status
+        refusal = status.refusal
+        if status.awaited and status.open and status.awaited.source == BY_HAND:
+            self.model.hide()  # a hand-made head opens at once, perhaps in the middle of a drag
+        elif status.awaited and status.loading != previous.loading:
+            self.model.show_message("", [self._cancel_action])
             self._show_progress(Progress(tr("Starting")))
-        elif (
-            now.refusal and now.refusal != before.refusal and (now.refusal.error or now.standing_in)
-        ):
-            self._offer_retry(*now.refusal)
-        elif not now.awaited and (before.awaited or (before.refusal and not now.refusal)):
+        elif refusal and refusal != previous.refusal and (refusal.error or status.standing_in):
+            self._offer_retry(refusal.choice, refusal.error)
+        elif not status.awaited and (previous.awaited or (previous.refusal and not refusal)):
             self.model.hide()
 
     def _show_progress(self, progress: Progress) -> None:
         status = self._session.status
         if status.awaited:
             title = title_of(status.awaited.source)
-            doing = progress.doing
-            meanwhile = MEANWHILE if status.standing_in else ""
-            self.model.label.setText(
-                sentences(tr("Opening {model}. {doing}…", model=title, doing=doing), meanwhile)
-            )
+            opening = tr("Opening {model}. {doing}…", model=title, doing=progress.doing)
+            meanwhile = TRY_TOY_MEANWHILE if status.standing_in else ""
+            self.model.label.setText(sentences(opening, meanwhile))
             self.model.bar.show_fraction(progress.fraction)
 
     def _offer_retry(self, choice: ModelChoice, error: Exception | None) -> None:
-        message = (
-            self._explain(error)
-            if error
-            else tr("{source} was not opened.", source=title_of(choice.source))
-        )
-        message = sentences(message, STAND_IN if self._session.status.standing_in else "")
-        offers = [
-            Offer(
-                tr("Retry"), tr("Try to open the model again"), partial(self._session.retry, choice)
-            )
-        ]
+        """Says why a model did not open. `error` is None if the user cancelled."""
+        if error:
+            reason = self._describe(error)
+        else:
+            reason = tr("{source} was not opened.", source=title_of(choice.source))
+        message = sentences(reason, TOY_IS_STANDING_IN if self._session.status.standing_in else "")
+        actions = []
         if isinstance(error, NeedsError):
-            offers.insert(
-                0, Offer(*ACTIONS[error.setting], partial(self._ask_for, error.setting, choice))
+            caption, tip = SETTING_ACTIONS[error.setting]
+            actions.append(
+                Offer(caption, tip, partial(self._ask_for_setting, error.setting, choice))
             )
-        self.model.show_message(message, [*offers, _dismiss(self.model)], error=bool(error))
+        retry = partial(self._session.retry, choice)
+        actions.append(Offer(tr("Retry"), tr("Try to open the model again"), retry))
+        self.model.show_message(message, [*actions, _dismiss_action(self.model)], error=bool(error))
 
-    def _show_assumption(self, engine: Engine) -> None:
+    def _show_assumptions(self, engine: Engine) -> None:
+        """Lists what was assumed to open a model, with a button to change each such setting."""
         about = engine.opened.about
         choice = engine.opened.choice
-        told = [each.sentence for each in about.assumptions]
-        told += filter(None, [about.remark])
-        told += engine.timeline.remarks if engine.timeline else []
+        remarks = [assumption.sentence for assumption in about.assumptions]
+        if about.remark:
+            remarks.append(about.remark)
+        if engine.timeline:
+            remarks.extend(engine.timeline.remarks)
         if not about.wants_start and not self._session.store.state.start_token:
-            told.append(NO_START.filled(title=about.title))
-        offers = [
-            Offer(CHANGES[setting], ACTIONS[setting][1], partial(self._ask_for, setting, choice))
-            for setting, *_ in about.assumptions
-            if setting in CHANGES
+            remarks.append(NO_START_TOKEN.filled(title=about.title))
+        assumed_settings = [assumption.setting for assumption in about.assumptions]
+        actions = [
+            Offer(
+                SETTING_BUTTON_CAPTIONS[setting],
+                SETTING_ACTIONS[setting].tip,
+                partial(self._ask_for_setting, setting, choice),
+            )
+            for setting in assumed_settings
+            if setting in SETTING_BUTTON_CAPTIONS
         ]
-        if told:
-            self.model.show_message(sentences(*told), [*offers, _dismiss(self.model)])
+        if remarks:
+            self.model.show_message(sentences(*remarks), [*actions, _dismiss_action(self.model)])
 
 
-def _dismiss(banner: Banner) -> Offer:
+def _dismiss_action(banner: Banner) -> Offer:
     return Offer(tr("Dismiss"), tr("Hide this message"), banner.hide)

@@ -1,14 +1,16 @@
-"""Bringing in a set of pairs."""
+"""The Pairs menu, which imports a set of pairs of texts."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog
 
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.session import Session
+from headscope.explorer.shell.model_settings import ActionText
 from headscope.explorer.shell.notices import Notices
 from headscope.explorer.shell.pairs_preview import PairsPreview
 from headscope.explorer.tables import pairs
@@ -20,21 +22,28 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.widgets.controls.buttons import MenuButton, add_action
 
-COLUMNS = Message("Rows of a text and its answer, and perhaps a text B and a rival")
-SETS = {
-    "indirect-objects": (
+COLUMNS_HINT = Message("Rows of a text and its answer, and perhaps a text B and a rival")
+BUNDLED_SETS = {
+    "indirect-objects": ActionText(
         Message("Indirect objects"),
         Message("Model-written. B has three other names."),
     ),
-    "agreement": (
+    "agreement": ActionText(
         Message("Subject-verb agreement"),
         Message("Model-written. B's subject has the other number."),
     ),
-    "greater-than": (
+    "greater-than": ActionText(
         Message("Greater than"),
         Message("Model-written. Later years against earlier ones."),
     ),
 }
+
+
+class ImportedFile(NamedTuple):
+    """The tables of a file or of pasted text, and which columns hold the parts of a pair."""
+
+    tables: list[Table]
+    columns: Columns
 
 
 class PairsMenu(MenuButton):
@@ -44,94 +53,100 @@ class PairsMenu(MenuButton):
         super().__init__(tr("Pairs"), tr("Ask the question of many pairs of texts"))
         self._session = session
         self._notices = notices
-        self._store = store = session.store
-        self._last: tuple[list[Table], Columns] | None = None  # the file that was read last
+        store = session.store
+        self._store = store
+        self._last_import: ImportedFile | None = None
         menu = self.menu()
         add_action(
             menu,
             tr("Paste pairs"),
-            tr("{columns}, as a spreadsheet copies them", columns=COLUMNS),
+            tr("{columns}, as a spreadsheet copies them", columns=COLUMNS_HINT),
             self._paste,
         )
         add_action(
             menu,
             tr("Open pairs…"),
-            tr("{columns}, in CSV, JSON or Excel", columns=COLUMNS),
+            tr("{columns}, in CSV, JSON or Excel", columns=COLUMNS_HINT),
             self._ask_file,
         )
         tip = tr("Say again which column of the last table holds what")
-        self.again = add_action(menu, tr("Choose the columns…"), tip, self._preview)
-        self.again.setEnabled(False)
+        self.choose_columns_action = add_action(
+            menu, tr("Choose the columns…"), tip, self._open_preview
+        )
+        self.choose_columns_action.setEnabled(False)
         menu.addSeparator()
-        for name, (caption, tip) in SETS.items():
-            add_action(menu, caption, tip, partial(self._bundled, name))
+        for name, (caption, tip) in BUNDLED_SETS.items():
+            add_action(menu, caption, tip, partial(self._use_bundled, name))
         menu.addSeparator()
-        self.remove = add_action(
+        self.remove_action = add_action(
             menu, tr("Remove the pairs"), tr("Undo brings them back"), partial(store.take_pairs, ())
         )
-        store.changed.connect(self._follow)
+        store.changed.connect(self._refresh)
 
     def take(self, tables: list[Table], columns: Columns | None = None) -> None:
-        """Makes a file's pairs the set, or first asks what its columns hold."""
+        """Imports the pairs in a file's tables. If the columns are unclear, it first asks."""
         columns = columns or find_columns(tables)
-        self._last = tables, columns
-        self.again.setEnabled(bool(columns.table.records))
+        self._last_import = ImportedFile(tables, columns)
+        self.choose_columns_action.setEnabled(bool(columns.table.records))
         try:
             if columns.are_ids and not self._tokenizer:
                 raise HeadscopeError(
                     "Its answers are token ids. Open it again once the model is open."
                 )
-            found = pairs.pairs_of(columns, self._tokenizer)
+            pair_set = pairs.pairs_of(columns, self._tokenizer)
         except pairs.UnclearError as error:
-            self._preview(str(error))
+            self._open_preview(str(error))
         except HeadscopeError as error:
             self._notices.complain(str(error))
         else:
-            self._store.take_pairs(found.pairs)
-            if found.warning:
-                self._notices.report(HeadscopeError(found.warning))
+            self._store.take_pairs(pair_set.pairs)
+            if pair_set.warning:
+                self._notices.report(HeadscopeError(pair_set.warning))
 
     @property
     def _tokenizer(self) -> Tokenizer | None:
         """Returns the tokenizer of the chosen model, once that is the open one."""
         opened = self._store.opened
         status = self._session.status
-        return opened.tokenizer if opened and not (status.awaited or status.standing_in) else None
+        if not opened or status.awaited or status.standing_in:
+            return None
+        return opened.tokenizer
 
-    def _preview(self, why: str = "") -> None:
-        if self._last:
-            tables, columns = self._last
-            dialog = PairsPreview(
-                self.window(), tables, columns, self._tokenizer, partial(self.take, tables)
-            )
-            dialog.why.setText(sentences(why, dialog.why.text()))
-            dialog.open()
+    def _open_preview(self, problem: str = "") -> None:
+        """Opens the dialog for choosing the last import's columns, with any problem at its top."""
+        if not self._last_import:
+            return
+        tables, columns = self._last_import
+        dialog = PairsPreview(
+            self.window(), tables, columns, self._tokenizer, partial(self.take, tables)
+        )
+        dialog.why.setText(sentences(problem, dialog.why.text()))
+        dialog.open()
 
-    def _read(self, read: Callable[[], list[Table]]) -> None:
+    def _import_from(self, read: Callable[[], list[Table]]) -> None:
         try:
             self.take(read())
         except HeadscopeError as error:
             self._notices.complain(str(error))
 
-    def _follow(self) -> None:
+    def _refresh(self) -> None:
         state = self._store.state
-        on_wall = state.other_model is not None and Pane.HEADS in state.view.panes
-        self.setVisible(Pane.PAIRS in state.view.panes or on_wall)
+        is_comparing_heads = state.other_model is not None and Pane.HEADS in state.view.panes
+        self.setVisible(Pane.PAIRS in state.view.panes or is_comparing_heads)
         self.show_caption(
             tr("Pairs: {count}", count=len(state.pairs)) if state.pairs else tr("Pairs")
         )
-        self.remove.setEnabled(bool(state.pairs))
+        self.remove_action.setEnabled(bool(state.pairs))
 
-    def _bundled(self, name: str) -> None:
+    def _use_bundled(self, name: str) -> None:
         self._store.take_pairs(pairs.bundled(name), built_in=True)
 
     def _paste(self) -> None:
-        self._read(partial(tables_in, QGuiApplication.clipboard().text()))
+        self._import_from(partial(tables_in, QGuiApplication.clipboard().text()))
 
     def _ask_file(self) -> None:
-        kinds = tr(
-            "Tables ({names});;All files (*)",
-            names=" ".join(f"*{each}" for each in (*SUFFIXES, ".txt")),
-        )
-        if name := QFileDialog.getOpenFileName(self, tr("Open pairs"), "", kinds)[0]:
-            self._read(partial(read_tables, Path(name)))
+        patterns = " ".join(f"*{suffix}" for suffix in (*SUFFIXES, ".txt"))
+        filters = tr("Tables ({names});;All files (*)", names=patterns)
+        name, _ = QFileDialog.getOpenFileName(self, tr("Open pairs"), "", filters)
+        if name:
+            self._import_from(partial(read_tables, Path(name)))

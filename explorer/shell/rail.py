@@ -1,4 +1,4 @@
-"""The rail of rooms."""
+"""The navigation rail at the window's left, which switches between rooms (groups of views)."""
 
 from headscope.explorer.registry import Room
 from headscope.explorer.session.store import Store
@@ -13,11 +13,11 @@ class Rail(Segments):
         rooms = [(room, translated(room.caption).replace(" ", "\n", 1), room.tip) for room in Room]
         super().__init__(rooms, tight=False, upright=True)
         self._store = store
-        self._left_at = {room: room.views[0] for room in Room}
-        self.chosen.connect(lambda room: store.update(view=self._left_at[room]))
-        store.changed.connect(self._follow)
+        self._last_views = {room: room.views[0] for room in Room}
+        self.chosen.connect(lambda room: store.update(view=self._last_views[room]))
+        store.changed.connect(self._refresh)
 
-    def _follow(self) -> None:
+    def _refresh(self) -> None:
         view = self._store.state.view
-        self._left_at[view.room] = view
+        self._last_views[view.room] = view
         self.show_value(view.room)

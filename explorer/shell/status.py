@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtWidgets import QStatusBar
 
 from headscope.explorer.compute.scheduler import Task
@@ -15,7 +17,10 @@ from headscope.widgets.controls.banner import ProgressBar
 from headscope.widgets.controls.buttons import button, plain_caption
 from headscope.widgets.controls.labels import Line
 
-RUNNING = {
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+
+RUNNING_MESSAGES = {
     Task.TRAINING: Message("Training…"),
     Task.DOWNLOAD: Message("Downloading that step…"),
     Task.OTHER_MODEL: Message("Opening model B…"),
@@ -31,8 +36,9 @@ RUNNING = {
     Task.ORDER: Message("Finding the heads that are safest to replace…"),
     Task.TRAITS: Message("Scoring every head…"),
 }
-# A view has its own Start button, beside its estimate, and the timeline one to download.
-STOPPED = {
+# The tasks that Resume restarts. A view has its own Start button, beside its estimate of the time,
+# and the timeline has its own Download button.
+STOPPED_MESSAGES = {
     Task.TRAINING: Message("Stopped training."),
     Task.MEANS: Message("Stopped measuring the means."),
     Task.CHANGES: Message("The models are not compared over all the pairs."),
@@ -46,7 +52,7 @@ STOPPED = {
 }
 
 
-class Status(QStatusBar):
+class StatusBar(QStatusBar):
     """The status bar, with buttons to cancel or resume long work."""
 
     def __init__(self, session: Session) -> None:
@@ -55,17 +61,19 @@ class Status(QStatusBar):
         self._store = session.store
         self.summary = Line(look="muted")
         self.doing = Line(look="muted", right=True)
-        self.bar = ProgressBar(120)
+        self.progress_bar = ProgressBar(120)
         self.cancel = button(tr("Cancel"), tr("Stop this work. It can be resumed."), session.cancel)
         self.resume = button(tr("Resume"), tr("Go on with this work"), self._resume)
         self.saving = button(
             "", tr("Leave the file as it was"), session.exporter.cancel, tr("Stop saving")
         )
-        line = row(self.summary, self.doing, self.bar, self.cancel, self.resume, self.saving)
-        sized(line.setContentsMargins, 10, 0, 8, 0)
-        for each in (self.cancel, self.resume, self.saving):
-            each.setProperty("small", True)
-        self.addPermanentWidget(boxed(line), 1)
+        layout = row(
+            self.summary, self.doing, self.progress_bar, self.cancel, self.resume, self.saving
+        )
+        sized(layout.setContentsMargins, 10, 0, 8, 0)
+        for small_button in (self.cancel, self.resume, self.saving):
+            small_button.setProperty("small", True)
+        self.addPermanentWidget(boxed(layout), 1)
         self.setSizeGripEnabled(False)
         sized(self.setFixedHeight, 25)
         self._store.framed.connect(self._show_frame)
@@ -81,33 +89,17 @@ class Status(QStatusBar):
             plain_caption(tr("Stop saving {name}", name=excerpt(path.name, 30))) if path else ""
         )
 
-    def _stopped(self) -> list[Task]:
+    def _stopped_tasks(self) -> list[Task]:
         frame = self._store.latest
-        return [task for task in STOPPED if frame and task in frame.stopped]
+        return [task for task in STOPPED_MESSAGES if frame and task in frame.stopped]
 
     def _show_frame(self) -> None:
         frame = self._store.latest
-        if frame:
-            count = len(frame.tokens)
-            opened = frame.opened
-            room = opened.max_tokens
-            left_out = frame.tokens.left_out
-            self.summary.setText(
-                tr(
-                    "{count:,} of {room:,} tokens, {left_out:,} left out",
-                    count=count,
-                    room=room,
-                    left_out=left_out,
-                )
-                if left_out
-                else tr("{count:,} of {room:,} tokens", count=count, room=room)
-            )
-        else:
-            self.summary.setText("")
+        self.summary.setText(_token_count_text(frame) if frame else "")
         self.cancel.setVisible(bool(frame and frame.running))
-        self.resume.setVisible(bool(frame and not frame.running and self._stopped()))
+        self.resume.setVisible(bool(frame and not frame.running and self._stopped_tasks()))
         if frame and frame.running:
-            self._say(RUNNING[frame.running])
+            self._show_activity(RUNNING_MESSAGES[frame.running])
         elif frame and not frame.is_whole:
             self._show_progress(
                 Progress(tr("Computing"), frame.depth / frame.opened.config.n_layers)
@@ -117,22 +109,38 @@ class Status(QStatusBar):
 
     def _show_progress(self, progress: Progress | None) -> None:
         if progress:
-            self._say(f"{translated(progress.doing)}…")
-            self.bar.show_fraction(progress.fraction)
+            self._show_activity(f"{translated(progress.doing)}…")
+            self.progress_bar.show_fraction(progress.fraction)
         else:
-            self._say(sentences(*(STOPPED[task] for task in self._stopped())))
-            self.bar.hide()
+            self._show_activity(
+                sentences(*(STOPPED_MESSAGES[task] for task in self._stopped_tasks()))
+            )
+            self.progress_bar.hide()
 
-    def _say(self, text: str) -> None:
+    def _show_activity(self, text: str) -> None:
         frame = self._store.latest
-        waiting = tr("Some masks are not applied yet.") if frame and frame.waiting else ""
-        self.doing.setText(sentences(waiting, text))
+        pending_masks = tr("Some masks are not applied yet.") if frame and frame.waiting else ""
+        self.doing.setText(sentences(pending_masks, text))
         self.doing.setVisible(bool(self.doing.text()))
 
-    def tell(self, text: str) -> None:
+    def announce(self, text: str) -> None:
+        """Shows a short message, until the next Frame or progress report replaces it."""
         self.doing.setText(text)
         self.doing.setVisible(bool(text))
 
     def _resume(self) -> None:
-        for task in self._stopped():
+        for task in self._stopped_tasks():
             self._session.start(task)
+
+
+def _token_count_text(frame: Frame) -> str:
+    n_tokens = len(frame.tokens)
+    max_tokens = frame.opened.max_tokens
+    if frame.tokens.left_out:
+        return tr(
+            "{count:,} of {room:,} tokens, {left_out:,} left out",
+            count=n_tokens,
+            room=max_tokens,
+            left_out=frame.tokens.left_out,
+        )
+    return tr("{count:,} of {room:,} tokens", count=n_tokens, room=max_tokens)

@@ -31,8 +31,8 @@ from headscope.explorer.session.session import Session
 from headscope.explorer.session.store import Store
 from headscope.explorer.shell import menus
 from headscope.explorer.shell.centre import ViewsPanel
+from headscope.explorer.shell.error_log import log_to
 from headscope.explorer.shell.examples import EXAMPLES
-from headscope.explorer.shell.faults import log_to
 from headscope.explorer.shell.file_menu import FileMenu
 from headscope.explorer.shell.model_menu import ModelMenu
 from headscope.explorer.shell.notices import Notices
@@ -40,7 +40,7 @@ from headscope.explorer.shell.pairs_menu import PairsMenu
 from headscope.explorer.shell.presenter import Presenter
 from headscope.explorer.shell.rail import Rail
 from headscope.explorer.shell.speech import speak
-from headscope.explorer.shell.status import Status
+from headscope.explorer.shell.status import StatusBar
 from headscope.explorer.shell.tour.guide import Tour
 from headscope.explorer.shell.tour.stops import Part
 from headscope.explorer.tables.files import dropped_tables
@@ -54,12 +54,13 @@ from headscope.widgets.controls.banner import Offer
 from headscope.widgets.controls.buttons import add_action, button, restyle
 from headscope.widgets.controls.splitter import Splitter
 
-REMEMBER_EVERY = 1000  # milliseconds; this much is lost if the app is killed
-USUAL = QSize(1440, 900)
-ROOMY = QSize(1100, 600)  # at 100% scale; a scaled window with less room folds its side panels away
-FRAME = QSize(0, 32)  # room for the title bar, whose height is not known before it shows
-NARROWEST_HEADS = 300  # in a scaled window
-SIZES = {"rows": (172, 660), "columns": (360, 660, 350), "right": (428, 224)}
+AUTOSAVE_INTERVAL_MS = 1000  # this much work is lost if the app is killed
+DEFAULT_SIZE = QSize(1440, 900)
+# In pixels at 100% scale. A scaled window that has less room hides its side panels.
+MIN_SIZE_FOR_SIDE_PANELS = QSize(1100, 600)
+TITLE_BAR_SIZE = QSize(0, 32)  # an allowance: the real height is not known before it shows
+MIN_HEADS_WIDTH = 300  # in a scaled window
+DEFAULT_SPLITTER_SIZES = {"rows": (172, 660), "columns": (360, 660, 350), "right": (428, 224)}
 
 
 class Window(QMainWindow):
@@ -79,16 +80,19 @@ class Window(QMainWindow):
         self.setMinimumSize(1000, 560)
         self.setAcceptDrops(True)
         if not self.restoreGeometry(preferences.layout("layout/window")):
-            self.resize(USUAL.boundedTo(self.screen().availableSize() - FRAME))
+            self.resize(DEFAULT_SIZE.boundedTo(self.screen().availableSize() - TITLE_BAR_SIZE))
         self._restore_layout()
-        self._forgetful = self._may_lose_work = self._was_interrupted = False
-        self._clock = QTimer(self, interval=REMEMBER_EVERY)
-        self._clock.timeout.connect(self._remember)
-        self._clock.start()
+        self._is_autosave_failing = False
+        self._can_discard_work = False  # whether to close even if the draft cannot be written
+        self._was_interrupted = False
+        self._autosave_timer = QTimer(self, interval=AUTOSAVE_INTERVAL_MS)
+        self._autosave_timer.timeout.connect(self._autosave)
+        self._autosave_timer.start()
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
         self.text.editor.setFocus()
 
     def open(self, path: Path) -> None:
+        """Opens a model, a table of pairs or a document, whichever the path holds."""
         if is_model_path(path):
             self.models.open(str(path.absolute()))
             return
@@ -111,14 +115,20 @@ class Window(QMainWindow):
         self.preferences.set("language", code)
         if not self.session.exporter.finish():  # the banner will say why
             return
-        self._remember()
+        self._autosave()
         engine = self.session.open_engine
-        stop = self.tour.number
-        guess = self.tour.guessed
+        stop_index = self.tour.number
+        guess_index = self.tour.guess_index
         self.session.close()
-        parts = self.takeCentralWidget(), self.menuBar(), self.files, self.session, self.store
-        for old in filter(None, parts):
-            old.deleteLater()
+        old_objects = (
+            self.takeCentralWidget(),
+            self.menuBar(),
+            self.files,
+            self.session,
+            self.store,
+        )
+        for old_object in filter(None, old_objects):
+            old_object.deleteLater()
         self.setMenuBar(QMenuBar())
         self._build(code)
         self._restore_layout()
@@ -127,27 +137,33 @@ class Window(QMainWindow):
         self.store.show(None)
         self.document.changed()
         if self.document.is_aside:
-            self.tour.narrate_stop(stop, guess)
+            self.tour.narrate_stop(stop_index, guess_index)
         self.text.editor.setFocus()
 
     def reset_layout(self) -> None:
         for name, splitter in self.splitters.items():
-            splitter.setSizes(SIZES[name])
+            splitter.setSizes(DEFAULT_SPLITTER_SIZES[name])
 
     def close_anyway(self) -> None:
-        self._may_lose_work = True
+        self._can_discard_work = True
         self.close()
 
     def interrupt(self) -> None:
-        """Closes the window on a signal. Work that cannot be kept stops only the first try."""
-        self._may_lose_work = self._was_interrupted
+        """Closes the window on a signal, such as Ctrl+C.
+
+        If the draft cannot be written, the first signal is refused and the second discards it.
+        """
+        self._can_discard_work = self._was_interrupted
         self._was_interrupted = True
-        if not (self.close() or self.close()):  # an export that fails refuses the first
+        is_closed = self.close()
+        if not is_closed:  # an export that fails refuses only the first attempt
+            is_closed = self.close()
+        if not is_closed:
             print("headscope: your work cannot be kept. See the window.", file=sys.stderr)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self._remember(is_leaving=True)
-        if self.document.autosave.unwritten and not self._may_lose_work:
+        self._autosave(is_leaving=True)
+        if self.document.autosave.unwritten and not self._can_discard_work:
             self.notices.ask(
                 tr(
                     "Your work could not be kept as a draft, and would be lost. Make room on the "
@@ -163,14 +179,14 @@ class Window(QMainWindow):
             self.show()
             event.ignore()
             return
-        self._clock.stop()
+        self._autosave_timer.stop()
         self.document.autosave.release()
         theme.rescale(1)  # the scale is the application's, and another window may follow
         self.session.close()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if scale() > 1:
-            self._enter_room()
+            self._arrange_panels()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
@@ -182,27 +198,27 @@ class Window(QMainWindow):
                 event.acceptProposedAction()
 
     def _build(self, language: str) -> None:
-        obstacle = speak(language)
+        language_problem = speak(language)
         self.store = Store(self.document, self)
         self.session = Session(self.store, self._device, self)
         self._build_panels()
         self._build_menus(language)
         self._show_title()
         self.store.changed.connect(self._show_title)
-        if obstacle:
-            self.notices.report(HeadscopeError(obstacle))
+        if language_problem:
+            self.notices.report(HeadscopeError(language_problem))
 
     def _build_panels(self) -> None:
         store = self.store
         session = self.session
         self.models = ModelMenu(session, self.preferences)
-        self.notices = Notices(session, self.models.ask_for)
+        self.notices = Notices(session, self.models.ask_for_setting)
         self.body = QWidget()
         self.tour = Tour(session, self.body)
         self.tour_button = button(tr("Tour"), tr("A few steps through the idea"), self.tour.begin)
-        self._invite_to_tour()
+        self._update_tour_button()
         self.tour.moved.connect(partial(self.preferences.set, "toured", "yes"))
-        self.tour.moved.connect(self._invite_to_tour)
+        self.tour.moved.connect(self._update_tour_button)
         self.rail = Rail(store)
         self.pairs = PairsMenu(session, self.notices)
         self.text = TextPanel(session, EXAMPLES, self.models, self.pairs, self.tour_button)
@@ -210,52 +226,52 @@ class Window(QMainWindow):
         self.notes = NotesPanel(store)
         self.grid = GridPanel(store)
         self.predictions = PredictionsPanel(store)
-        lower = column(self.predictions, spacing=theme.GAP)
-        self.views = ViewsPanel(session, lower)
-        self.status = Status(session)
+        under_grid_layout = column(self.predictions, spacing=theme.GAP)
+        self.views = ViewsPanel(session, under_grid_layout)
+        self.status = StatusBar(session)
         self.timeline = TimelineBar(session)
 
-        self._under_grid = boxed(lower)
+        self._under_grid = boxed(under_grid_layout)
         right = Splitter(Qt.Orientation.Vertical, self.grid, self._under_grid)
         columns = Splitter(Qt.Orientation.Horizontal, self.heads, self.views, right)
         rows = Splitter(Qt.Orientation.Vertical, self.text, columns)
-        rows.favour_second(up_to=USUAL.height())
-        columns.favour_second(up_to=USUAL.width())
-        store.changed.connect(self._enter_room)
+        rows.favour_second(up_to=DEFAULT_SIZE.height())
+        columns.favour_second(up_to=DEFAULT_SIZE.width())
+        store.changed.connect(self._arrange_panels)
         self.text.wants.connect(rows.lend)
         self.splitters = {"rows": rows, "columns": columns, "right": right}
-        rooms = row(self.rail, rows, spacing=theme.GAP)
-        rooms.setStretchFactor(rows, 1)
+        main_row = row(self.rail, rows, spacing=theme.GAP)
+        main_row.setStretchFactor(rows, 1)
         layout = column(
             self.tour,
             self.notices.model,
             self.notices.error,
             self.notes,
-            rooms,
+            main_row,
             self.timeline,
             spacing=theme.GAP,
         )
-        layout.setStretchFactor(rooms, 1)
+        layout.setStretchFactor(main_row, 1)
         sized(layout.setContentsMargins, theme.GAP, theme.GAP, theme.GAP, 0)
         self.body.setLayout(layout)
         self.presenter = Presenter(
             self,
-            self.status.tell,
+            self.status.announce,
             rows,
-            self._panels(),
+            self._named_panels(),
             self.views,
-            self._enter_room,
+            self._arrange_panels,
         )
         self.tour.moved.connect(partial(self.presenter.fill, None))  # a stop needs all its panels
         self.setCentralWidget(ScrollArea(self.body))
         self.setStatusBar(self.status)
 
-    def _invite_to_tour(self) -> None:
-        is_new = not self.preferences.text("toured")
-        self.tour_button.setText(tr("Take the tour") if is_new else tr("Tour"))
-        restyle(self.tour_button, "inviting", is_new)
+    def _update_tour_button(self) -> None:
+        is_first_time = not self.preferences.text("toured")
+        self.tour_button.setText(tr("Take the tour") if is_first_time else tr("Tour"))
+        restyle(self.tour_button, "inviting", is_first_time)
 
-    def _panels(self) -> dict[str, QWidget]:
+    def _named_panels(self) -> dict[str, QWidget]:
         return {
             tr("The text and tokens"): self.text,
             tr("All heads"): self.heads,
@@ -265,85 +281,100 @@ class Window(QMainWindow):
         }
 
     def _build_menus(self, language: str) -> None:
-        pictured = self._panels() | {tr("The whole window"): self.body}
-        self.files = FileMenu(self.session, self.preferences, self.notices, pictured, self)
-        self.files.told.connect(self.status.tell)
+        picture_subjects = self._named_panels() | {tr("The whole window"): self.body}
+        self.files = FileMenu(self.session, self.preferences, self.notices, picture_subjects, self)
+        self.files.status_message.connect(self.status.announce)
         self.files.addSeparator()
         self.files.addMenu(self.models.menu()).setText(tr("&Model"))
         self.files.addSeparator()
         quit_keys = QKeySequence.StandardKey.Quit, QKeySequence.StandardKey.Close, "Ctrl+Q"
         add_action(self.files, tr("&Quit"), tr("Your work is remembered"), self.close, *quit_keys)
-        bar = self.menuBar()
-        bar.addMenu(self.files)
-        menus.fill_edit_menu(edit := bar.addMenu(tr("&Edit")), self.store, self.text.editor)
+        menu_bar = self.menuBar()
+        menu_bar.addMenu(self.files)
+        edit_menu = menu_bar.addMenu(tr("&Edit"))
+        menus.fill_edit_menu(edit_menu, self.store, self.text.editor)
         add_action(
-            edit,
+            edit_menu,
             tr("Write &notes"),
             tr("A few lines that are saved with the file"),
             self.notes.write,
         )
-        view = bar.addMenu(tr("&View"))
-        menus.fill_view_menu(view, self.store)
-        view.addSeparator()
-        self.presenter.fill_menu(view)
-        view.addSeparator()
-        menus.fill_theme_menu(view, self.preferences.text("theme"), self.choose_theme)
-        menus.fill_language_menu(view, language, self.choose_language)
+        view_menu = menu_bar.addMenu(tr("&View"))
+        menus.fill_view_menu(view_menu, self.store)
+        view_menu.addSeparator()
+        self.presenter.add_actions(view_menu)
+        view_menu.addSeparator()
+        menus.fill_theme_menu(view_menu, self.preferences.text("theme"), self.choose_theme)
+        menus.fill_language_menu(view_menu, language, self.choose_language)
         add_action(
-            view,
+            view_menu,
             tr("Reset the &layout"),
             tr("Give the panels their usual sizes"),
             self.reset_layout,
         )
-        menus.fill_heads_menu(bar.addMenu(tr("He&ads")), self.store, self)
-        menus.fill_help_menu(bar.addMenu(tr("&Help")), self, self.tour)
+        menus.fill_heads_menu(menu_bar.addMenu(tr("He&ads")), self.store, self)
+        menus.fill_help_menu(menu_bar.addMenu(tr("&Help")), self, self.tour)
 
-    def _enter_room(self) -> None:
-        beside = self.store.state.view.panes
-        parts = {self.heads: Pane.HEADS, self.splitters["right"]: Pane.GRID}
-        unwanted: list[QWidget] = [part for part, flag in parts.items() if flag not in beside]
-        unwanted += self._not_in_tour()
+    def _arrange_panels(self) -> None:
+        """Hides the panels that the view or the tour's stop does not use, or that do not fit."""
+        panes = self.store.state.view.panes
+        hidden: list[QWidget] = []
+        if Pane.HEADS not in panes:
+            hidden.append(self.heads)
+        if Pane.GRID not in panes:
+            hidden.append(self.splitters["right"])
+        hidden += self._hidden_by_tour()
+        # The tour points at the side panels, so during it the window scrolls instead.
         if scale() > 1 and not (self.presenter.filling or self.document.is_aside):
-            room = self.size() / scale()  # the tour points at these panels, so it scrolls instead
-            unwanted += [self.heads] if room.width() < ROOMY.width() else []
-            unwanted += [self._under_grid] if room.height() < ROOMY.height() else []
-        self.heads.setMinimumWidth(px(NARROWEST_HEADS) if scale() > 1 else 0)
-        self.presenter.arrange(unwanted)
+            unscaled_size = self.size() / scale()
+            if unscaled_size.width() < MIN_SIZE_FOR_SIDE_PANELS.width():
+                hidden.append(self.heads)
+            if unscaled_size.height() < MIN_SIZE_FOR_SIDE_PANELS.height():
+                hidden.append(self._under_grid)
+        self.heads.setMinimumWidth(px(MIN_HEADS_WIDTH) if scale() > 1 else 0)
+        self.presenter.arrange(hidden)
         if not self.presenter.filling:
-            self.splitters["rows"].fold(Pane.TOKENS not in beside)
+            self.splitters["rows"].fold(Pane.TOKENS not in panes)
 
-    def _not_in_tour(self) -> list[QWidget]:
-        """Returns the panels that the tour's present stop does not speak of."""
-        shown = self.tour.shown
-        parts = {
+    def _hidden_by_tour(self) -> list[QWidget]:
+        """Returns the panels that the tour's current stop does not use."""
+        visible_parts = self.tour.visible_parts
+        widgets = {
             Part.HEADS: self.heads,
             Part.VIEW: self.views,
             Part.GRID: self.grid,
-            Part.BELOW: self._under_grid,
-            Part.GRID | Part.BELOW: self.splitters["right"],
+            Part.UNDER_GRID: self._under_grid,
+            Part.GRID | Part.UNDER_GRID: self.splitters["right"],
         }
-        return [widget for part, widget in parts.items() if not part & shown]
+        return [widget for part, widget in widgets.items() if not part & visible_parts]
 
     def _show_title(self) -> None:
         """Shows the file's name in the title. Qt turns [*] into its sign of unsaved changes."""
         path = self.document.path
-        title = f"{path.name.replace('[*]', '[*][*]')}[*] – headscope" if path else "headscope"
+        title = "headscope"
+        if path:
+            escaped_name = path.name.replace("[*]", "[*][*]")
+            title = f"{escaped_name}[*] – headscope"
         if title != self.windowTitle():
             self.setWindowModified(False)
             self.setWindowTitle(title)
         self.setWindowModified(self.document.is_modified)
 
     def _apply_theme(self) -> None:
-        system_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
-        dark = {"light": False, "dark": True}.get(self.preferences.text("theme"), system_dark)
-        theme.apply(theme.DARK if dark else theme.LIGHT)
+        theme_name = self.preferences.text("theme")
+        if theme_name in ("light", "dark"):
+            is_dark = theme_name == "dark"
+        else:
+            is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        theme.apply(theme.DARK if is_dark else theme.LIGHT)
 
     def _restore_layout(self) -> None:
         self.reset_layout()
         for name, splitter in self.splitters.items():
             splitter.restoreState(self.preferences.layout(f"layout/{name}"))
 
-    def _remember(self, *, is_leaving: bool = False) -> None:
+    def _autosave(self, *, is_leaving: bool = False) -> None:
+        """Saves the window's layout, and a draft of the document."""
         if self.isVisible() and not self.presenter.filling:
             self.preferences.set("layout/window", self.saveGeometry())
             for name, splitter in self.splitters.items():
@@ -351,10 +382,10 @@ class Window(QMainWindow):
         try:
             self.document.remember(is_leaving=is_leaving)
         except HeadscopeError as error:
-            if not self._forgetful:  # once is enough
+            if not self._is_autosave_failing:  # report only the first of a run of failures
                 self.notices.report(
                     HeadscopeError("Your work cannot be remembered. {reason}", reason=error)
                 )
-            self._forgetful = True
+            self._is_autosave_failing = True
         else:
-            self._forgetful = False
+            self._is_autosave_failing = False

@@ -1,1 +1,1 @@
-"""The guided tour: its stops, what it says at each, what it checks, and the guide that leads."""
+"""The guided tour: its stops, their narration and checks, and the banner that shows them."""

@@ -1,4 +1,4 @@
-"""The tour. It puts the user's work aside, and gives it back at the end."""
+"""The tour's banner. The user's document is set aside for the tour, and restored at its end."""
 
 from __future__ import annotations
 
@@ -9,15 +9,14 @@ from itertools import zip_longest
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QMenu, QWidget
 
-from headscope.explorer.compute.frame import Frame
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.tour.stops import (
     CHAPTERS,
-    HAND_WIRED,
-    LAST_NEEDED,
-    MOST_OPTIONS,
+    LAST_CORE_STOP,
+    MAX_GUESS_OPTIONS,
     STOPS,
+    TOY_MODEL,
     Part,
     Stop,
 )
@@ -40,27 +39,27 @@ class Tour(QFrame):
         self._session = session
         self._store = session.store
         self._document = session.store.document
-        self.number = 0
+        self.number = 0  # the index of the current stop in STOPS
         self.halo = Halo(window)
-        self.chapters = MenuButton(tr("Chapter"), tr("Go to a chapter of the tour"))
-        self.list_chapters(self.chapters.menu())
+        self.chapter_menu = MenuButton(tr("Chapter"), tr("Go to a chapter of the tour"))
+        self.add_chapter_actions(self.chapter_menu.menu())
         self.heading = Line(look="title")
         self.words = Label(lines=2)
         self.action = Label(look="action")
-        self.guessed: int | None = None  # which of the stop's options
+        self.guess_index: int | None = None  # the option that the user chose, if any
         self.options = [
             button(
                 "",
                 tr("Your guess. Nothing depends on it."),
-                partial(self._guess, n),
-                tr("Guess {number}", number=n + 1),
+                partial(self._take_guess, index),
+                tr("Guess {number}", number=index + 1),
             )
-            for n in range(MOST_OPTIONS)
+            for index in range(MAX_GUESS_OPTIONS)
         ]
-        for each in self.options:
-            each.setProperty("small", True)
+        for guess_button in self.options:
+            guess_button.setProperty("small", True)
         self.fetch = button(
-            tr("Download GPT-2"), tr("Download it from huggingface.co"), self._fetch
+            tr("Download GPT-2"), tr("Download it from huggingface.co"), self._open_stop_model
         )
         self.back = button(tr("Back"), tr("The step before"), lambda: self.go(self.number - 1))
         self.next = button(
@@ -71,70 +70,71 @@ class Tour(QFrame):
             tr("Leave"), tr("End the tour, and get your own work back"), self._document.take_back
         )
         sized(self.leave.setMinimumWidth, 96)
-        place = boxed(column(self.chapters, self.heading, None, spacing=3))
-        sized(place.setFixedWidth, 212)
-        below = row(self.action, *self.options)
-        below.setStretchFactor(self.action, 1)
-        text = column(self.words, below, spacing=1)
+        heading_box = boxed(column(self.chapter_menu, self.heading, None, spacing=3))
+        sized(heading_box.setFixedWidth, 212)
+        prompt_row = row(self.action, *self.options)
+        prompt_row.setStretchFactor(self.action, 1)
+        text_column = column(self.words, prompt_row, spacing=1)
         buttons = column(row(self.fetch, self.back, self.next, self.leave), None)
-        line = row(place, text, buttons, spacing=10)
-        line.setStretchFactor(text, 1)
-        sized(line.setContentsMargins, 6, 5, 6, 4)
-        self.setLayout(line)
+        layout = row(heading_box, text_column, buttons, spacing=10)
+        layout.setStretchFactor(text_column, 1)
+        sized(layout.setContentsMargins, 6, 5, 6, 4)
+        self.setLayout(layout)
         self.hide()
         self._store.framed.connect(self._narrate)
         self._store.lagged.connect(self._narrate)
-        self._store.changed.connect(self._end_if_over)
+        self._store.changed.connect(self._hide_if_ended)
         session.status_changed.connect(lambda _: self._narrate())
 
     @property
-    def shown(self) -> Part:
-        """Returns the panels to show. All are, unless the user is where a stop has put them."""
+    def visible_parts(self) -> Part:
+        """Returns the stop's panels while the user is in the stop's view, and otherwise all."""
         stop = STOPS[self.number]
-        is_there = self._document.is_aside and self._store.state.view is stop.state.view
-        return stop.shows if is_there else ~Part(0)
+        is_at_stop = self._document.is_aside and self._store.state.view is stop.state.view
+        return stop.shows if is_at_stop else ~Part(0)
 
     def begin(self) -> None:
         self.go(0)
 
-    def list_chapters(self, menu: QMenu) -> None:
-        for n, (title, stops) in enumerate(CHAPTERS.items(), 1):
+    def add_chapter_actions(self, menu: QMenu) -> None:
+        for chapter_number, (title, stops) in enumerate(CHAPTERS.items(), 1):
+            caption = f"{chapter_number}. {translated(title)}"
             tip = with_commas(stop.title for stop in stops)
-            add_action(
-                menu, f"{n}. {translated(title)}", tip, partial(self.go, STOPS.index(stops[0]))
-            )
+            add_action(menu, caption, tip, partial(self.go, STOPS.index(stops[0])))
 
-    def go(self, number: int) -> None:
-        if number == len(STOPS):
+    def go(self, index: int) -> None:
+        """Goes to a stop. Going past the last one ends the tour."""
+        if index == len(STOPS):
             self._document.take_back()
             return
-        stop = STOPS[number]
-        missing = needs_download(stop.state.model.source)  # only the user starts a download
-        self._document.borrow(replace(stop.state, model=HAND_WIRED) if missing else stop.state)
-        self.narrate_stop(number)
+        state = STOPS[index].state
+        if needs_download(state.model.source):  # only the user starts a download
+            state = replace(state, model=TOY_MODEL)
+        self._document.borrow(state)
+        self.narrate_stop(index)
 
-    def narrate_stop(self, number: int, guess: int | None = None) -> None:
+    def narrate_stop(self, index: int, guess_index: int | None = None) -> None:
         """Shows the banner for a stop whose document is on screen, however the user changed it."""
-        self.number = number
-        self.guessed = guess
-        stop = STOPS[number]
-        for n, (title, stops) in enumerate(CHAPTERS.items(), 1):
+        self.number = index
+        self.guess_index = guess_index
+        stop = STOPS[index]
+        for chapter_number, (title, stops) in enumerate(CHAPTERS.items(), 1):
             if stop in stops:
-                self.chapters.show_caption(f"{n}. {translated(title)}", widest=180)
+                self.chapter_menu.show_caption(f"{chapter_number}. {translated(title)}", widest=180)
                 self.heading.setText(
                     f"{stops.index(stop) + 1}/{len(stops)}  {translated(stop.title)}"
                 )
         self.moved.emit()
         for area in self.window().findChildren(QAbstractScrollArea):
             area.verticalScrollBar().setValue(0)
-        self.back.setEnabled(number > 0)
-        self.next.setText(tr("Finish") if number == len(STOPS) - 1 else tr("Next"))
-        self.leave.setText(tr("Finish here") if stop is LAST_NEEDED else tr("Leave"))
+        self.back.setEnabled(index > 0)
+        self.next.setText(tr("Finish") if index == len(STOPS) - 1 else tr("Next"))
+        self.leave.setText(tr("Finish here") if stop is LAST_CORE_STOP else tr("Leave"))
         self.show()
-        self.halo.surround(stop.look_at.find(self.window()))
+        self.halo.surround(stop.landmark.find(self.window()))
         self._narrate()
 
-    def _end_if_over(self) -> None:
+    def _hide_if_ended(self) -> None:
         if not self._document.is_aside and not self.isHidden():
             self.hide()
             self.halo.surround(None)
@@ -145,52 +145,66 @@ class Tour(QFrame):
         stop = STOPS[self.number]
         frame = self._store.frame
         opened = self._store.opened
-        state = self._store.state
-        wanted = state.model if stop.changes_model else stop.state.model
-        ready = opened is not None and opened.choice == wanted
-        missing = not ready and wanted == ModelChoice() and self._session.status.awaited != wanted
-        self.fetch.setVisible(missing)
-        if missing:
+        needed_model = self._store.state.model if stop.changes_model else stop.state.model
+        is_model_open = opened is not None and opened.choice == needed_model
+        is_gpt2_missing = (
+            not is_model_open
+            and needed_model == ModelChoice()
+            and self._session.status.awaited != needed_model
+        )
+        self.fetch.setVisible(is_gpt2_missing)
+        if is_gpt2_missing:
             self.fetch.setText(
-                tr("Download GPT-2") if needs_download(wanted.source) else tr("Open GPT-2")
+                tr("Download GPT-2") if needs_download(needed_model.source) else tr("Open GPT-2")
             )
-            self.words.setText(tr("This step needs GPT-2, which is not open."))
-        elif not ready or frame is None:
-            self.words.setText(tr("Waiting for the model…"))
+            narration = tr("This step needs GPT-2, which is not open.")
+        elif not is_model_open or frame is None:
+            narration = tr("Waiting for the model…")
         elif self._store.is_late or frame is not self._store.latest:
-            self.words.setText(tr("Computing…"))
+            narration = tr("Computing…")
+        elif frame.focus:
+            narration = stop.narrate(frame, frame.focus)
         else:
-            self.words.setText(
-                stop.says(frame, frame.focus) if frame.focus else tr("Type some text.")
-            )
-        self._ask(stop, self._store.current_frame if ready else None, ready)
+            narration = tr("Type some text.")
+        self.words.setText(narration)
+        self._show_prompt(stop, is_model_open)
 
-    def _ask(self, stop: Stop, frame: Frame | None, ready: bool) -> None:
+    def _show_prompt(self, stop: Stop, is_model_open: bool) -> None:
         """Asks for a guess and then for the stop's action, or says how those came out."""
-        focus = frame and frame.focus
+        frame = self._store.current_frame if is_model_open else None
+        focus = frame.focus if frame else None
         guess = stop.guess
         is_done = bool(frame and focus and stop.is_done(frame, focus))
-        options = guess.options if guess and ready and self.guessed is None and not is_done else ()
-        for each, caption in zip_longest(self.options, options):
-            each.setVisible(caption is not None)
-            each.setText(translated(caption or ""))
-        text = f"✓ {translated(stop.asks)}" if is_done else tr("Try it: {asks}", asks=stop.asks)
-        if guess and options:
-            text = tr("Guess: {question}", question=guess.question)
-        elif guess and is_done and frame and focus and self.guessed is not None:
-            right = guess.options[guess.outcome(frame, focus)]
-            own = guess.options[self.guessed]
-            text = (
-                tr("✓ You guessed “{own}”, and so it is.", own=own)
-                if own == right
-                else tr("You guessed “{own}”, but it is “{right}”.", own=own, right=right)
-            )
-        self.action.setText(text * ready)
+        can_guess = is_model_open and self.guess_index is None and not is_done
+        options = guess.options if guess and can_guess else ()
+        for guess_button, caption in zip_longest(self.options, options):
+            guess_button.setVisible(caption is not None)
+            guess_button.setText(translated(caption or ""))
+        if not is_model_open:
+            prompt = ""
+        elif guess and options:
+            prompt = tr("Guess: {question}", question=guess.question)
+        elif not is_done:
+            prompt = tr("Try it: {asks}", asks=stop.asks)
+        elif guess and frame and focus and self.guess_index is not None:
+            right_option = guess.options[guess.outcome(frame, focus)]
+            guessed_option = guess.options[self.guess_index]
+            if guessed_option == right_option:
+                prompt = tr("✓ You guessed “{own}”, and so it is.", own=guessed_option)
+            else:
+                prompt = tr(
+                    "You guessed “{own}”, but it is “{right}”.",
+                    own=guessed_option,
+                    right=right_option,
+                )
+        else:
+            prompt = f"✓ {translated(stop.asks)}"
+        self.action.setText(prompt)
 
-    def _guess(self, number: int) -> None:
-        self.guessed = number
-        self.next.setFocus()  # or it would pass to Back, as the options go
+    def _take_guess(self, index: int) -> None:
+        self.guess_index = index
+        self.next.setFocus()  # or the focus would pass to Back when the guess buttons are hidden
         self._narrate()
 
-    def _fetch(self) -> None:
+    def _open_stop_model(self) -> None:
         self._session.open(STOPS[self.number].state.model)

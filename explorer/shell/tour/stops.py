@@ -12,12 +12,12 @@ from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.state import Fold, State
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.registry import View
-from headscope.explorer.shell.tour import checks, words
+from headscope.explorer.shell.tour import checks, narration
 from headscope.explorer.views.answer.choices import ONE_LINK
 from headscope.explorer.views.circuit.choices import CIRCUIT
 from headscope.explorer.views.hand.choices import TASKS
 from headscope.explorer.views.sources.choices import INDUCTION
-from headscope.explorer.views.training.choices import LEARNING, training
+from headscope.explorer.views.training.choices import LEARNING, training_state
 from headscope.language import Message
 from headscope.models.designs.starts import ANY_ARTICLE, BLANK
 from headscope.models.toy_words import TOY
@@ -26,10 +26,10 @@ from headscope.models.training.recipe import Recipe
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
-HAND_WIRED = ModelChoice(TOY)
-MOST_OPTIONS = 3
+TOY_MODEL = ModelChoice(TOY)
+MAX_GUESS_OPTIONS = 3
 WINDOW = f"{CAT} and looked out of the window at the birds in the garden"
-KEYS_ONLY = TASKS[0]._replace(design=replace(BLANK, key=ANY_ARTICLE.key))
+KEYS_ONLY_TASK = TASKS[0]._replace(design=replace(BLANK, key=ANY_ARTICLE.key))
 
 
 class Part(Flag):
@@ -38,7 +38,7 @@ class Part(Flag):
     HEADS = auto()
     VIEW = auto()
     GRID = auto()
-    BELOW = auto()  # under the grid: the next token, and any panel of the view's own
+    UNDER_GRID = auto()  # under the grid: the next token, and any panel of the view's own
 
 
 class Guess(NamedTuple):
@@ -46,7 +46,7 @@ class Guess(NamedTuple):
 
     question: str
     options: tuple[str, ...]
-    outcome: Callable[[Frame, Focus], int]
+    outcome: Callable[[Frame, Focus], int]  # returns the index of the right option
 
 
 class Stop(NamedTuple):
@@ -55,26 +55,27 @@ class Stop(NamedTuple):
     title: str
     state: State
     shows: Part
-    look_at: Landmark
-    says: Callable[[Frame, Focus], str]
+    landmark: Landmark  # the widget to highlight
+    narrate: Callable[[Frame, Focus], str]
     asks: str
     is_done: Callable[[Frame, Focus], bool]  # whether the user has done what it asks
     guess: Guess | None = None
-    changes_model: bool = False
+    changes_model: bool = False  # whether doing what it asks opens another model
 
 
-LAST_NEEDED = Stop(
+# The stops after this one are optional, so here the Leave button reads “Finish here”.
+LAST_CORE_STOP = Stop(
     Message("Is one layer enough?"),
     LEARNING.state,
     Part.VIEW,
     Landmark.RECIPE,
-    words.one_layer,
+    narration.one_layer,
     Message("Set Layers to 1, and press Train."),
     checks.has_trained_one_layer,
     Guess(
         Message("Can one layer learn to copy?"),
         (Message("Yes"), Message("No")),
-        checks.whether_it_copies,
+        checks.copying_outcome,
     ),
     changes_model=True,
 )
@@ -85,7 +86,7 @@ CHAPTERS = {
             State(text=CAT),
             Part.GRID,
             Landmark.TOKENS,
-            words.looking,
+            narration.attention,
             Message("Click “cat” in the row of words."),
             checks.is_at_cat,
         ),
@@ -94,43 +95,43 @@ CHAPTERS = {
             State(text=CAT, pinned=word(CAT, "cat")),
             Part.VIEW,
             Landmark.VECTORS,
-            words.query_and_key,
+            narration.query_and_key,
             Message("In the text, change the first “The” to “Big”."),
             checks.has_big_cat,
             Guess(
                 Message("With “Big” in place of “The”, does “cat” still look there?"),
                 (Message("Yes"), Message("No")),
-                checks.whether_it_looks_first,
+                checks.first_word_outcome,
             ),
         ),
         Stop(
             Message("Values carry content"),
-            State(HAND_WIRED, CAT, head=(0, 0)).unfolding(Fold.ARITHMETIC),
+            State(TOY_MODEL, CAT, head=(0, 0)).unfolding(Fold.ARITHMETIC),
             Part.VIEW,
             Landmark.CONTEXT,
-            words.values,
+            narration.values,
             Message(
                 "Change the last “the” to “a”. The weights stay, and the context vector changes."
             ),
-            checks.has_a_mat,
+            checks.ends_with_a_mat,
         ),
     ),
     Message("One head is dumb"): (
         Stop(
             Message("Wire it by hand"),
-            KEYS_ONLY.applied_to(State(head=(0, 0), view=View.HAND)),
+            KEYS_ONLY_TASK.applied_to(State(head=(0, 0), view=View.HAND)),
             Part.VIEW | Part.GRID,
             Landmark.SHEET,
-            words.wiring,
+            narration.hand_wiring,
             Message("In W query, click where “noun” meets “kind”, type 4 and press Enter."),
             checks.has_solved_task,
         ),
         Stop(
             Message("Training finds it"),
-            replace(training(Recipe.of("article")), head=(0, 1)),
+            replace(training_state(Recipe.of("article")), head=(0, 1)),
             Part.HEADS | Part.VIEW,
             Landmark.CURVES,
-            words.learning,
+            narration.learning,
             Message("Drag along the curves back to step 0, and watch the heads on the left."),
             checks.is_at_first_step,
         ),
@@ -139,13 +140,13 @@ CHAPTERS = {
             State(text=WINDOW, view=View.READ),
             Part.VIEW,
             Landmark.RULES,
-            words.rules,
+            narration.rules,
             Message("Drag the slider at the bottom all the way to the right."),
-            checks.has_replaced_all,
+            checks.has_replaced_all_heads,
             Guess(
                 Message("With only rules, how well does it read?"),
                 (Message("As before"), Message("In between"), Message("As with heads off")),
-                checks.how_rules_do,
+                checks.rules_outcome,
             ),
         ),
     ),
@@ -153,15 +154,15 @@ CHAPTERS = {
         Stop(
             Message("One head of 144"),
             State(text=JORDAN, head=(0, 7)),
-            Part.HEADS | Part.BELOW,
+            Part.HEADS | Part.UNDER_GRID,
             Landmark.SWITCH,
-            words.masking,
+            narration.ablation,
             Message("Press “On”, to switch this head off, and watch the next token."),
-            checks.has_switched_off,
+            checks.has_ablated_head,
             Guess(
                 Message("Without this head, “basketball” keeps…"),
                 (Message("Nearly all"), Message("Over half"), Message("Under half")),
-                checks.how_much_is_kept,
+                checks.ablation_outcome,
             ),
         ),
         Stop(
@@ -169,23 +170,23 @@ CHAPTERS = {
             ONE_LINK.state,
             Part.VIEW,
             Landmark.LINKS,
-            words.link,
+            narration.link,
             Message("Click the first link in the list, and press “Mute it”."),
-            checks.has_muted_name,
+            checks.has_muted_name_link,
         ),
         Stop(
             Message("Two layers can copy"),
             LEARNING.state,
             Part.HEADS | Part.VIEW | Part.GRID,
             Landmark.WALL,
-            words.two_layers,
+            narration.two_layers,
             Message(
                 "Once it is trained, click each head of the top row. Find the one that it cannot "
                 "do without."
             ),
-            checks.is_at_previous_head,
+            checks.is_at_previous_token_head,
         ),
-        LAST_NEEDED,
+        LAST_CORE_STOP,
     ),
     Message("If you want more"): (
         Stop(
@@ -193,21 +194,21 @@ CHAPTERS = {
             INDUCTION.state,
             Part.VIEW,
             Landmark.WRITERS,
-            words.writers,
+            narration.writers,
             Message(
                 "In the right list, click 4.11. That is layer 4, head 11, which looks one word "
                 "back."
             ),
-            checks.is_at_4_11,
+            checks.is_at_head_4_11,
         ),
         Stop(
             Message("A circuit"),
             CIRCUIT.state,
-            Part.VIEW | Part.GRID | Part.BELOW,
+            Part.VIEW | Part.GRID | Part.UNDER_GRID,
             Landmark.CIRCUIT,
-            words.circuit,
+            narration.circuit,
             Message("Click a box, to see what feeds that head."),
-            checks.is_at_a_box,
+            checks.is_at_circuit_node,
         ),
     ),
 }

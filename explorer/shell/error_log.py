@@ -1,4 +1,4 @@
-"""Errors that are not the user's doing go to a log, and the user is told where."""
+"""Logs unexpected errors, and tells the user where the log is."""
 
 import logging
 from contextlib import suppress
@@ -12,9 +12,10 @@ log = logging.getLogger("headscope")
 
 
 def log_to(path: Path) -> None:
-    for old in log.handlers[:]:
-        log.removeHandler(old)
-        old.close()
+    """Sends the log to this file, in place of any earlier one."""
+    for old_handler in list(log.handlers):
+        log.removeHandler(old_handler)
+        old_handler.close()
     handler = RotatingFileHandler(
         path, maxBytes=500_000, backupCount=1, encoding="utf-8", delay=True
     )
@@ -22,19 +23,20 @@ def log_to(path: Path) -> None:
     log.addHandler(handler)
 
 
-def explain(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """Returns the message to show for an error, and logs the error if it was unexpected."""
     if isinstance(error, HeadscopeError):
         return str(error)
     with suppress(OSError):
         log.error("Unexpected error", exc_info=error)
-    files = [each.baseFilename for each in log.handlers if isinstance(each, RotatingFileHandler)]
-    kind = type(error).__name__
+    log_files = [
+        handler.baseFilename for handler in log.handlers if isinstance(handler, RotatingFileHandler)
+    ]
     return sentences(
         tr(
             "Something unexpected went wrong ({kind}: {reason}). Your text is kept.",
-            kind=kind,
+            kind=type(error).__name__,
             reason=first_line(error),
         ),
-        tr("The details are in {file}.", file=files[0]) if files else "",
+        tr("The details are in {file}.", file=log_files[0]) if log_files else "",
     )

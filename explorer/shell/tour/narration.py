@@ -1,4 +1,4 @@
-"""What the tour says at each stop. Every number in it comes from the run on screen."""
+"""The tour's narration, a function for each stop. Every number comes from the run on screen."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from headscope.language import Message, sentences, tr
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
-ELSEWHERE = Message("This stop is about another view. Press Back, and then Next, to return to it.")
-TRAINING = Message("It is training now, which takes a few seconds.")
+WRONG_VIEW = Message("This stop is about another view. Press Back, and then Next, to return to it.")
+STILL_TRAINING = Message("It is training now, which takes a few seconds.")
 
 
-def _strongest(frame: Frame, focus: Focus) -> str:
+def _describe_strongest_link(frame: Frame, focus: Focus) -> str:
     weights = focus.head.attention[focus.position]
     labels = frame.tokens.labels
     key = int(weights.argmax())
@@ -30,33 +30,34 @@ def _strongest(frame: Frame, focus: Focus) -> str:
     )
 
 
-def _accuracy(frame: Frame) -> str:
-    if not (timeline := frame.timeline) or not timeline.verdict:
-        return TRAINING
-    right = timeline.accuracy[timeline.steps.index(timeline.step)]
-    return tr("At step {step} it gets {right:.0%} right.", step=timeline.step, right=right)
+def _describe_accuracy(frame: Frame) -> str:
+    timeline = frame.timeline
+    if not (timeline and timeline.verdict):
+        return STILL_TRAINING
+    accuracy = timeline.accuracy[timeline.steps.index(timeline.step)]
+    return tr("At step {step} it gets {right:.0%} right.", step=timeline.step, right=accuracy)
 
 
-def looking(frame: Frame, focus: Focus) -> str:
+def attention(frame: Frame, focus: Focus) -> str:
     return tr(
         "This is GPT-2, a real language model. In each of its heads, a word shares its attention "
         "among itself and earlier words. {strongest}",
-        strongest=_strongest(frame, focus),
+        strongest=_describe_strongest_link(frame, focus),
     )
 
 
 def query_and_key(frame: Frame, focus: Focus) -> str:
-    is_still = checks.has_big_cat(frame, focus) and not checks.whether_it_looks_first(frame, focus)
-    if is_still and frame.state.head == (3, 2):
+    attends_to_big = checks.has_big_cat(frame, focus) and checks.attends_to_first_word(frame, focus)
+    if attends_to_big and frame.state.head == (3, 2):
         return tr(
             "{strongest} So this head likes a place too, near the start of a phrase, and not only "
             "a kind of word.",
-            strongest=_strongest(frame, focus),
+            strongest=_describe_strongest_link(frame, focus),
         )
     return tr(
         "A word's query says what it looks for. Its key says what it is, and so who looks for it. "
         "Where a query matches a key, the word looks there. {strongest}",
-        strongest=_strongest(frame, focus),
+        strongest=_describe_strongest_link(frame, focus),
     )
 
 
@@ -70,7 +71,7 @@ def values(frame: Frame, focus: Focus) -> str:
     )
 
 
-def wiring(frame: Frame, focus: Focus) -> str:
+def hand_wiring(frame: Frame, focus: Focus) -> str:
     if checks.has_solved_task(frame, focus):
         return tr(
             "Now a noun's query asks for what an article's key offers, in other sentences too. "
@@ -86,52 +87,56 @@ def learning(frame: Frame, focus: Focus) -> str:
     return tr(
         "Nobody wires a real head. This tiny model starts from random numbers, and learns to say "
         "“is” after “this” and “are” after “these”. {accuracy}",
-        accuracy=_accuracy(frame),
+        accuracy=_describe_accuracy(frame),
     )
 
 
 def rules(frame: Frame, focus: Focus) -> str:
-    if not (score := frame.perplexity):
+    perplexity = frame.perplexity
+    if not perplexity:
         return tr(
             "If a head is dumb, a rule of one line, such as “look at the word before”, should do "
             "much of its work. We have fitted one to every head of GPT-2."
         )
-    untouched = tr(
+    unmasked_text = tr(
         "The model is about as unsure as if it chose among {untouched:.0f} words.",
-        untouched=score.untouched,
-    )
-    count = frame.state.rule_heads
-    ruled = tr(
-        "With rules for {count} heads, that is {masked:.0f}.", count=count, masked=score.masked
+        untouched=perplexity.untouched,
     )
     if frame.state.masks:
-        ruled = tr(
+        rules_text = tr(
             "With rules for {count} heads, and your masks, that is {masked:.0f}.",
-            count=count,
-            masked=score.masked,
+            count=frame.state.rule_heads,
+            masked=perplexity.masked,
         )
-    off = tr("With those heads switched off (their means), it is {means:.0f}.", means=score.means)
-    return sentences(untouched, ruled, off)
-
-
-def masking(frame: Frame, focus: Focus) -> str:
-    if not (guesses := focus.predictions):
-        return ELSEWHERE
-    best = int(guesses.beside.argmax())
-    word = quoted(guesses.labels[best])
-    before = percent(guesses.beside[best])
-    now = percent(guesses.shown[best])
-    text = (
-        tr(
-            "The model gives {word} {before}, and with your change {now}.",
-            word=word,
-            before=before,
-            now=now,
+    else:
+        rules_text = tr(
+            "With rules for {count} heads, that is {masked:.0f}.",
+            count=frame.state.rule_heads,
+            masked=perplexity.masked,
         )
-        if frame.masks
-        else tr("The model gives {word} {before}.", word=word, before=before)
+    means_text = tr(
+        "With those heads switched off (their means), it is {means:.0f}.", means=perplexity.means
     )
-    if checks.has_switched_off(frame, focus):
+    return sentences(unmasked_text, rules_text, means_text)
+
+
+def ablation(frame: Frame, focus: Focus) -> str:
+    predictions = focus.predictions
+    if not predictions:
+        return WRONG_VIEW
+    top_index = int(predictions.beside.argmax())
+    token = quoted(predictions.labels[top_index])
+    unmasked_prob = percent(predictions.beside[top_index])
+    if frame.masks:
+        text = tr(
+            "The model gives {word} {before}, and with your change {now}.",
+            word=token,
+            before=unmasked_prob,
+            now=percent(predictions.shown[top_index]),
+        )
+    else:
+        text = tr("The model gives {word} {before}.", word=token, before=unmasked_prob)
+    if checks.has_ablated_head(frame, focus):
         return sentences(
             text, tr("Most heads hardly matter to that. The next step shows what this one does.")
         )
@@ -145,28 +150,29 @@ def masking(frame: Frame, focus: Focus) -> str:
 
 
 def link(frame: Frame, focus: Focus) -> str:
-    if not isinstance(asked := focus.question, ResolvedQuestion):
-        return ELSEWHERE
-    target = quoted(asked.target_label)
-    chance = percent(asked.chance)
-    if checks.has_muted_name(frame, focus) and frame.state.text == JORDAN:
+    question = focus.question
+    if not isinstance(question, ResolvedQuestion):
+        return WRONG_VIEW
+    target = quoted(question.target_label)
+    prob = percent(question.chance)
+    if checks.has_muted_name_link(frame, focus) and frame.state.text == JORDAN:
         return tr(
             "With your change, {answer} has {chance}. One dumb head joins the name, and later "
             "heads read what it wrote. That is how layers make heads clever.",
             answer=target,
-            chance=chance,
+            chance=prob,
         )
     return tr(
         "Each arrow carries a word to a later one that looks at it, in one head. These are the "
         "few that the answer needs, with layer 0 at the bottom. Now {answer} has {chance}.",
         answer=target,
-        chance=chance,
+        chance=prob,
     )
 
 
 def two_layers(frame: Frame, focus: Focus) -> str:
     verdict = frame.timeline.verdict if frame.timeline else None
-    if verdict and verdict.previous and checks.is_at_previous_head(frame, focus):
+    if verdict and verdict.previous and checks.is_at_previous_token_head(frame, focus):
         return tr(
             "This head writes into each word which word came before it. The next layer can then "
             "ask “what came after me last time?”. Without it, the trained model gets "
@@ -176,24 +182,23 @@ def two_layers(frame: Frame, focus: Focus) -> str:
     return tr(
         "This tiny model has two layers, and learns to go on with a phrase that it has seen "
         "before. {accuracy}",
-        accuracy=_accuracy(frame),
+        accuracy=_describe_accuracy(frame),
     )
 
 
 def one_layer(frame: Frame, focus: Focus) -> str:
-    if checks.has_trained_one_layer(frame, focus) and checks.whether_it_copies(frame, focus):
+    if checks.has_trained_one_layer(frame, focus) and checks.fails_to_copy(frame):
         return tr(
             "{accuracy} In a first layer, a key knows only its own word and place, and not the "
             "word before. You have now seen the whole idea.",
-            accuracy=_accuracy(frame),
+            accuracy=_describe_accuracy(frame),
         )
-    count = frame.opened.config.n_layers
-    size = (
-        tr("This model has {count} layers.", count=count)
-        if count > 1
-        else tr("This model has 1 layer.")
-    )
-    return sentences(size, _accuracy(frame))
+    n_layers = frame.opened.config.n_layers
+    if n_layers > 1:
+        layers_text = tr("This model has {count} layers.", count=n_layers)
+    else:
+        layers_text = tr("This model has 1 layer.")
+    return sentences(layers_text, _describe_accuracy(frame))
 
 
 def writers(frame: Frame, focus: Focus) -> str:
