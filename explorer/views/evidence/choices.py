@@ -13,9 +13,9 @@ from headscope.language import Message
 class Listing(StrEnum):
     """Which list the Evidence view shows."""
 
-    STRONGEST = "strongest"
-    FAVOURED = "favoured"
-    WRONGEST = "wrongest"
+    STRONGEST = "strongest"  # the links with the largest weights
+    FAVOURED = "favoured"  # the pairs of tokens and the distances that get the most attention
+    WRONGEST = "wrongest"  # the links on which the head differs most from its rule
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,10 @@ class EvidenceChoices:
 
     @property
     def contents(self) -> str:
-        return self.text and Message(
-            "the whole text of {name}, which Evidence searches", name=self.name
-        )
+        """Returns a phrase that names the user's text in these choices, or "" if there is none."""
+        if not self.text:
+            return ""
+        return Message("the whole text of {name}, which Evidence searches", name=self.name)
 
 
 CHOICES = EvidenceChoices

@@ -18,28 +18,32 @@ class EvidenceResult(NamedTuple):
     """What the search has found for the chosen head, and whether it is finished."""
 
     evidence: Evidence | None  # what has been found so far
-    whole: bool
+    is_complete: bool
     remarks: tuple[str, ...]
 
 
 def compute(inputs: Inputs) -> EvidenceResult:
     model = inputs.text_run.trace.model
-    own = inputs.state.of(EvidenceChoices).text
-    start = inputs.state.start_token
-    texts = (own,) if own else tuple(model.cache.reference.texts)
-    corpus = Corpus(texts, model.about.wants_start if start is None else start)
-    remarks = inputs.lasting.cached(_dropped, model, own)
-    unfitted = inputs.cursor and inputs.cursor.is_passing and not inputs.measures.rules.result
-    ruled = not (model.about.designs or unfitted)
-    needs = [inputs.measures.rules] if ruled else []
-    job = inputs.scheduler.ask(Task.VIEW, search, model, corpus, ruled, needs=needs)
+    user_text = inputs.state.of(EvidenceChoices).text
+    uses_start_token = inputs.state.start_token
+    if uses_start_token is None:
+        uses_start_token = model.about.wants_start
+    texts = (user_text,) if user_text else tuple(model.cache.reference.texts)
+    corpus = Corpus(texts, uses_start_token)
+    remarks = inputs.lasting.cached(_dropped_character_remarks, model, user_text)
+    is_step_without_rules = (
+        inputs.cursor and inputs.cursor.is_passing and not inputs.measures.rules.result
+    )
+    uses_rules = not (model.about.designs or is_step_without_rules)
+    needs = [inputs.measures.rules] if uses_rules else []
+    job = inputs.scheduler.ask(Task.VIEW, search, model, corpus, uses_rules, needs=needs)
     if job.so_far is None:
-        return EvidenceResult(None, False, remarks)
+        return EvidenceResult(None, is_complete=False, remarks=remarks)
     evidence = inputs.lasting.cached(evidence_of, model, corpus, job.so_far, inputs.state.head)
-    return EvidenceResult(evidence, job.result is not None, remarks)
+    return EvidenceResult(evidence, is_complete=job.result is not None, remarks=remarks)
 
 
-def _dropped(model: LoadedModel, text: str) -> tuple[str, ...]:
+def _dropped_character_remarks(model: LoadedModel, text: str) -> tuple[str, ...]:
     characters = model.tokenizer.dropped(text)
     return (dropped_sentence(characters, Message("the searched text")),) if characters else ()
 

@@ -17,9 +17,10 @@ from headscope.models.analysis.one_head.tallies import KEPT
 
 if TYPE_CHECKING:
     from headscope.explorer.views.evidence.compute import EvidenceResult
+    from headscope.models.analysis.one_head.evidence import Evidence
 
 
-def script(frame: Frame, searched: EvidenceResult) -> list[str]:
+def script(frame: Frame, result: EvidenceResult) -> list[str]:
     choices = frame.state.of(EvidenceChoices)
     start = start_option(frame.state)
     texts = f"[{choices.text!r}]" if choices.text else None
@@ -27,7 +28,7 @@ def script(frame: Frame, searched: EvidenceResult) -> list[str]:
     if choices.listing is Listing.FAVOURED:
         return [
             call,
-            f"for distance, weight in zip({content.GROUPS}, evidence.per_token):",
+            f"for distance, weight in zip({content.DISTANCE_LABELS}, evidence.per_token):",
             '    print(f"{distance}: {weight:.3f} for each token")',
             "for query, key, times in evidence.pairs:",
             "    print(query, key, times)",
@@ -41,38 +42,54 @@ def script(frame: Frame, searched: EvidenceResult) -> list[str]:
     ]
 
 
-def figure(frame: Frame, searched: EvidenceResult) -> figures.Figure:
-    assert searched.evidence
-    tables = content.tables(frame, searched.evidence)
+def figure(frame: Frame, result: EvidenceResult) -> figures.Figure:
+    assert result.evidence
+    tables = content.tables(frame, result.evidence)
     parts = [figures.table_part(columns, 760 // len(tables)) for columns in tables]
     about = frame.opened.about
-    said = str(content.said(frame, searched))
-    words = sentences(
+    statement = str(content.statement(frame, result))
+    caption = sentences(
         tr("{sentence}.", sentence=about.title),
-        said,
+        statement,
         *on_settings(frame),
-        *searched.remarks,
+        *result.remarks,
         *about.assumed,
     )
-    return figures.beside(words, *parts)
+    return figures.beside(caption, *parts)
 
 
-def table(frame: Frame, searched: EvidenceResult) -> Rows:
-    evidence = searched.evidence
+def table(frame: Frame, result: EvidenceResult) -> Rows:
+    evidence = result.evidence
     assert evidence
     if frame.state.of(EvidenceChoices).listing is Listing.FAVOURED:
-        pairs = [
-            [guarded(n, query), guarded(n, key), times]
-            for n, (query, key, times) in enumerate(evidence.pairs, 1)
-        ]
-        distances = zip(content.GROUPS, evidence.distances, evidence.per_token, strict=True)
-        both = zip_longest(pairs, distances)
-        lines = ([*(pair or [""] * 3), *(distance or [""] * 3)] for pair, distance in both)
-        return [["query", "key", "times", "distance", "share", "weight of each token"], *lines]
-    ruled = bool(evidence.wrongest)
+        return _preferences_table(evidence)
+    has_rule = bool(evidence.wrongest)
     rows: Rows = [["text", "query", "key", "weight", "rule's weight"]]
-    for n, link in enumerate(content.links(frame, evidence), 1):
+    for number, link in enumerate(content.listed_links(frame, evidence), 1):
         names = token_names(link.tokens)
-        weights = link.weight, link.by_rule if ruled else ""
-        rows.append([guarded(n, link.text), names[link.query], names[link.key], *weights])
+        rule_weight = link.by_rule if has_rule else ""
+        rows.append(
+            [
+                guarded(number, link.text),
+                names[link.query],
+                names[link.key],
+                link.weight,
+                rule_weight,
+            ]
+        )
+    return rows
+
+
+def _preferences_table(evidence: Evidence) -> Rows:
+    """Returns the pairs and the distances side by side, with blanks under the shorter list."""
+    pair_rows = [
+        [guarded(number, pair.query), guarded(number, pair.key), pair.times]
+        for number, pair in enumerate(evidence.pairs, 1)
+    ]
+    distance_rows = zip(
+        content.DISTANCE_LABELS, evidence.distances, evidence.per_token, strict=True
+    )
+    rows: Rows = [["query", "key", "times", "distance", "share", "weight of each token"]]
+    for pair_row, distance_row in zip_longest(pair_rows, distance_rows, fillvalue=("", "", "")):
+        rows.append([*pair_row, *distance_row])
     return rows

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from headscope.explorer.views.evidence.compute import EvidenceResult
     from headscope.models.analysis.one_head.evidence import ExampleLink
 
-LISTINGS = (
+LISTING_OPTIONS = (
     (Listing.STRONGEST, Message("Strongest"), Message("Its strongest links, in their sentences")),
     (
         Listing.FAVOURED,
@@ -52,9 +52,10 @@ class EvidenceView(FindingView["EvidenceResult"]):
     view = View.EVIDENCE
 
     def __init__(self, context: ViewContext) -> None:
-        super().__init__(store := context.store)
+        store = context.store
+        super().__init__(store)
         self.finding = Finding(context, self.view, REPEATS)
-        self.listing = Segments(LISTINGS)
+        self.listing = Segments(LISTING_OPTIONS)
         self.source = MenuButton(tr("Text"), tr("The text that is searched"))
         self.tables = (
             Table(tr("Evidence"), tr("Click a link to open its text. Undo brings yours back.")),
@@ -70,12 +71,12 @@ class EvidenceView(FindingView["EvidenceResult"]):
             partial(choose, name="", text=""),
         )
         add_action(menu, tr("Search a text file…"), tr("Your own, of up to 1 MB"), self._ask_file)
-        lists = row(*self.tables, spacing=16)
-        layout = column(self.finding, lists, row(self.listing, None, self.source), spacing=4)
-        layout.setStretchFactor(lists, 1)
+        tables_row = row(*self.tables, spacing=16)
+        layout = column(self.finding, tables_row, row(self.listing, None, self.source), spacing=4)
+        layout.setStretchFactor(tables_row, 1)
         self.setLayout(layout)
-        self.listing.chosen.connect(lambda which: store.choose(EvidenceChoices, listing=which))
-        self.tables[0].activated.connect(self._open)
+        self.listing.chosen.connect(lambda listing: store.choose(EvidenceChoices, listing=listing))
+        self.tables[0].activated.connect(self._open_link)
         self.tables[0].hovered.connect(partial(self.tables[0].show_marks, None))
 
     def show_state(self, state: State) -> None:
@@ -90,22 +91,23 @@ class EvidenceView(FindingView["EvidenceResult"]):
         self.tables[0].show_columns([])
         self.tables[1].hide()
 
-    def show_result(self, frame: Frame, focus: Focus, searched: EvidenceResult) -> None:
-        evidence = searched.evidence
+    def show_result(self, frame: Frame, focus: Focus, result: EvidenceResult) -> None:
+        evidence = result.evidence
         if not evidence:
             self.blank("")
-        self.finding.say(frame, content.said(frame, searched))
+        self.finding.say(frame, content.statement(frame, result))
         if self.is_new(evidence, frame.state.of(EvidenceChoices).listing) and evidence:
-            self._links = content.links(frame, evidence)
-            found = content.tables(frame, evidence)
-            for table, columns in zip(self.tables, found, strict=False):
+            self._links = content.listed_links(frame, evidence)
+            column_sets = content.tables(frame, evidence)
+            for table, columns in zip(self.tables, column_sets, strict=False):
                 table.show_columns(columns)
-            self.tables[1].setVisible(len(found) > 1)
+            self.tables[1].setVisible(len(column_sets) > 1)
 
-    def _open(self, line: int) -> None:
-        if line >= len(self._links):
+    def _open_link(self, row_index: int) -> None:
+        """Makes a link's sentence the text, with its query pinned and its key as second token."""
+        if row_index >= len(self._links):
             return
-        link = self._links[line]
+        link = self._links[row_index]
         store = self.store
         query = link.tokens.anchor(link.query)
         key = link.tokens.anchor(link.key)
@@ -115,11 +117,13 @@ class EvidenceView(FindingView["EvidenceResult"]):
         )
 
     def _ask_file(self) -> None:
-        kinds = tr("Text (*.txt *.md);;All files (*)")
-        if not (name := QFileDialog.getOpenFileName(self, tr("Search a text file"), "", kinds)[0]):
+        filters = tr("Text (*.txt *.md);;All files (*)")
+        name, _ = QFileDialog.getOpenFileName(self, tr("Search a text file"), "", filters)
+        if not name:
             return
+        path = Path(name)
         try:
-            text, remark = read_text(path := Path(name))
+            text, remark = read_text(path)
             check_text(text)
             if not text.strip():
                 raise HeadscopeError(

@@ -1,4 +1,4 @@
-"""Computes what each layer takes in at the token that gives the answer, and the answer's chance."""
+"""Computes each token's share of each layer's head outputs, and the logit lens for the answer."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ NOT_IN_B = NoResult(
 
 
 class LayersResult(NamedTuple):
-    """The layers of the text on show and, where the difference is on show, those of B."""
+    """The layers of the text on screen and, if A − B is shown, those of B."""
 
     asked: ResolvedQuestion
     own: Layers
@@ -26,21 +26,22 @@ class LayersResult(NamedTuple):
 
 def compute(inputs: Inputs) -> Work[LayersResult | NoResult]:
     text_run = inputs.text_run
-    less = inputs.less
-    asked = inputs.question
-    assert asked
-    if isinstance(asked, NoResult):
-        return asked
-    if (at := inputs.place_on_show(asked)) is None:
+    run_b = inputs.less
+    question = inputs.question
+    assert question
+    if isinstance(question, NoResult):
+        return question
+    position = inputs.place_on_show(question)
+    if position is None:
         return NOT_IN_B
-    own = yield from text_run.cached_work(layers, text_run.trace, at, asked.target)
-    if less is None:
-        return LayersResult(asked, own)
-    if (there := pairing_of(text_run.trace, less.trace).counterpart(at)) is None:
+    main_layers = yield from text_run.cached_work(layers, text_run.trace, position, question.target)
+    if run_b is None:
+        return LayersResult(question, main_layers)
+    position_b = pairing_of(text_run.trace, run_b.trace).counterpart(position)
+    if position_b is None:
         return NOT_IN_B
-    return LayersResult(
-        asked, own, (yield from less.cached_work(layers, less.trace, there, asked.target))
-    )
+    layers_b = yield from run_b.cached_work(layers, run_b.trace, position_b, question.target)
+    return LayersResult(question, main_layers, layers_b)
 
 
 COMPUTATION: Computation[LayersResult] = Computation(compute)

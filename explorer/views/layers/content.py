@@ -1,4 +1,4 @@
-"""What the view says and draws, on screen and in a figure."""
+"""The Layers view's statement and chart, which the panel and the figure share."""
 
 from __future__ import annotations
 
@@ -30,61 +30,70 @@ METHOD = Message(
     "words. Below the top layer, a chance is by the logit lens: the vector is read as if the "
     "model stopped there. That is only an estimate, and says little in early layers."
 )
-RISE = 0.02  # a smaller rise in chance is not pointed out
+MIN_NOTABLE_RISE = 0.02  # a smaller rise in probability is not pointed out
 
 
-def position_of(layers: Layers) -> int:
+def query_position(layers: Layers) -> int:
+    """Returns the position at which the layers were read, the last that has a share."""
     return len(layers.intake[0]) - 1
 
 
-def said(frame: Frame, result: LayersResult) -> Statement:
-    own = result.own
+def statement(frame: Frame, result: LayersResult) -> Statement:
+    layers = result.own
+    position = query_position(layers)
     target = quoted(result.asked.target_label)
-    after = quoted(frame.tokens.labels[position_of(own)])
-    chance = percent(own.chances[-1])
+    query_label = quoted(frame.tokens.labels[position])
+    final_prob = percent(layers.chances[-1])
     if result.in_b:
-        in_b = percent(result.in_b.chances[-1])
         headline = tr(
             "After {after}, {answer} ends with {chance} in A, and {in_b} in B.",
-            after=after,
+            after=query_label,
             answer=target,
-            chance=chance,
-            in_b=in_b,
+            chance=final_prob,
+            in_b=percent(result.in_b.chances[-1]),
         )
         detail = tr(
             "Pink is taken in more in A, and olive more in B. A bar is A's chance, and a tick B's."
         )
-        return Statement(headline, sentences(detail, read_in_b(frame, position_of(own))), METHOD)
-    since = max((layer + 1 for layer, rank in enumerate(own.ranks) if rank > 1), default=0)
+        return Statement(headline, sentences(detail, read_in_b(frame, position)), METHOD)
     if side := side_on_show(frame):
-        after = tr("{where}, in {side}", where=after, side=side)
-    headline = tr(
-        "After {after}, {answer} is the top guess from layer {since} on, and ends with {chance}.",
-        after=after,
-        answer=target,
-        since=since,
-        chance=chance,
-    )
-    if (rank := own.ranks[-1]) > 1:
+        query_label = tr("{where}, in {side}", where=query_label, side=side)
+    final_rank = layers.ranks[-1]
+    if final_rank > 1:
         headline = tr(
             "After {after}, {answer} ends with {chance}, in place {rank:,}.",
-            after=after,
+            after=query_label,
             answer=target,
-            chance=chance,
-            rank=rank,
+            chance=final_prob,
+            rank=final_rank,
         )
-    return Statement(headline, _largest_rise(frame, own), METHOD)
+    else:
+        top_since_layer = max(
+            (layer + 1 for layer, rank in enumerate(layers.ranks) if rank > 1), default=0
+        )
+        headline = tr(
+            "After {after}, {answer} is the top guess from layer {since} on, and ends with "
+            "{chance}.",
+            after=query_label,
+            answer=target,
+            since=top_since_layer,
+            chance=final_prob,
+        )
+    return Statement(headline, _describe_largest_rise(frame, layers), METHOD)
 
 
-def _largest_rise(frame: Frame, own: Layers) -> str:
-    rises = np.diff(own.chances)
-    words = range(frame.tokens.has_start, position_of(own))
-    if not len(rises) or rises.max() < RISE:
+def _describe_largest_rise(frame: Frame, layers: Layers) -> str:
+    """Names the layer that raises the answer's probability most, and its main source token."""
+    rises = np.diff(layers.chances)
+    if not len(rises) or rises.max() < MIN_NOTABLE_RISE:
         return tr("No layer raises its chance by much.")
     layer = int(rises.argmax()) + 1
     sentence = tr("Its chance rises most in layer {layer}.", layer=layer)
-    if words and own.intake[layer, words].any():
-        source = quoted_at(frame.tokens, words[int(own.intake[layer, words].argmax())])
+    first_word_position = 1 if frame.tokens.has_start else 0
+    earlier_positions = range(first_word_position, query_position(layers))
+    if earlier_positions and layers.intake[layer, earlier_positions].any():
+        top_index = int(layers.intake[layer, earlier_positions].argmax())
+        source = quoted_at(frame.tokens, earlier_positions[top_index])
         sentence = sentences(
             sentence,
             tr("Of the earlier words, that layer takes in most from {source}.", source=source),
@@ -92,77 +101,85 @@ def _largest_rise(frame: Frame, own: Layers) -> str:
     return sentence
 
 
-def intake(frame: Frame, result: LayersResult) -> Array:
-    """Returns the shares on show. Under A − B, a token that B lacks has its share in A."""
+def token_shares(frame: Frame, result: LayersResult) -> Array:
+    """Returns [n_layers, position + 1]: each token's share of each layer's head outputs.
+
+    Under A − B these are differences, and a token that B lacks has its share in A.
+    """
     shares = result.own.intake.copy()
     if result.in_b and frame.pairing:
-        at = position_of(result.own)
-        there = position_of(result.in_b)
-        partners = {n: m for n, m in frame.pairing.partners.items() if n < at and m < there} | {
-            at: there
+        query_a = query_position(result.own)
+        query_b = query_position(result.in_b)
+        a_to_b = {
+            position_a: position_b
+            for position_a, position_b in frame.pairing.partners.items()
+            if position_a < query_a and position_b < query_b
         }
-        shares[:, list(partners)] -= result.in_b.intake[:, list(partners.values())]
+        a_to_b[query_a] = query_b
+        shares[:, list(a_to_b)] -= result.in_b.intake[:, list(a_to_b.values())]
     return shares
 
 
-def _standing(chance: str, rank: int, side: str) -> str:
-    return (
-        tr("{chance} in {side}, in place {rank:,}", chance=chance, side=side, rank=rank)
-        if side
-        else tr("{chance}, in place {rank:,}", chance=chance, rank=rank)
-    )
+def _describe_prob_and_rank(layers: Layers, layer: int, side: str = "") -> str:
+    prob = percent(layers.chances[layer])
+    rank = layers.ranks[layer]
+    if side:
+        return tr("{chance} in {side}, in place {rank:,}", chance=prob, side=side, rank=rank)
+    return tr("{chance}, in place {rank:,}", chance=prob, rank=rank)
 
 
-def picture(frame: Frame, result: LayersResult) -> LayersData:
-    own = result.own
-    other = result.in_b
-    shares = intake(frame, result)
-    count = len(frame.tokens)
-    width = frame.opened.config.d_model
+def chart_data(frame: Frame, result: LayersResult) -> LayersData:
+    layers = result.own
+    layers_b = result.in_b
+    shares = token_shares(frame, result)
+    n_tokens = len(frame.tokens)
+    d_model = frame.opened.config.d_model
     target = quoted(result.asked.target_label)
 
-    def describe_intake(layer: int, tokens: range) -> str:
-        share = f"{shares[layer, tokens].sum():z.1%}"
-        share = tr("{meaning}, A less B", meaning=share) if other else share
-        words = token_words(tokens, frame.tokens)
+    def share_tooltip(layer: int, positions: range) -> str:
+        share = f"{shares[layer, positions].sum():z.1%}"
+        if layers_b:
+            share = tr("{meaning}, A less B", meaning=share)
         return tr(
             "Layer {layer}, from {words}\nshare of what it takes in: {share}",
             layer=layer,
-            words=words,
+            words=token_words(positions, frame.tokens),
             share=share,
         )
 
-    def describe_chance(layer: int) -> str:
-        how = (
-            tr("The model's own")
-            if layer == len(own.ranks) - 1
-            else tr("An estimate, by the logit lens")
-        )
-        texts = {"": own} if other is None else {"A": own, "B": other}
-        each = (
-            _standing(percent(x.chances[layer]), x.ranks[layer], side) for side, x in texts.items()
-        )
+    def prob_tooltip(layer: int) -> str:
+        is_last_layer = layer == len(layers.ranks) - 1
+        method = tr("The model's own") if is_last_layer else tr("An estimate, by the logit lens")
+        if layers_b is None:
+            descriptions = [_describe_prob_and_rank(layers, layer)]
+        else:
+            descriptions = [
+                _describe_prob_and_rank(layers, layer, "A"),
+                _describe_prob_and_rank(layers_b, layer, "B"),
+            ]
         return tr(
             "{answer} after layer {layer}: {chances}\n{how}",
             answer=target,
             layer=layer,
-            chances=with_semicolons(each),
-            how=how,
+            chances=with_semicolons(descriptions),
+            how=method,
         )
 
-    size = f"{count:,} × {width:,} = {count * width:,}"
+    residual_size = f"{n_tokens:,} × {d_model:,} = {n_tokens * d_model:,}"
     return LayersData(
-        labels=as_words(frame.tokens)[: position_of(own) + 1],
+        labels=as_words(frame.tokens)[: query_position(layers) + 1],
         intake=shares,
-        scale=Scale(max(float(np.abs(shares).max()), 0.01), signed=other is not None),
-        chances=own.chances,
-        beside=other.chances if other else None,
+        scale=Scale(max(float(np.abs(shares).max()), 0.01), signed=layers_b is not None),
+        chances=layers.chances,
+        beside=layers_b.chances if layers_b else None,
         titles=(
             tr("What each layer takes in from each word"),
             tr("{answer}, if it stopped there", answer=target),
         ),
-        handed=count,
-        handed_words=tr("Each layer hands on a block for every token: {size} numbers.", size=size),
-        describe_intake=describe_intake,
-        describe_chance=describe_chance,
+        handed=n_tokens,
+        handed_words=tr(
+            "Each layer hands on a block for every token: {size} numbers.", size=residual_size
+        ),
+        describe_intake=share_tooltip,
+        describe_chance=prob_tooltip,
     )

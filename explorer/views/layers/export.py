@@ -18,29 +18,38 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, result: LayersResult) -> list[str]:
-    lenses = {"lens": f"{subject(frame)}, {content.position_of(result.own)}"}
-    lenses |= {"lens_b": f"other, {content.position_of(result.in_b)}"} if result.in_b else {}
-    lines = [f"{name} = logit_lens({where})" for name, where in lenses.items()]
-    ids = list(result.asked.target)
-    ranks = (f"({x} > {x}[:, {ids}].max(1, keepdims=True)).sum(1)[1:] + 1" for x in lenses)
+    # The script's variable for each logit lens, and the arguments that compute it.
+    lenses = {"lens": f"{subject(frame)}, {content.query_position(result.own)}"}
+    if result.in_b:
+        lenses["lens_b"] = f"other, {content.query_position(result.in_b)}"
+    lines = [f"{lens} = logit_lens({arguments})" for lens, arguments in lenses.items()]
+    target_ids = list(result.asked.target)
     label = result.asked.target_label
-    return [*lines, *(f'print("Rank of", {label!r}, "after each layer:", {x})' for x in ranks)]
+    for lens in lenses:
+        ranks = f"({lens} > {lens}[:, {target_ids}].max(1, keepdims=True)).sum(1)[1:] + 1"
+        lines.append(f'print("Rank of", {label!r}, "after each layer:", {ranks})')
+    return lines
 
 
 def figure(frame: Frame, result: LayersResult) -> figures.Figure:
     size = QSizeF(820, 90 + 22 * len(result.own.chances))
-    drawn = LayersFigure(content.picture(frame, result), size)
-    caption = figures.caption(frame, str(content.said(frame, result)))
-    return figures.Figure(size, drawn.paint, caption)
+    layers_figure = LayersFigure(content.chart_data(frame, result), size)
+    caption = figures.caption(frame, str(content.statement(frame, result)))
+    return figures.Figure(size, layers_figure.paint, caption)
 
 
 def table(frame: Frame, result: LayersResult) -> Rows:
-    """Returns a row for each layer, with the answer's chance and rank and each token's share."""
-    texts = {"": result.own} if result.in_b is None else {" in A": result.own, " in B": result.in_b}
-    shares = content.intake(frame, result)
-    titles = [f"{name}{where}" for where in texts for name in ("chance", "rank")]
+    """Returns a row for each layer: the answer's probability and rank, and each token's share."""
+    if result.in_b is None:
+        layers_by_suffix = {"": result.own}
+    else:
+        layers_by_suffix = {" in A": result.own, " in B": result.in_b}
+    shares = content.token_shares(frame, result)
+    titles = [f"{name}{suffix}" for suffix in layers_by_suffix for name in ("chance", "rank")]
     rows: Rows = [["layer", *titles, *token_names(frame.tokens)[: shares.shape[1]]]]
-    for layer, own in enumerate(shares):
-        answers = (x for each in texts.values() for x in (each.chances[layer], each.ranks[layer]))
-        rows.append([layer, *answers, *own])
+    for layer, layer_shares in enumerate(shares):
+        answer_cells = []
+        for layers in layers_by_suffix.values():
+            answer_cells += [layers.chances[layer], layers.ranks[layer]]
+        rows.append([layer, *answer_cells, *layer_shares])
     return rows

@@ -24,7 +24,8 @@ class LayersView(FindingView["LayersResult"]):
     view = View.LAYERS
 
     def __init__(self, context: ViewContext) -> None:
-        super().__init__(store := context.store)
+        store = context.store
+        super().__init__(store)
         self.finding = Finding(context, self.view, DAYS_IN_TURN)
         self.chart = LayersChart()
         layout = column(self.finding, self.chart, self.finding.folded(), spacing=4)
@@ -40,9 +41,9 @@ class LayersView(FindingView["LayersResult"]):
         self.chart.show_layers(None)
 
     def show_result(self, frame: Frame, focus: Focus, result: LayersResult) -> None:
-        if self.is_new(*result, frame.state.side):
-            self.finding.say(frame, content.said(frame, result))
-            self.chart.show_layers(content.picture(frame, result))
+        if self.is_new(result.asked, result.own, result.in_b, frame.state.side):
+            self.finding.say(frame, content.statement(frame, result))
+            self.chart.show_layers(content.chart_data(frame, result))
             if not frame.opened.about.trained:
                 self.finding.summary.setText(UNTRAINED)
 

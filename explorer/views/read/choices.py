@@ -18,10 +18,10 @@ from headscope.models.tokenizers.base import Anchor
 class Tint(StrEnum):
     """The number by which the Read view tints each token."""
 
-    ATTENTION = "attention"
-    SURPRISE = "surprise"
-    HARM = "harm"
-    AWAKE = "awake"
+    ATTENTION = "attention"  # the weight that the token gets from the chosen token or span
+    SURPRISE = "surprise"  # the model's loss on the token
+    HARM = "harm"  # how much the masks add to that loss
+    AWAKE = "awake"  # how much of the token's attention is off the sink, the first token
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,11 @@ class ReadChoices:
     span_to: Mark | None = None  # the span lasts while this is the pinned token
 
     def other_end(self, pinned: Anchor | None) -> Anchor | None:
+        """Returns the span's other end, if the pinned token is still the end of a span."""
         return self.span_from if pinned and pinned == self.span_to else None
 
     def carried(self, splice: Splice) -> Self:
+        """Returns these choices with the span moved to follow an edit of the text."""
         return replace(
             self, span_from=splice.carry(self.span_from), span_to=splice.carry(self.span_to)
         )

@@ -16,32 +16,41 @@ class ReadResult(NamedTuple):
     """How well the model predicts each token, with the masks and without."""
 
     masked: Reading
-    plain: Reading  # the same one, if there are no masks
-    span: range  # the queries: the chosen token, or more
+    plain: Reading  # the same object as `masked`, if there are no masks
+    span: range  # the query positions: the chosen token, or a span with it at one end
 
 
 def compute(inputs: Inputs) -> Work[ReadResult | NoResult]:
     text_run = inputs.text_run
-    at = inputs.position
-    if len(text_run.trace.tokens) < 2:
+    tokens = text_run.trace.tokens
+    position = inputs.position
+    if len(tokens) < 2:
         return NoResult(Message("Type or paste a text."), Message("There is nothing to read yet."))
-    masked, plain = yield from text_run.cached_work(
-        _read, text_run, *inputs.lasting.cached(_readers)
+    masked_reader, unmasked_reader = inputs.lasting.cached(_make_readers)
+    masked, unmasked = yield from text_run.cached_work(
+        _read, text_run, masked_reader, unmasked_reader
     )
-    other = text_run.trace.tokens.find(inputs.state.of(ReadChoices).other_end(inputs.state.pinned))
-    first, last = sorted((at, at if other is None else other))
-    return ReadResult(masked, plain, range(first, last + 1))
+    choices = inputs.state.of(ReadChoices)
+    other_end = tokens.find(choices.other_end(inputs.state.pinned))
+    if other_end is None:
+        other_end = position
+    span = range(min(position, other_end), max(position, other_end) + 1)
+    return ReadResult(masked, unmasked, span)
 
 
-def _readers() -> tuple[Reader, Reader]:
+def _make_readers() -> tuple[Reader, Reader]:
     return Reader(), Reader()
 
 
-def _read(text_run: TextRun, of_masked: Reader, of_plain: Reader) -> Work[tuple[Reading, Reading]]:
-    plain = yield from of_plain.read(text_run.plain)
+def _read(
+    text_run: TextRun, masked_reader: Reader, unmasked_reader: Reader
+) -> Work[tuple[Reading, Reading]]:
+    """Scores the text, and returns its readings with the masks and without."""
+    unmasked = yield from unmasked_reader.read(text_run.plain)
     if text_run.trace is text_run.plain:
-        return plain, plain
-    return (yield from of_masked.read(text_run.trace)), plain
+        return unmasked, unmasked
+    masked = yield from masked_reader.read(text_run.trace)
+    return masked, unmasked
 
 
 COMPUTATION: Computation[ReadResult] = Computation(compute)

@@ -1,4 +1,4 @@
-"""What the view says and draws, on screen and in a figure."""
+"""The Read view's statement and tinted prose, which the panel and the figure share."""
 
 from __future__ import annotations
 
@@ -20,158 +20,180 @@ if TYPE_CHECKING:
     from headscope.explorer.views.read.compute import ReadResult
     from headscope.models.analysis.whole_text.reading import Reading
 
-MEANINGS = {
+TINT_LABELS = {
     Tint.ATTENTION: Message("weight"),
     Tint.SURPRISE: Message("surprise, in nats"),
     Tint.HARM: Message("surprise that the masks add, in nats"),
     Tint.AWAKE: Message("weight that is not on the first token"),
 }
-HOW: dict[Tint, str] = {
+TINT_EXPLANATIONS: dict[Tint, str] = {
     Tint.ATTENTION: Message("The stronger a token's colour, the more attention it gets."),
     Tint.SURPRISE: Message("The stronger a token's colour, the less the model expected it."),
     Tint.HARM: Message("Pink tokens are less expected with the masks, and olive ones more."),
     Tint.AWAKE: Message("The stronger a token's colour, the less it rests on the first token."),
 }
-SLIGHT = 0.1  # nats of harm, or weight; no token is named for less
+NEGLIGIBLE = 0.1  # in nats of harm or in attention weight; less is not pointed out
+# A colour scale reaches at least this far, so that tiny values are not painted strongly.
+MIN_SCALE_LIMITS = {
+    Tint.ATTENTION: NEGLIGIBLE / 5,
+    Tint.SURPRISE: 10.0,
+    Tint.HARM: 1.0,
+    Tint.AWAKE: 1.0,
+}
 
 
-def values(frame: Frame, read: ReadResult, tint: Tint) -> Array:
-    """Returns [T]: each token's number for a tint, or NaN for a token that has none."""
+def tint_values(frame: Frame, result: ReadResult, tint: Tint) -> Array:
+    """Returns [T]: each token's value for a tint, or NaN for a token that has none."""
     assert frame.focus
     weights = frame.focus.head.attention
-    found = np.full(len(frame.tokens), np.nan, np.float32)
+    values = np.full(len(frame.tokens), np.nan, np.float32)
     if tint is Tint.ATTENTION:
-        found[: read.span.stop] = weights[read.span.start : read.span.stop, : read.span.stop].mean(
-            0
-        )
+        span = result.span
+        values[: span.stop] = weights[span.start : span.stop, : span.stop].mean(0)
     elif tint is Tint.AWAKE:
-        found[1:] = weights[1:, 1:].sum(1)
+        values[1:] = weights[1:, 1:].sum(1)
+    elif tint is Tint.HARM:
+        values[1:] = result.masked.surprise - result.plain.surprise
     else:
-        found[1:] = read.masked.surprise - (read.plain.surprise if tint is Tint.HARM else 0)
-    return found
+        values[1:] = result.masked.surprise
+    return values
 
 
-def prose(frame: Frame, read: ReadResult) -> ProseData:
+def prose_data(frame: Frame, result: ReadResult) -> ProseData:
     tint = frame.state.of(ReadChoices).tint
     tokens = frame.tokens
-    numbers = values(frame, read, tint)
-    shown = numbers.copy()
-    spans = tint is Tint.ATTENTION and len(read.span) > 1
-    if spans:
-        shown[read.span.start :] = np.nan
-    rest = np.nan_to_num(shown[1:])  # the first token's weight would dwarf the others
-    least = {Tint.ATTENTION: SLIGHT / 5, Tint.SURPRISE: 10.0}.get(tint, 1.0)
+    values = tint_values(frame, result, tint)
+    painted_values = values.copy()
+    has_span = tint is Tint.ATTENTION and len(result.span) > 1
+    if has_span:
+        painted_values[result.span.start :] = np.nan
+    # The scale leaves out the first token, whose weight would dwarf the others.
+    max_abs = float(np.abs(np.nan_to_num(painted_values[1:])).max())
     scale = Scale(
-        max(float(np.abs(rest).max()), least), tint is Tint.HARM, tint is not Tint.SURPRISE
+        max(max_abs, MIN_SCALE_LIMITS[tint]),
+        signed=tint is Tint.HARM,
+        is_attention=tint is not Tint.SURPRISE,
     )
 
-    def expected(reading: Reading, token: int) -> str:
-        label = frame.opened.tokenizer.label(int(reading.expected[token - 1]))
-        surprise = reading.surprise[token - 1]
-        sure = percent(reading.confidence[token - 1])
-        own = tr(
+    def describe_prediction(reading: Reading, position: int) -> str:
+        top_label = frame.opened.tokenizer.label(int(reading.expected[position - 1]))
+        top_prob = percent(reading.confidence[position - 1])
+        surprise = reading.surprise[position - 1]
+        actual_text = tr(
             "{chance}, surprise {surprise}",
             chance=percent(math.exp(-surprise)),
             surprise=precise(surprise),
         )
-        return tr("{own}; expected {word} ({sure})", own=own, word=label, sure=sure)
+        return tr("{own}; expected {word} ({sure})", own=actual_text, word=top_label, sure=top_prob)
 
-    def describe(token: int) -> str:
-        lines = [tr("Token {number}: {word}", number=token, word=tokens.labels[token])]
-        if tint is not Tint.SURPRISE and not np.isnan(numbers[token]):
-            lines.append(labelled(MEANINGS[tint], precise(numbers[token])))
-        if token and read.masked is not read.plain:
-            lines += [tr("masked: {expected}", expected=expected(read.masked, token))]
-            lines += [tr("untouched: {expected}", expected=expected(read.plain, token))]
-        elif token:
-            lines += [expected(read.plain, token)]
+    def tooltip(position: int) -> str:
+        lines = [tr("Token {number}: {word}", number=position, word=tokens.labels[position])]
+        if tint is not Tint.SURPRISE and not np.isnan(values[position]):
+            lines.append(labelled(TINT_LABELS[tint], precise(values[position])))
+        if position > 0:  # nothing predicts the first token
+            unmasked_text = describe_prediction(result.plain, position)
+            if result.masked is result.plain:
+                lines.append(unmasked_text)
+            else:
+                masked_text = describe_prediction(result.masked, position)
+                lines.append(tr("masked: {expected}", expected=masked_text))
+                lines.append(tr("untouched: {expected}", expected=unmasked_text))
         return "\n".join(map(translated, lines))
 
-    return ProseData(words_of(tokens), describe, shown, scale, (), read.span if spans else range(0))
+    underlined = result.span if has_span else range(0)
+    return ProseData(words_of(tokens), tooltip, painted_values, scale, underlined=underlined)
 
 
-def said(frame: Frame, read: ReadResult) -> Statement:
+def statement(frame: Frame, result: ReadResult) -> Statement:
     tint = frame.state.of(ReadChoices).tint
-    detail = HOW[tint]
-    numbers = tr("Perplexity {perplexity}.", perplexity=short(read.plain.perplexity, 1))
+    detail = TINT_EXPLANATIONS[tint]
+    unmasked_perplexity = short(result.plain.perplexity, 1)
     if frame.masks:
-        masked, plain = (short(each.perplexity, 1) for each in (read.masked, read.plain))
-        numbers = tr(
-            "Perplexity {masked} with the masks, and {plain} without.", masked=masked, plain=plain
+        statistics = tr(
+            "Perplexity {masked} with the masks, and {plain} without.",
+            masked=short(result.masked.perplexity, 1),
+            plain=unmasked_perplexity,
         )
+    else:
+        statistics = tr("Perplexity {perplexity}.", perplexity=unmasked_perplexity)
     if frame.tokens.left_out:
         detail = sentences(
             detail, tr("The last {left_out:,} tokens are left out.", left_out=frame.tokens.left_out)
         )
-    headline = _headline(frame, read, tint, values(frame, read, tint))
-    return Statement(headline, detail if frame.opened.about.trained else UNTRAINED, numbers)
+    headline = _headline(frame, result, tint, tint_values(frame, result, tint))
+    return Statement(headline, detail if frame.opened.about.trained else UNTRAINED, statistics)
 
 
-def _headline(frame: Frame, read: ReadResult, tint: Tint, numbers: Array) -> str:
+def _headline(frame: Frame, result: ReadResult, tint: Tint, values: Array) -> str:
+    """Names the token with the largest value, leaving out the first token and any span."""
     labels = frame.tokens.labels
     head = head_words(frame.state.head)
-    span = read.span
-    spans = tint is Tint.ATTENTION and len(span) > 1
-    rest = np.nan_to_num(numbers[1 : span.start if spans else None], nan=-np.inf)
-    best = int(rest.argmax()) + 1 if len(rest) else 0
-    token = quoted(labels[best])
-    most = float(numbers[best])
+    span = result.span
+    has_span = tint is Tint.ATTENTION and len(span) > 1
+    end = span.start if has_span else len(values)
+    candidates = np.nan_to_num(values[1:end], nan=-np.inf)
+    top_position = int(candidates.argmax()) + 1 if len(candidates) else 0
+    top_token = quoted(labels[top_position])
+    top_value = float(values[top_position])
     if tint is Tint.SURPRISE:
         return tr(
             "The model least expected {token}: its chance was {chance}.",
-            token=token,
-            chance=_chance(most),
+            token=top_token,
+            chance=_format_prob(top_value),
         )
     if tint is Tint.AWAKE:
-        mean = float(rest.mean())
         return tr(
             "In {head}, {token} is the most active ({most:.0%}). The average is {mean:.0%}.",
             head=head,
-            token=token,
-            most=most,
-            mean=mean,
+            token=top_token,
+            most=top_value,
+            mean=float(candidates.mean()),
         )
     if tint is Tint.HARM:
         if frame.waiting:
             return PENDING
         if not frame.masks:
             return tr("Mask a head, to see which tokens need it.")
-        if most < SLIGHT:
+        if top_value < NEGLIGIBLE:
             return tr("The masks take less than a tenth off any token's chance.")
-        before, after = (_chance(float(x.surprise[best - 1])) for x in (read.plain, read.masked))
         return tr(
             "The masks harm {token} most: its chance falls from {before} to {after}.",
-            token=token,
-            before=before,
-            after=after,
+            token=top_token,
+            before=_format_prob(float(result.plain.surprise[top_position - 1])),
+            after=_format_prob(float(result.masked.surprise[top_position - 1])),
         )
-    first = float(numbers[0])
-    count = len(span)
-    if spans:
-        rests = tr(
+    sink_weight = float(values[0])
+    if has_span:
+        sink_text = tr(
             "In {head}, these {count:,} tokens give {first:.0%} to the first token.",
             head=head,
-            count=count,
-            first=first,
+            count=len(span),
+            first=sink_weight,
         )
-        others = tr(
-            "Of the rest before them, {token} gets most: {most:.0%}.", token=token, most=most
+        top_text = tr(
+            "Of the rest before them, {token} gets most: {most:.0%}.",
+            token=top_token,
+            most=top_value,
         )
     else:
-        rests = tr(
+        sink_text = tr(
             "In {head}, {word} gives {first:.0%} to the first token.",
             head=head,
             word=quoted(labels[span.start]),
-            first=first,
+            first=sink_weight,
         )
-        others = tr("Of the rest, {token} gets most: {most:.0%}.", token=token, most=most)
-    return rests if not best or np.isnan(most) else sentences(rests, others)
+        top_text = tr(
+            "Of the rest, {token} gets most: {most:.0%}.", token=top_token, most=top_value
+        )
+    if top_position == 0 or np.isnan(top_value):
+        return sink_text
+    return sentences(sink_text, top_text)
 
 
-def _chance(surprise: float) -> str:
-    """Spells the chance that a surprise in nats stands for, however small."""
+def _format_prob(surprise: float) -> str:
+    """Formats the probability that a surprise in nats stands for, however small it is."""
     odds = math.exp(min(surprise, 700))
     if odds <= 1000:
         return percent(1 / odds)
-    odds = float(f"{odds:.2g}")
+    odds = float(f"{odds:.2g}")  # two significant digits
     return tr("1 in {odds:,.0f}", odds=odds) if odds < 1e12 else tr("less than 1 in a trillion")

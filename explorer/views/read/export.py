@@ -20,39 +20,45 @@ if TYPE_CHECKING:
     from headscope.explorer.views.read.compute import ReadResult
 
 
-def script(frame: Frame, read: ReadResult) -> list[str]:
+def script(frame: Frame, result: ReadResult) -> list[str]:
     trace = subject(frame)
-    span = read.span
+    span = result.span
     tint = frame.state.of(ReadChoices).tint
-    name = "attended" if tint is Tint.ATTENTION else tint.value
+    if tint is Tint.ATTENTION:
+        variable = "attended"
+        labels = f"{trace}.labels"
+    else:  # the other tints have no value for the first token
+        variable = tint.value
+        labels = f"{trace}.labels[1:]"
     return [
         f"surprise = {trace}.losses()",
         f"harm = surprise - {unmasked(frame)}.losses()",
         f"awake = {trace}.attention(head)[1:, 1:].sum(1)",
         f"attended = {trace}.attention(head)[{span.start}:{span.stop}].mean(0)",
-        f"for label, value in zip({trace}.labels{'' if name == 'attended' else '[1:]'}, {name}):",
+        f"for label, value in zip({labels}, {variable}):",
         '    print(f"{value:.3f}", label)',
     ]
 
 
-def figure(frame: Frame, read: ReadResult) -> figures.Figure:
-    data = content.prose(frame, read)
+def figure(frame: Frame, result: ReadResult) -> figures.Figure:
+    data = content.prose_data(frame, result)
     tint = frame.state.of(ReadChoices).tint
-    one = tint is Tint.ATTENTION and len(read.span) == 1
-    text = figures.prose_part(data, Selection(read.span.start if one else None))
+    has_one_query = tint is Tint.ATTENTION and len(result.span) == 1
+    prose = figures.prose_part(data, Selection(result.span.start if has_one_query else None))
 
     def paint(painter: QPainter) -> None:
-        text.paint(painter)
-        line = QRectF(0, text.size.height() + 6, text.size.width(), 16)
-        draw_word(painter, draw_legend(painter, line, data.scale), content.MEANINGS[tint])
+        prose.paint(painter)
+        legend_rect = QRectF(0, prose.size.height() + 6, prose.size.width(), 16)
+        draw_word(painter, draw_legend(painter, legend_rect, data.scale), content.TINT_LABELS[tint])
 
-    caption = figures.caption(frame, str(content.said(frame, read)), texts=False)
-    return figures.Figure(text.size + QSizeF(0, 22), paint, caption)
+    caption = figures.caption(frame, str(content.statement(frame, result)), texts=False)
+    return figures.Figure(prose.size + QSizeF(0, 22), paint, caption)
 
 
-def table(frame: Frame, read: ReadResult) -> Rows:
-    label = frame.opened.tokenizer.label
-    expected = ["", *(guarded(token, label(token)) for token in read.masked.expected.tolist())]
-    columns = [content.values(frame, read, tint) for tint in Tint]
-    rows = zip(token_names(frame.tokens), *columns, expected, strict=True)
+def table(frame: Frame, result: ReadResult) -> Rows:
+    label_of = frame.opened.tokenizer.label
+    expected_ids = result.masked.expected.tolist()
+    expected_labels = ["", *(guarded(token_id, label_of(token_id)) for token_id in expected_ids)]
+    columns = [content.tint_values(frame, result, tint) for tint in Tint]
+    rows = zip(token_names(frame.tokens), *columns, expected_labels, strict=True)
     return [["token", *Tint, "expected"], *rows]

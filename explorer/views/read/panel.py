@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.read.compute import ReadResult
 
-TINTS = (
+TINT_OPTIONS = (
     (
         Tint.ATTENTION,
         Message("Attention"),
@@ -38,7 +38,7 @@ TINTS = (
         Message("How much of the chosen head's attention is off the first token"),
     ),
 )
-TIP = Message("Click a token, or use the arrow keys. Drag, or hold Shift, for a span.")
+PROSE_TIP = Message("Click a token, or use the arrow keys. Drag, or hold Shift, for a span.")
 
 
 class ReadView(FindingView["ReadResult"]):
@@ -47,22 +47,23 @@ class ReadView(FindingView["ReadResult"]):
     view = View.READ
 
     def __init__(self, context: ViewContext) -> None:
-        super().__init__(store := context.store)
-        self.tint = Choice(tr("Colour"), tr("What the colours show"), TINTS)
+        store = context.store
+        super().__init__(store)
+        self.tint = Choice(tr("Colour"), tr("What the colours show"), TINT_OPTIONS)
         self.finding = Finding(context, self.view, FORGETTING, self.tint)
-        self.prose = Prose(tr("The text"), TIP)
+        self.prose = Prose(tr("The text"), PROSE_TIP)
         self.legend = Legend()
-        self._followed: object = None
+        self._last_revealed: object = None  # the position and the token ids last scrolled to
         self.why = button(WHY, WHY_TIP, self._ask_why)
         self.why.setProperty("small", True)
-        hint = row(Plain(tr("Drag to choose several tokens."), "note"), None, self.why)
-        layout = column(self.finding, self.prose, hint, self.finding.folded(self.legend))
+        hint_row = row(Plain(tr("Drag to choose several tokens."), "note"), None, self.why)
+        layout = column(self.finding, self.prose, hint_row, self.finding.folded(self.legend))
         layout.setStretchFactor(self.prose, 1)
         self.setLayout(layout)
         self.tint.chosen.connect(lambda tint: store.choose(ReadChoices, tint=tint))
-        self.prose.clicked.connect(self._choose)
-        self.prose.moved.connect(self._choose)
-        self.prose.spanned.connect(self._span)
+        self.prose.clicked.connect(self._choose_token)
+        self.prose.moved.connect(self._choose_token)
+        self.prose.spanned.connect(self._choose_span)
         self.prose.second_clicked.connect(store.toggle_second)
         self.prose.hovered.connect(store.hover_token)
 
@@ -84,33 +85,36 @@ class ReadView(FindingView["ReadResult"]):
         self.prose.show_prose(None)
         self.legend.show_scale(None)
 
-    def show_result(self, frame: Frame, focus: Focus, read: ReadResult) -> None:
+    def show_result(self, frame: Frame, focus: Focus, result: ReadResult) -> None:
         tint = frame.state.of(ReadChoices).tint
-        if self.is_new(read.masked, focus.head, tint, repr(read.span), bool(frame.waiting)):
-            self.finding.say(
-                frame,
-                content.said(frame, read),
-                example=tint is Tint.HARM and not (frame.masks or frame.waiting),
-            )
-            self.prose.show_prose(data := content.prose(frame, read))
-            self.legend.show_scale(data.scale, content.MEANINGS[tint])
-            if self._followed != (followed := (focus.position, frame.tokens.ids)):
-                self._followed = followed
-                self.prose.reveal_token(focus.position)
+        if not self.is_new(result.masked, focus.head, tint, repr(result.span), bool(frame.waiting)):
+            return
+        needs_example = tint is Tint.HARM and not (frame.masks or frame.waiting)
+        self.finding.say(frame, content.statement(frame, result), example=needs_example)
+        data = content.prose_data(frame, result)
+        self.prose.show_prose(data)
+        self.legend.show_scale(data.scale, content.TINT_LABELS[tint])
+        to_reveal = (focus.position, frame.tokens.ids)
+        if self._last_revealed != to_reveal:
+            self._last_revealed = to_reveal
+            self.prose.reveal_token(focus.position)
 
     def _ask_why(self) -> None:
-        if (frame := self.store.latest) and (chosen := self.store.selection.chosen):
+        frame = self.store.latest
+        chosen = self.store.selection.chosen
+        if frame and chosen:
             ask_why(self.store, frame, chosen - 1, frame.tokens.ids[chosen], is_top=False)
 
-    def _choose(self, token: int) -> None:
-        self._mark(token, ReadChoices(self.store.state.of(ReadChoices).tint))
+    def _choose_token(self, position: int) -> None:
+        self._pin(position, ReadChoices(self.store.state.of(ReadChoices).tint))
 
-    def _span(self, start: int, token: int) -> None:
-        self._mark(token, ReadChoices(Tint.ATTENTION, *map(self.store.anchor, (start, token))))
-
-    def _mark(self, token: int, choices: ReadChoices) -> None:
+    def _choose_span(self, start: int, end: int) -> None:
         store = self.store
-        store.set(replace(store.state, pinned=store.anchor(token)).choosing(choices))
+        self._pin(end, ReadChoices(Tint.ATTENTION, store.anchor(start), store.anchor(end)))
+
+    def _pin(self, position: int, choices: ReadChoices) -> None:
+        store = self.store
+        store.set(replace(store.state, pinned=store.anchor(position)).choosing(choices))
 
 
 PANEL = ReadView

@@ -1,4 +1,4 @@
-"""Training: a tiny model learns a head, or a run of the user's own goes by."""
+"""Training: how a head forms, in a tiny model or over the checkpoints of the user's own run."""
 
 from typing import TYPE_CHECKING
 

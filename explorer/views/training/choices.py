@@ -11,8 +11,9 @@ from headscope.models.training.tasks import TASKS
 CHOICES = None  # the recipe and the step belong to the model, so the State itself holds them
 
 
-def training(recipe: Recipe) -> State:
-    head = recipe.layers - 1, 0
+def training_state(recipe: Recipe) -> State:
+    """Returns the State that trains a recipe's model, and shows a head of its last layer."""
+    head = (recipe.layers - 1, 0)
     return State(
         ModelChoice(recipe.source), text=TASKS[recipe.task].example, head=head, view=View.TRAINING
     )
@@ -21,6 +22,6 @@ def training(recipe: Recipe) -> State:
 LEARNING = Example(
     Message("Two heads are learnt"),
     Message("Drag the timeline back to step 0, and the heads are gone."),
-    training(Recipe.of("copy")),
+    training_state(Recipe.of("copy")),
     own_model=True,
 )

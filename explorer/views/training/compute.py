@@ -19,12 +19,13 @@ class TrainingResult(NamedTuple):
 
     query: int
     key: int
-    weight: Array
-    loss: Array
+    weight: Array  # [steps]
+    loss: Array  # [steps]
 
 
 def compute(inputs: Inputs) -> Work[TrainingResult | NoResult]:
-    if (cursor := inputs.cursor) is None:
+    cursor = inputs.cursor
+    if cursor is None:
         return NoResult(
             Message(
                 "Choose a task and press Train, or open a folder of your own run's checkpoints."
@@ -32,22 +33,27 @@ def compute(inputs: Inputs) -> Work[TrainingResult | NoResult]:
             Message("Nobody designs a head. Watch gradient descent find one."),
         )
     tokens = inputs.text_run.trace.tokens
-    at = inputs.position
-    second = inputs.second
-    query = at if second is None else max(at, second)
+    position = inputs.position
+    second_position = inputs.second
+    query = position if second_position is None else max(position, second_position)
     course = cursor.course(tokens, query)
     timeline = cursor.seen()
-    if timeline.recipe:  # a tiny model's steps are quick
+    if timeline.recipe:  # a tiny model's steps are quick enough to measure at once
         yield from course.measure()
     elif course.missing:
         inputs.scheduler.want(cursor.measuring(course, len(tokens)))
     points = course.points
-    rows = {step: point.weights[inputs.state.head] for step, point in points.items()}
-    if second is not None:
-        key = min(at, second)
+    attention_rows = {step: point.weights[inputs.state.head] for step, point in points.items()}
+    if second_position is not None:
+        key = min(position, second_position)
+    elif attention_rows:
+        latest_row = attention_rows[max(attention_rows)]
+        key = int(favoured(torch.from_numpy(latest_row)))
     else:
-        key = int(favoured(torch.from_numpy(rows[max(rows)]))) if rows else 0
-    weight = [rows[step][key] if step in rows else np.nan for step in timeline.steps]
+        key = 0
+    weight = [
+        attention_rows[step][key] if step in attention_rows else np.nan for step in timeline.steps
+    ]
     loss = [points[step].loss if step in points else np.nan for step in timeline.steps]
     return TrainingResult(query, key, np.array(weight, np.float32), np.array(loss, np.float32))
 

@@ -20,29 +20,34 @@ if TYPE_CHECKING:
     from headscope.explorer.views.training.compute import TrainingResult
 
 
-def script(frame: Frame, followed: TrainingResult) -> list[str]:
+def script(frame: Frame, result: TrainingResult) -> list[str]:
     if not (frame.timeline and frame.timeline.recipe):
         return []
     return [
         f"run = {training(frame.timeline.recipe)}",
         f"traces = [run.model(step).run({subject(frame)}.ids) for step in run.steps]",
-        f"link = [each.attention(head)[{followed.query}, {followed.key}] for each in traces]",
+        f"link = [each.attention(head)[{result.query}, {result.key}] for each in traces]",
         "loss = [each.losses().mean() for each in traces]",
         "for row in zip(run.steps, run.accuracy, link, loss):",
         '    print("step {}: {:.0%} right, weight {:.2f}, loss {:.2f}".format(*row))',
     ]
 
 
-def figure(frame: Frame, followed: TrainingResult) -> figures.Figure:
-    if (data := content.curves(frame, followed)) is None:
+def figure(frame: Frame, result: TrainingResult) -> figures.Figure:
+    data = content.curves_data(frame, result)
+    if data is None:
         raise HeadscopeError("The run's checkpoints are gone, so there are no curves.")
-    drawn = CurvesFigure(data, QSizeF(620, 150 * len(data.plots)))
-    words = tr("{said} The curves are made with no masks.", said=content.said(frame, followed))
-    return figures.Figure(drawn.size, drawn.paint, figures.caption(frame, words))
+    curves_figure = CurvesFigure(data, QSizeF(620, 150 * len(data.plots)))
+    description = tr("{said} The curves are made with no masks.", said=content.said(frame, result))
+    return figures.Figure(
+        curves_figure.size, curves_figure.paint, figures.caption(frame, description)
+    )
 
 
-def table(frame: Frame, followed: TrainingResult) -> Rows:
+def table(frame: Frame, result: TrainingResult) -> Rows:
     assert frame.timeline
     steps = ["final" if step == FINAL else step for step in frame.timeline.steps]
-    rows = zip(steps, content.accuracy(frame.timeline), followed.weight, followed.loss, strict=True)
+    rows = zip(
+        steps, content.padded_accuracy(frame.timeline), result.weight, result.loss, strict=True
+    )
     return [["step", "accuracy", "weight", "loss"], *rows]

@@ -1,4 +1,6 @@
-"""The controls that make a recipe."""
+"""The form in which the user chooses a tiny model's recipe."""
+
+from typing import NamedTuple
 
 from PySide6.QtWidgets import QSpinBox, QWidget
 
@@ -9,7 +11,15 @@ from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import Choice, described
 from headscope.widgets.controls.labels import Plain
 
-LESSONS = (
+
+class FieldText(NamedTuple):
+    """The label and the tooltip of one of the form's fields."""
+
+    label: str
+    tip: str
+
+
+TASK_OPTIONS = (
     (TinyTask.COPY, Message("Copy"), Message("Repeat a phrase that it has just seen")),
     (
         TinyTask.ARTICLE,
@@ -17,11 +27,11 @@ LESSONS = (
         Message("Choose “is” or “are” after “this old sheep” or “these fish”"),
     ),
 )
-NUMBERS = {
-    "layers": (Message("Layers"), Message("How many layers of attention it has")),
-    "heads": (Message("Heads"), Message("How many heads each layer has")),
-    "width": ("Q/K", Message("How many numbers a query and a key have")),
-    "seed": (Message("Seed"), Message("It decides the first weights, and the texts")),
+NUMBER_FIELDS = {  # the keys are the fields of Recipe, in its order
+    "layers": FieldText(Message("Layers"), Message("How many layers of attention it has")),
+    "heads": FieldText(Message("Heads"), Message("How many heads each layer has")),
+    "width": FieldText("Q/K", Message("How many numbers a query and a key have")),
+    "seed": FieldText(Message("Seed"), Message("It decides the first weights, and the texts")),
 }
 
 
@@ -30,15 +40,19 @@ class RecipeForm(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.task = Choice(tr("Task"), tr("What the model is to learn"), LESSONS)
-        self.numbers = {name: described(QSpinBox(), *words) for name, words in NUMBERS.items()}
-        parts: list[QWidget] = []
+        self.task = Choice(tr("Task"), tr("What the model is to learn"), TASK_OPTIONS)
+        self.numbers = {
+            name: described(QSpinBox(), field.label, field.tip)
+            for name, field in NUMBER_FIELDS.items()
+        }
+        widgets: list[QWidget] = []
         for name, box in self.numbers.items():
-            described(box.lineEdit(), *NUMBERS[name])
+            field = NUMBER_FIELDS[name]
+            described(box.lineEdit(), field.label, field.tip)
             box.setRange(RANGES[name][0], RANGES[name][-1])
             sized(box.setFixedWidth, 76 if name == "seed" else 50)
-            parts += [Plain(NUMBERS[name][0], "muted"), box]
-        self.setLayout(row(*parts, None, spacing=5))
+            widgets += [Plain(field.label, "muted"), box]
+        self.setLayout(row(*widgets, None, spacing=5))
         self.task.chosen.connect(
             lambda task: self.show_recipe(Recipe.of(task, seed=self.recipe.seed))
         )
@@ -46,10 +60,10 @@ class RecipeForm(QWidget):
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(self._lesson, *(box.value() for box in self.numbers.values()))
+        return Recipe(self._chosen_task, *(box.value() for box in self.numbers.values()))
 
     def show_recipe(self, recipe: Recipe) -> None:
-        self._lesson = recipe.task
+        self._chosen_task = recipe.task
         self.task.show_value(recipe.task)
         for name, box in self.numbers.items():
             box.setValue(getattr(recipe, name))

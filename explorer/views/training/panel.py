@@ -19,7 +19,7 @@ from headscope.explorer.panels.timeline import choose_step
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.registry import View
 from headscope.explorer.views.training import content
-from headscope.explorer.views.training.choices import LEARNING, training
+from headscope.explorer.views.training.choices import LEARNING, training_state
 from headscope.explorer.views.training.form import RecipeForm
 from headscope.language import tr
 from headscope.models.errors import HeadscopeError
@@ -43,87 +43,102 @@ class TrainingView(FindingView["TrainingResult"]):
     view = View.TRAINING
 
     def __init__(self, context: ViewContext) -> None:
-        super().__init__(store := context.store)
+        store = context.store
+        super().__init__(store)
         self._context = context
         self.form = RecipeForm()
         self.finding = Finding(context, self.view, LEARNING)
         self.train = button(
             tr("Train"), tr("Train a tiny model from scratch, and open it"), self._train
         )
-        self.more = MenuButton(tr("Run"), tr("Open a run of your own, or save this one"))
+        self.run_menu = MenuButton(tr("Run"), tr("Open a run of your own, or save this one"))
         tip = tr("A folder of files or folders with step numbers in their names")
-        add_action(self.more.menu(), tr("Open a folder of checkpoints…"), tip, self._ask_run)
+        add_action(
+            self.run_menu.menu(),
+            tr("Open a folder of checkpoints…"),
+            tip,
+            self._ask_checkpoint_folder,
+        )
         tip = tr("Save the step on screen as a folder, which headscope opens as a model")
-        self.save = add_action(self.more.menu(), tr("Save this model…"), tip, self._ask_where)
+        self.save_action = add_action(
+            self.run_menu.menu(), tr("Save this model…"), tip, self._ask_save_model
+        )
         self.curves = Curves()
         self.words = Label(look="note")
         Landmark.CURVES.mark(self.curves)
         Landmark.RECIPE.mark(self.train)
-        self._awaited: Recipe | None = None  # the run whose head is to be chosen at its end
-        self.runs: list[TimelineInfo] = []  # the tiny run before this one, and this one
-        buttons = row(self.form.task, self.train, None, self.more)
+        # When this recipe's run ends, the head that solves its task is chosen.
+        self._awaited_recipe: Recipe | None = None
+        self._recent_runs: list[TimelineInfo] = []  # the previous tiny run, and the current one
+        buttons = row(self.form.task, self.train, None, self.run_menu)
         layout = column(buttons, self.form, self.finding, self.curves, self.words, spacing=5)
         layout.setStretchFactor(self.curves, 1)
         self.setLayout(layout)
         self.curves.chosen.connect(partial(choose_step, store))
-        store.framed.connect(self._note_run)
-        self._note_run()
+        store.framed.connect(self._track_run)
+        self._track_run()
 
     def show_nothing(self, hint: str) -> None:
         self.curves.hint = hint
         self.curves.show_curves(None)
         self.words.setText("")
-        self.save.setEnabled(False)
+        self.save_action.setEnabled(False)
 
-    def explain(self, frame: Frame, why: NoResult) -> None:
+    def explain(self, frame: Frame, no_result: NoResult) -> None:
         """Says why there is no result, without a warning: most models have no timeline."""
-        self.finding.say(frame, Statement(why.headline, why.problem), example=True)
+        self.finding.say(frame, Statement(no_result.headline, no_result.problem), example=True)
 
-    def show_result(self, frame: Frame, focus: Focus, followed: TrainingResult) -> None:
-        self._note_run()
-        recipe = frame.timeline and frame.timeline.recipe
-        earlier = self.runs[:-1]
-        self.finding.say(frame, content.said(frame, followed))
-        self.curves.show_curves(content.curves(frame, followed, earlier[0] if earlier else None))
+    def show_result(self, frame: Frame, focus: Focus, result: TrainingResult) -> None:
+        self._track_run()
+        recipe = frame.timeline.recipe if frame.timeline else None
+        earlier_run = self._recent_runs[0] if len(self._recent_runs) > 1 else None
+        self.finding.say(frame, content.said(frame, result))
+        self.curves.show_curves(content.curves_data(frame, result, earlier_run))
         self.words.setText(
             tr("Its words: {words}.", words=", ".join(TASKS[recipe.task].words)) if recipe else ""
         )
-        self.save.setEnabled(bool(recipe))
+        self.save_action.setEnabled(bool(recipe))
 
-    def _note_run(self) -> None:
+    def _track_run(self) -> None:
+        """Records the tiny run on screen and, when it ends, chooses the head that it learned."""
         frame = self.store.frame
-        if frame and (run := frame.timeline) and run.recipe:
-            if not (self.runs and self.runs[-1].recipe == run.recipe):
-                self.form.show_recipe(run.recipe)
-            self.runs = [*[x for x in self.runs if x.recipe != run.recipe][-1:], run]
-            if run.recipe == self._awaited and run.verdict:
-                self._awaited = None
-                if run.verdict.telling:
-                    QTimer.singleShot(
-                        0, self, partial(self.store.choose_head, run.verdict.telling.head)
-                    )
+        run = frame.timeline if frame else None
+        if not (run and run.recipe):
+            return
+        if not (self._recent_runs and self._recent_runs[-1].recipe == run.recipe):
+            self.form.show_recipe(run.recipe)
+        other_runs = [other for other in self._recent_runs if other.recipe != run.recipe]
+        self._recent_runs = [other_runs[-1], run] if other_runs else [run]
+        if run.recipe == self._awaited_recipe and run.verdict:
+            self._awaited_recipe = None
+            if run.verdict.telling:
+                QTimer.singleShot(
+                    0, self, partial(self.store.choose_head, run.verdict.telling.head)
+                )
 
     def _train(self) -> None:
         """Trains the form's recipe. The text stays if the task is the same, but no masks do."""
         store = self.store
         recipe = self.form.recipe
-        now = store.frame and store.frame.timeline
-        state = training(recipe)
-        same_task = bool(now and now.recipe and now.recipe.task is recipe.task)
-        self._awaited = recipe
-        again = state.model == store.state.model
-        if same_task:
+        timeline = store.frame.timeline if store.frame else None
+        state = training_state(recipe)
+        is_same_task = bool(timeline and timeline.recipe and timeline.recipe.task is recipe.task)
+        self._awaited_recipe = recipe
+        is_same_model = state.model == store.state.model
+        if is_same_task:
             state = replace(store.state, model=state.model, step=None, masks=(), rule_heads=0)
             store.set(state, UndoLabel.TRAINING, supplied=True)
         else:
             store.document.begin(state, UndoLabel.TRAINING)
-        if again:
+        if is_same_model:
             self._context.reload()
 
-    def _ask_run(self) -> None:
-        if not (name := QFileDialog.getExistingDirectory(self, tr("Open a folder of checkpoints"))):
+    def _ask_checkpoint_folder(self) -> None:
+        name = QFileDialog.getExistingDirectory(self, tr("Open a folder of checkpoints"))
+        if not name:
             return
-        if checkpoints_in(folder := Path(name).absolute()).places:
+        folder = Path(name).absolute()
+        if checkpoints_in(folder).places:
             self._context.open(ModelChoice(str(folder)))
         else:
             self.store.complained.emit(
@@ -134,10 +149,9 @@ class TrainingView(FindingView["TrainingResult"]):
                 )
             )
 
-    def _ask_where(self) -> None:
-        if name := QFileDialog.getSaveFileName(
-            self, tr("Save this model as a folder"), "tiny-model"
-        )[0]:
+    def _ask_save_model(self) -> None:
+        name, _ = QFileDialog.getSaveFileName(self, tr("Save this model as a folder"), "tiny-model")
+        if name:
             try:
                 self._context.save_model(Path(name))
             except HeadscopeError as error:

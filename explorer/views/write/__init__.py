@@ -1,4 +1,4 @@
-"""Write: the model continues the text, untouched and masked."""
+"""Write: the model continues the text, without the masks and with them."""
 
 from typing import TYPE_CHECKING
 

@@ -26,7 +26,8 @@ class WriteChoices:
 
     @property
     def contents(self) -> str:
-        return self.question and Message("the question that you asked in Write")
+        """Returns a phrase that names the user's text in these choices, or "" if there is none."""
+        return Message("the question that you asked in Write") if self.question else ""
 
 
 CHOICES = WriteChoices

@@ -1,4 +1,4 @@
-"""Computes the model's continuations of the text, untouched and masked."""
+"""Computes the model's continuations of the text, without the masks and with them."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,8 +17,10 @@ from headscope.models.runs.writing import Sampler, Writer
 from headscope.models.tokenizers.base import Tokens, dropped_sentence
 from headscope.models.work import Progress, Work, quietly
 
-NOT_IN_CHAT = Message("Masks at tokens belong to your text, so they are not used for the question.")
-SPARE = 3  # tokens past the count, to finish a character
+TOKEN_MASKS_UNUSED = Message(
+    "Masks at tokens belong to your text, so they are not used for the question."
+)
+MAX_EXTRA_TOKENS = 3  # past the chosen count, to finish a character that takes several tokens
 
 
 class Continuation(NamedTuple):
@@ -31,8 +33,8 @@ class Continuation(NamedTuple):
 class WriteResult(NamedTuple):
     """What the model has written so far, without the masks and with them."""
 
-    prompt: int  # how many of the tokens were given
-    texts: tuple[Continuation, ...]  # untouched, and then masked if there are masks
+    prompt: int  # how many of the tokens were given, rather than generated
+    texts: tuple[Continuation, ...]  # the unmasked one, and then the masked one if there are masks
     is_chat: bool = False
     remarks: tuple[str, ...] = ()
     is_masked: bool = False  # whether any mask was used
@@ -46,70 +48,85 @@ def compute(inputs: Inputs) -> WriteResult | NoResult:
     if not (text_run.trace.model.tokenizer.chat and choices.question.strip()):
         choices = replace(choices, question="")
     job = inputs.job(_write, text_run, tokens, choices)
-    texts = () if choices.question else (Continuation(tokens),) * (1 + bool(text_run.trace.masks))
-    return job.so_far or WriteResult(len(tokens), texts, bool(choices.question))
+    if job.so_far:
+        return job.so_far
+    if choices.question:
+        return WriteResult(len(tokens), (), is_chat=True)
+    n_continuations = 2 if text_run.trace.masks else 1
+    return WriteResult(len(tokens), (Continuation(tokens),) * n_continuations)
 
 
 def _write(
     text_run: TextRun, tokens: Tokens, choices: WriteChoices
 ) -> Work[WriteResult | NoResult]:
-    """Writes without and with the masks by turns, so that the two texts grow side by side.
+    """Generates without and with the masks by turns, so that the two texts grow side by side.
 
-    A TextRun is remembered by its ids, so `tokens` tells apart two texts that have the same ids.
+    `tokens` is only a cache key. A TextRun is cached by its ids, which two texts can share.
     """
-    prompts = list({text_run.plain: 0, text_run.trace: 0})
+    prompts = [text_run.plain]
+    if text_run.trace is not text_run.plain:
+        prompts.append(text_run.trace)
     if choices.question:
         try:
-            prompts = yield from _asked(prompts, choices.question)
+            prompts = yield from _run_chat_prompt(prompts, choices.question)
         except HeadscopeError as error:
             return NoResult(str(error), Message("The question cannot be asked."))
         if not prompts[-1].masks:
             prompts = prompts[:1]
-    writers = [
-        Writer(each, Sampler(TEMPERATURE * choices.sampled, choices.seed)) for each in prompts
-    ]
+    temperature = TEMPERATURE if choices.sampled else 0.0
+    writers = [Writer(prompt, Sampler(temperature, choices.seed)) for prompt in prompts]
 
-    def written() -> WriteResult:
-        endings = (None if goes_on(each) else each.ending or Ending.LENGTH for each in writers)
-        texts = tuple(map(Continuation, (each.trace.tokens for each in writers), endings))
-        dropped = (
-            dropped_sentence(prompts[0].tokens.dropped, Message("the chat"))
-            if choices.question
-            else ""
-        )
-        unused = NOT_IN_CHAT if prompts[-1].masks != text_run.trace.masks else ""
+    def is_unfinished(writer: Writer) -> bool:
+        max_tokens = choices.count
+        if writer.is_in_a_character:
+            max_tokens += MAX_EXTRA_TOKENS
+        return len(writer.new) < max_tokens and not writer.ending
+
+    def continuation_of(writer: Writer) -> Continuation:
+        if is_unfinished(writer):
+            return Continuation(writer.trace.tokens)
+        return Continuation(writer.trace.tokens, writer.ending or Ending.LENGTH)
+
+    def result_so_far() -> WriteResult:
+        dropped_remark = ""
+        if choices.question:
+            dropped_remark = dropped_sentence(prompts[0].tokens.dropped, Message("the chat"))
+        masks_remark = TOKEN_MASKS_UNUSED if prompts[-1].masks != text_run.trace.masks else ""
         return WriteResult(
             prompt=len(prompts[0].tokens),
-            texts=texts,
+            texts=tuple(continuation_of(writer) for writer in writers),
             is_chat=bool(choices.question),
-            remarks=(dropped, unused),
+            remarks=(dropped_remark, masks_remark),
             is_masked=bool(prompts[-1].masks),
         )
 
-    def goes_on(writer: Writer) -> bool:
-        most = choices.count + SPARE * writer.is_in_a_character
-        return len(writer.new) < most and not writer.ending
-
-    while busy := list(filter(goes_on, writers)):
-        progress = Progress(Message("Writing"), min(len(busy[0].new) / choices.count, 1))
-        for writer in busy:
+    while unfinished := [writer for writer in writers if is_unfinished(writer)]:
+        progress = Progress(Message("Writing"), min(len(unfinished[0].new) / choices.count, 1))
+        for writer in unfinished:
             yield from quietly(writer.step(), progress)
-        yield progress._replace(so_far=written())
-    return written()
+        yield progress._replace(so_far=result_so_far())
+    return result_so_far()
 
 
-def _asked(traces: list[Trace], question: str) -> Work[list[Trace]]:
-    """Returns a run of the question in the chat template, under those masks that fit any text."""
+def _run_chat_prompt(traces: list[Trace], question: str) -> Work[list[Trace]]:
+    """Runs the question in the chat template, once for each trace.
+
+    Each run has those of its trace's masks that apply at every token, and so fit any text.
+    """
     model = traces[0].model
     text = yield from model.chat([{"role": "user", "content": question}])
-    model.check_fits(tokens := model.tokenize(text, None))
+    tokens = model.tokenize(text, None)
+    model.check_fits(tokens)
     if not text:
         raise HeadscopeError("This model's chat template gives no text. Type into the editor.")
-    asked: list[Trace] = []
-    for each in traces:
-        earlier = [trace.layers for trace in (each, *asked)]
-        asked.append((yield from run_work(model, tokens, each.masks.at_every_token(), earlier)))
-    return asked
+    chat_traces: list[Trace] = []
+    for trace in traces:
+        reusable_layers = [earlier.layers for earlier in (trace, *chat_traces)]
+        chat_trace = yield from run_work(
+            model, tokens, trace.masks.at_every_token(), reusable_layers
+        )
+        chat_traces.append(chat_trace)
+    return chat_traces
 
 
 COMPUTATION: Computation[WriteResult] = Computation.at_once(compute)

@@ -1,4 +1,4 @@
-"""What the view says and draws, on screen and in a figure."""
+"""The Write view's statement and prose, which the panel and the figure share."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.views.write.compute import Continuation, WriteResult
 
-ENDINGS = {
+ENDING_MESSAGES = {
     None: "",
     Ending.END_TOKEN: Message("It wrote an end token."),
     Ending.LENGTH: Message("It was cut off at the length that you chose."),
@@ -27,45 +27,52 @@ ENDINGS = {
 }
 
 
-def first_difference(written: WriteResult) -> int | None:
-    if len(written.texts) < 2:
+def first_difference(result: WriteResult) -> int | None:
+    """Returns the first position at which the two continuations differ, if there is one."""
+    if len(result.texts) < 2:
         return None
-    a, b = (each.tokens.ids for each in written.texts)
-    return same if (same := shared_length(a, b)) < min(len(a), len(b)) else None
+    unmasked_ids, masked_ids = (continuation.tokens.ids for continuation in result.texts)
+    n_shared = shared_length(unmasked_ids, masked_ids)
+    return n_shared if n_shared < min(len(unmasked_ids), len(masked_ids)) else None
 
 
-def titles(frame: Frame) -> tuple[str, str]:
+def titles() -> tuple[str, str]:
     return tr("Untouched"), tr("With the masks")
 
 
-def prose(written: WriteResult, text: Continuation) -> ProseData:
-    tokens = text.tokens
-    inks: list[Role] = ["muted" if n < written.prompt else "text" for n in range(len(tokens))]
-    return ProseData(
-        words_of(tokens),
-        lambda n: tr("Token {number}: {word}", number=n, word=tokens.labels[n]),
-        inks=inks,
-    )
+def prose_data(result: WriteResult, continuation: Continuation) -> ProseData:
+    tokens = continuation.tokens
+    inks: list[Role] = [
+        "muted" if position < result.prompt else "text" for position in range(len(tokens))
+    ]
+
+    def tooltip(position: int) -> str:
+        return tr("Token {number}: {word}", number=position, word=tokens.labels[position])
+
+    return ProseData(words_of(tokens), tooltip, inks=inks)
 
 
-def said(frame: Frame, written: WriteResult) -> Statement:
+def statement(frame: Frame, result: WriteResult) -> Statement:
     choices = frame.state.of(WriteChoices)
-    at = first_difference(written)
-    how = tr("Each token is the likeliest one.")
+    difference_position = first_difference(result)
     if choices.sampled:
-        how = tr("Each token is drawn from its probabilities, with seed {seed}.", seed=choices.seed)
-    how = sentences(how, tr("The first difference is outlined.") if at is not None else "")
-    detail = how if frame.opened.about.trained else UNTRAINED
-    count = min((len(each.tokens) - written.prompt for each in written.texts), default=0)
-    if at is not None:
-        own, masked = quoted_apart(*(each.tokens.labels[at] for each in written.texts))
-        number = at - written.prompt + 1
+        method = tr(
+            "Each token is drawn from its probabilities, with seed {seed}.", seed=choices.seed
+        )
+    else:
+        method = tr("Each token is the likeliest one.")
+    if difference_position is not None:
+        method = sentences(method, tr("The first difference is outlined."))
+    detail = method if frame.opened.about.trained else UNTRAINED
+    if difference_position is not None:
+        labels = (continuation.tokens.labels[difference_position] for continuation in result.texts)
+        unmasked_token, masked_token = quoted_apart(*labels)
         return Statement(
             tr(
                 "With the masks, new token {number} is {masked}, not {own}.",
-                number=number,
-                masked=masked,
-                own=own,
+                number=difference_position - result.prompt + 1,
+                masked=masked_token,
+                own=unmasked_token,
             ),
             detail,
         )
@@ -73,17 +80,17 @@ def said(frame: Frame, written: WriteResult) -> Statement:
         return Statement(PENDING, tr("It writes once they are."))
     if frame.view_is_busy:
         return Statement(tr("Stopped.") if Task.VIEW in frame.stopped else tr("Writing…"), detail)
-    if not count:
+    n_new = min(
+        (len(continuation.tokens) - result.prompt for continuation in result.texts), default=0
+    )
+    if not n_new:
         return Statement(
             tr("The model's context is full."), tr("Shorten the text, to leave room to write.")
         )
-    if count == 1:
-        return Statement(
-            tr("The masks change nothing in one token.")
-            if written.is_masked
-            else tr("The model writes one token."),
-            detail,
-        )
-    if written.is_masked:
-        return Statement(tr("The masks change nothing in {count:,} tokens.", count=count), detail)
-    return Statement(tr("The model writes {count:,} tokens.", count=count), detail)
+    if result.is_masked:
+        if n_new == 1:
+            return Statement(tr("The masks change nothing in one token."), detail)
+        return Statement(tr("The masks change nothing in {count:,} tokens.", count=n_new), detail)
+    if n_new == 1:
+        return Statement(tr("The model writes one token."), detail)
+    return Statement(tr("The model writes {count:,} tokens.", count=n_new), detail)

@@ -21,50 +21,62 @@ from headscope.widgets.base.theme import ROW, Face
 if TYPE_CHECKING:
     from headscope.explorer.views.write.compute import WriteResult
 
-NAMES = ("untouched", "masked")
+COLUMN_NAMES = ("untouched", "masked")
 
 
-def script(frame: Frame, written: WriteResult) -> list[str]:
+def script(frame: Frame, result: WriteResult) -> list[str]:
     state = frame.state
-    choices = frame.state.of(WriteChoices)
-    prompt = "text_b" if state.shows_b else "text"
+    choices = state.of(WriteChoices)
     masks = masks_name(frame, in_b=state.shows_b)
-    if written.is_chat:
-        if frame.masks != (usable := frame.masks.at_every_token()):
-            masks = repr(usable.written())
+    if result.is_chat:
+        usable_masks = frame.masks.at_every_token()
+        if frame.masks != usable_masks:
+            masks = repr(usable_masks.written())
         prompt = f'model.chat_text([{{"role": "user", "content": {choices.question!r}}}])'
-    options = "" if written.is_chat else start_option(state)
-    # The window writes on past the length that was chosen, to finish a character.
-    counts = [max(choices.count, len(x.tokens) - written.prompt) for x in written.texts]
-    untouched = (counts or [choices.count])[0]
-    masked = (counts or [choices.count])[-1]
-    options += f", temperature={TEMPERATURE}, seed={choices.seed}" * choices.sampled
-    return [
-        f"prompt = {prompt}",
-        f"untouched = model.generate(prompt, {untouched}{options})",
-        f"masked = model.generate(prompt, {masked}, masks={masks}{options})",
-        'print("Untouched:", untouched.text)',
-        *(['print("Masked:", masked.text)'] if frame.masks else []),
+        options = ""
+    else:
+        prompt = "text_b" if state.shows_b else "text"
+        options = start_option(state)
+    if choices.sampled:
+        options += f", temperature={TEMPERATURE}, seed={choices.seed}"
+    # The window generates past the length that was chosen, to finish a character.
+    counts = [
+        max(choices.count, len(continuation.tokens) - result.prompt)
+        for continuation in result.texts
     ]
+    unmasked_count = counts[0] if counts else choices.count
+    masked_count = counts[-1] if counts else choices.count
+    lines = [
+        f"prompt = {prompt}",
+        f"untouched = model.generate(prompt, {unmasked_count}{options})",
+        f"masked = model.generate(prompt, {masked_count}, masks={masks}{options})",
+        'print("Untouched:", untouched.text)',
+    ]
+    if frame.masks:
+        lines.append('print("Masked:", masked.text)')
+    return lines
 
 
-def figure(frame: Frame, written: WriteResult) -> figures.Figure:
-    marks = Selection(outlined=content.first_difference(written))
-    parts = [figures.prose_part(content.prose(written, text), marks) for text in written.texts]
+def figure(frame: Frame, result: WriteResult) -> figures.Figure:
+    selection = Selection(outlined=content.first_difference(result))
+    parts = [
+        figures.prose_part(content.prose_data(result, continuation), selection)
+        for continuation in result.texts
+    ]
     width = parts[0].size.width()
 
     def paint(painter: QPainter) -> None:
-        for title, part in zip(content.titles(frame), parts, strict=False):
+        for title, part in zip(content.titles(), parts, strict=False):
             draw_text(painter, QRectF(3, 0, width, ROW), title, face=Face.BOLD)
             painter.translate(0, ROW)
             part.paint(painter)
             painter.translate(0, part.size.height() + ROW / 2)
 
     size = QSizeF(width, sum(part.size.height() + 1.5 * ROW for part in parts))
-    caption = figures.caption(frame, str(content.said(frame, written)), texts=False)
+    caption = figures.caption(frame, str(content.statement(frame, result)), texts=False)
     return figures.Figure(size, paint, caption)
 
 
-def table(frame: Frame, written: WriteResult) -> Rows:
-    columns = [token_names(text.tokens)[written.prompt :] for text in written.texts]
-    return [NAMES[: len(columns)], *zip_longest(*columns, fillvalue="")]
+def table(frame: Frame, result: WriteResult) -> Rows:
+    columns = [token_names(continuation.tokens)[result.prompt :] for continuation in result.texts]
+    return [COLUMN_NAMES[: len(columns)], *zip_longest(*columns, fillvalue="")]

@@ -39,9 +39,12 @@ if TYPE_CHECKING:
     from headscope.explorer.views.write.compute import Continuation, WriteResult
     from headscope.models.tokenizers.base import Tokens
 
-COUNTS = (8, 16, 32, 64, 128, 256)
-BECOMES = Message("The text up to it becomes yours, and masks that did not write it are paused.")
-WAYS = (
+MASKED_PANE = 1  # its index in `WriteView.panes`; the unmasked pane comes first
+LENGTH_OPTIONS = (8, 16, 32, 64, 128, 256)
+WHY_SIDE_EFFECTS = Message(
+    "The text up to it becomes yours, and masks that did not write it are paused."
+)
+SAMPLING_OPTIONS = (
     (False, Message("Likeliest"), Message("Always take the likeliest token")),
     (
         True,
@@ -54,48 +57,60 @@ WAYS = (
 class ContinuationPane(QWidget):
     """Shows one continuation, with buttons to keep it as the text and to explain a token of it."""
 
-    def __init__(self, name: str, keep: Callable[[], None], why: Callable[[], None]) -> None:
+    def __init__(self, name: str, on_keep: Callable[[], None], on_why: Callable[[], None]) -> None:
         super().__init__()
         self.title = Plain(name, "title")
         self.note = Line(look="muted", right=True)
         tip = tr("Make this the text, token for token. Undo takes it back.")
-        self.keep = button(tr("Keep"), tip, keep, tr("Keep the {name} text", name=name.lower()))
-        self.why = button(WHY, sentences(tr("{sentence}.", sentence=WHY_TIP), BECOMES), why)
+        self.keep = button(tr("Keep"), tip, on_keep, tr("Keep the {name} text", name=name.lower()))
+        self.why = button(
+            WHY, sentences(tr("{sentence}.", sentence=WHY_TIP), WHY_SIDE_EFFECTS), on_why
+        )
         self.prose = Prose(
             name, tr("Your text is grey. Click a token that the model wrote, to ask why.")
         )
-        self.chosen: int | None = None  # the token that “Why?” is about
-        self._picked: int | None = None
+        self.chosen: int | None = None  # the position of the token that “Why?” is about
+        self._clicked_position: int | None = None
         self._labels: Sequence[str] = ()
-        self._new = range(0)
-        self._marks = Selection()
+        self._new_positions = range(0)
+        self._selection = Selection()
         heading = row(self.title, self.note, self.why, self.keep)
         self.setLayout(column(heading, self.prose, spacing=2))
         for signal in (self.prose.clicked, self.prose.moved):
-            signal.connect(self._choose)
+            signal.connect(self._choose_token)
 
-    def show_text(self, written: WriteResult, text: Continuation) -> None:
-        first = content.first_difference(written)
-        is_grown = text.tokens.labels[: len(self._labels)] == self._labels
-        self._labels = text.tokens.labels
-        self._new = range(written.prompt, len(text.tokens))
-        self._marks = Selection(outlined=first)
-        self.prose.show_prose(content.prose(written, text))
-        self.prose.reveal_token(first if text.ending and first else len(text.tokens) - 1)
-        self.note.setText(content.ENDINGS[text.ending])
-        self.keep.setEnabled(bool(self._new))
-        self._picked = self._picked if is_grown else None
-        self._show_choice()
+    def show_continuation(self, result: WriteResult, continuation: Continuation) -> None:
+        tokens = continuation.tokens
+        difference_position = content.first_difference(result)
+        extends_previous = tokens.labels[: len(self._labels)] == self._labels
+        self._labels = tokens.labels
+        self._new_positions = range(result.prompt, len(tokens))
+        self._selection = Selection(outlined=difference_position)
+        self.prose.show_prose(content.prose_data(result, continuation))
+        if continuation.ending and difference_position:
+            self.prose.reveal_token(difference_position)
+        else:
+            self.prose.reveal_token(len(tokens) - 1)
+        self.note.setText(content.ENDING_MESSAGES[continuation.ending])
+        self.keep.setEnabled(bool(self._new_positions))
+        if not extends_previous:
+            self._clicked_position = None
+        self._show_chosen_token()
 
-    def _choose(self, token: int) -> None:
-        self._picked = token if token in self._new else self._picked
-        self._show_choice()
+    def _choose_token(self, position: int) -> None:
+        if position in self._new_positions:
+            self._clicked_position = position
+        self._show_chosen_token()
 
-    def _show_choice(self) -> None:
-        """Marks the token that the user picked, or else the first difference or the first new."""
-        options = self._picked, self._marks.outlined, self._new.start
-        self.chosen = next((n for n in options if n is not None and n in self._new and n), None)
-        self.prose.show_marks(self._marks._replace(chosen=self.chosen))
+    def _show_chosen_token(self) -> None:
+        """Marks the clicked token, or else the first difference, or else the first new token."""
+        candidates = (self._clicked_position, self._selection.outlined, self._new_positions.start)
+        # Position 0 is left out, since nothing predicts the first token.
+        usable = (
+            position for position in candidates if position and position in self._new_positions
+        )
+        self.chosen = next(usable, None)
+        self.prose.show_marks(self._selection._replace(chosen=self.chosen))
         self.why.setVisible(self.chosen is not None)
         if self.chosen is not None:
             self.why.setText(
@@ -111,34 +126,35 @@ class ContinuationPane(QWidget):
 
 
 class WriteView(FindingView["WriteResult"]):
-    """Shows the untouched and the masked continuation, one above the other."""
+    """Shows the unmasked and the masked continuation, one above the other."""
 
     view = View.WRITE
 
     def __init__(self, context: ViewContext) -> None:
-        super().__init__(store := context.store)
+        store = context.store
+        super().__init__(store)
         choose = partial(store.choose, WriteChoices)
         self.finding = Finding(context, self.view, STUTTER)
         self.finding.cancel.setText(tr("Stop"))
         self.finding.start.setText(tr("Go on"))
         self.count = MenuButton(tr("Length"), tr("How many tokens to write at most"))
-        for n in COUNTS:
+        for count in LENGTH_OPTIONS:
             add_action(
                 self.count.menu(),
-                tr("{count} tokens", count=n),
+                tr("{count} tokens", count=count),
                 tr("At most"),
-                partial(choose, count=n),
+                partial(choose, count=count),
             )
-        self.way = Choice(tr("Tokens"), tr("How each token is chosen"), WAYS)
-        self.again = button(tr("New seed"), tr("Draw again"), self._draw_again)
+        self.way = Choice(tr("Tokens"), tr("How each token is chosen"), SAMPLING_OPTIONS)
+        self.again = button(tr("New seed"), tr("Draw again"), self._next_seed)
         tip = tr("It goes into the model's chat template, and is answered in place of the text")
         self.question = described(QLineEdit(), tr("Question"), tip)
         self.question.setPlaceholderText(tr("Ask this chat model a question"))
         self.panes = [
-            ContinuationPane(x, partial(self._keep, n), partial(self._ask_why, n))
-            for n, x in enumerate([tr("Untouched"), tr("Masked")])
+            ContinuationPane(name, partial(self._keep, index), partial(self._ask_why, index))
+            for index, name in enumerate([tr("Untouched"), tr("Masked")])
         ]
-        self._written: WriteResult | None = None
+        self._result: WriteResult | None = None
         controls = row(self.count, self.way, self.again, self.question, None)
         controls.setStretchFactor(self.question, 1)
         layout = column(self.finding, controls, *self.panes)
@@ -146,7 +162,7 @@ class WriteView(FindingView["WriteResult"]):
             layout.setStretchFactor(pane, 1)
         self.setLayout(layout)
         self.way.chosen.connect(lambda sampled: choose(sampled=sampled))
-        self.question.textEdited.connect(self._ask)
+        self.question.textEdited.connect(self._set_question)
 
     def show_state(self, state: State) -> None:
         choices = state.of(WriteChoices)
@@ -159,24 +175,26 @@ class WriteView(FindingView["WriteResult"]):
             self.question.setText(choices.question)
 
     def show_nothing(self, hint: str) -> None:
-        self._written = None
+        self._result = None
         self.panes[0].clear(hint)
         self.panes[1].clear()
 
-    def show_result(self, frame: Frame, focus: Focus, written: WriteResult) -> None:
-        unmasked = not (frame.masks or frame.waiting)
-        self.finding.say(frame, content.said(frame, written), example=unmasked)
-        if not self.is_new(written, unmasked):
+    def show_result(self, frame: Frame, focus: Focus, result: WriteResult) -> None:
+        has_no_masks = not (frame.masks or frame.waiting)
+        self.finding.say(frame, content.statement(frame, result), example=has_no_masks)
+        if not self.is_new(result, has_no_masks):
             return
-        self._written = written
-        for n, (pane, title) in enumerate(zip(self.panes, content.titles(frame), strict=True)):
+        self._result = result
+        for index, (pane, title) in enumerate(zip(self.panes, content.titles(), strict=True)):
             pane.title.setText(title)
-            if n >= len(written.texts):
-                pane.clear(tr("Right-click a head to mask it.") if n and unmasked else "")
+            if index < len(result.texts):
+                pane.show_continuation(result, result.texts[index])
+            elif index == MASKED_PANE and has_no_masks:
+                pane.clear(tr("Right-click a head to mask it."))
             else:
-                pane.show_text(written, written.texts[n])
+                pane.clear()
 
-    def _ask(self, question: str) -> None:
+    def _set_question(self, question: str) -> None:
         """Sets the chat question, and makes it the text too if that is empty or the same.
 
         With no token at all, nothing would be computed.
@@ -184,52 +202,60 @@ class WriteView(FindingView["WriteResult"]):
         state = self.store.state
         frame = self.store.frame
         choices = state.of(WriteChoices)
-        empty = bool(frame and not frame.tokens)
-        if empty or state.on_show.text == choices.question != "":
-            state = (state.with_other if state.shows_b else state.with_text)(question)
+        has_no_tokens = bool(frame and not frame.tokens)
+        is_text_the_question = choices.question != "" and state.on_show.text == choices.question
+        if has_no_tokens or is_text_the_question:
+            state = state.with_other(question) if state.shows_b else state.with_text(question)
         self.store.set(state.choosing(replace(choices, question=question)), UndoLabel.QUESTION)
 
-    def _draw_again(self) -> None:
-        self.store.choose(WriteChoices, seed=(self.store.state.of(WriteChoices).seed + 1) % 2**31)
+    def _next_seed(self) -> None:
+        seed = self.store.state.of(WriteChoices).seed
+        self.store.choose(WriteChoices, seed=(seed + 1) % 2**31)
 
-    def _ask_why(self, which: int) -> None:
-        """Makes the text before a token the user's, with just the masks that wrote it."""
+    def _ask_why(self, pane_index: int) -> None:
+        """Asks why the model generated a pane's chosen token.
+
+        The text before that token becomes the user's, with only the masks that generated it.
+        """
         store = self.store
-        written = self._written
-        at = self.panes[which].chosen
-        if not (written and at and (frame := store.current_frame)):
+        result = self._result
+        position = self.panes[pane_index].chosen
+        frame = store.current_frame
+        if not (result and position and frame):
             return
-        whole = written.texts[which].tokens
-        tokens = continued(frame.opened.tokenizer, whole, at, [])
-        state = _with_written(store.state, frame, tokens, written)
-        is_masked = which > 0
-        masks = tuple(
-            replace(x, on=x.on and is_masked and not (written.is_chat and x.names_tokens))
-            for x in state.masks
-        )
-        state = replace(state, masks=masks, rule_heads=state.rule_heads if is_masked else 0)
+        all_tokens = result.texts[pane_index].tokens
+        prefix = continued(frame.opened.tokenizer, all_tokens, position, [])
+        state = _with_generated_text(store.state, frame, prefix, result)
+        is_masked = pane_index == MASKED_PANE
+        masks = []
+        for mask in state.masks:
+            was_applied = mask.on and is_masked and not (result.is_chat and mask.names_tokens)
+            masks.append(replace(mask, on=was_applied))
+        state = replace(state, masks=tuple(masks), rule_heads=state.rule_heads if is_masked else 0)
         is_top = not (is_masked or state.of(WriteChoices).sampled)
-        ask_why(store, frame, at - 1, whole.ids[at], is_top=is_top, state=state, tokens=tokens)
+        token_id = all_tokens.ids[position]
+        ask_why(store, frame, position - 1, token_id, is_top=is_top, state=state, tokens=prefix)
 
-    def _keep(self, which: int) -> None:
+    def _keep(self, pane_index: int) -> None:
         """Makes a continuation the text. A chat's answer opens in Read, as a span."""
         store = self.store
-        written = self._written
-        if not (written and (frame := store.current_frame)):
+        result = self._result
+        frame = store.current_frame
+        if not (result and frame):
             return
-        tokens = written.texts[which].tokens
-        state = _with_written(store.state, frame, tokens, written)
-        if written.is_chat:
-            first = tokens.anchor(written.prompt)
+        tokens = result.texts[pane_index].tokens
+        state = _with_generated_text(store.state, frame, tokens, result)
+        if result.is_chat:
+            first = tokens.anchor(result.prompt)
             last = tokens.anchor(len(tokens) - 1)
-            answer = ReadChoices(Tint.ATTENTION, first, last)
-            state = replace(state, view=View.READ, pinned=last).choosing(answer)
+            answer_span = ReadChoices(Tint.ATTENTION, first, last)
+            state = replace(state, view=View.READ, pinned=last).choosing(answer_span)
         store.set(state, UndoLabel.KEEPING)
 
 
-def _with_written(state: State, frame: Frame, tokens: Tokens, written: WriteResult) -> State:
-    """Returns the State with written tokens as its text. A chat's question is then part of that."""
-    if not written.is_chat:
+def _with_generated_text(state: State, frame: Frame, tokens: Tokens, result: WriteResult) -> State:
+    """Returns the State with generated tokens as its text, which includes any chat question."""
+    if not result.is_chat:
         return state.with_tokens(tokens)
     state = state.with_tokens(as_chat(tokens, frame.opened.config.start_id))
     return state.choosing(replace(state.of(WriteChoices), question=""))
