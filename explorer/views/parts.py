@@ -32,4 +32,7 @@ class ExportModule(Protocol[R_contra]):
 def must_agree(
     computation: Computation[R], panel: Callable[[ViewContext], ViewOf[R]], export: ExportModule[R]
 ) -> None:
-    """Each view's __init__.py calls this under TYPE_CHECKING. Its signature is the check."""
+    """Makes mypy check that a view's computation, panel and exports share one result type.
+
+    Each view's __init__.py calls this under TYPE_CHECKING. Its signature is the check.
+    """

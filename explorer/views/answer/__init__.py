@@ -1,4 +1,4 @@
-"""Why this word? The links between words that one prediction needs."""
+"""Why this word? The attention links between tokens that one prediction needs."""
 
 from typing import TYPE_CHECKING
 

@@ -8,14 +8,14 @@ from headscope.explorer.document.state import Question, State
 from headscope.explorer.registry import View
 from headscope.language import Message
 
-MOST = 20  # links; more could not be read
+MAX_LINKS = 20  # a picture with more would be unreadable
 
 
 @dataclass(frozen=True)
 class AnswerChoices:
     """How many links are drawn, and whether they are those for the answer or against it."""
 
-    count: Count | None = None  # by default, as many as do most of the work
+    count: Count | None = None  # by default, enough links to make most of the effect
     against: bool = False
 
 

@@ -1,4 +1,4 @@
-"""Finds the links behind the answer, checks them by real runs, and tries words on a chosen one."""
+"""Finds the links behind the answer, checks them by real runs, and probes the chosen link."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.views.answer.choices import MOST, AnswerChoices
+from headscope.explorer.views.answer.choices import MAX_LINKS, AnswerChoices
 from headscope.language import Message
 from headscope.models.analysis.attribution import explanation
 from headscope.models.analysis.attribution.explanation import Checks, Explanation
@@ -17,54 +17,64 @@ from headscope.models.analysis.one_head.word_list import word_list
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Link
 
-ROUNDS = 4  # that it takes to find the most links
+SEARCH_ROUNDS = 4  # how many rounds the search takes to find MAX_LINKS links
 
 
 class AnswerResult(NamedTuple):
-    """The links and their checks, each as far as it has got."""
+    """The links and the runs that check them. Either may still be incomplete."""
 
     asked: ResolvedQuestion
-    found: Explanation | None
+    explanation: Explanation | None
     checks: Checks | None
     is_checked: bool
-    chosen: Link | None  # the link of the chosen head and tokens, if it is one of those found
-    meaning: LinkMeaning | None  # of that link
+    chosen_link: Link | None  # the link of the chosen head and tokens, if the search found it
+    meaning: LinkMeaning | None  # what the chosen link looks for and writes
 
 
 def compute(inputs: Inputs) -> AnswerResult | NoResult:
-    asked = inputs.question
+    question = inputs.question
     trace = inputs.a.trace
-    assert asked
-    if isinstance(asked, NoResult):
-        return asked
+    assert question
+    if isinstance(question, NoResult):
+        return question
     try:
-        check_explainable(asked.position)
+        check_explainable(question.position)
     except HeadscopeError as error:
         return NoResult(str(error), Message("This text is too long to explain."))
-    if asked.position < 2:
-        why = Message(
+    if question.position < 2:
+        advice = Message(
             "Links to the first token do not count, since heads rest on it. Ask after a later word."
         )
-        return NoResult(why, Message("This early in a text, there is no link between two words."))
-    metric = inputs.metric(asked)
+        return NoResult(
+            advice, Message("This early in a text, there is no link between two words.")
+        )
+    metric = inputs.metric(question)
     against = inputs.state.of(AnswerChoices).against
+    seconds = SEARCH_ROUNDS * explanation.round_seconds(trace, metric)
+    needs = [inputs.measures.means]
     search = inputs.job(
-        explanation.explain, trace, metric, MOST, against,
-        needs=[inputs.measures.means], seconds=ROUNDS * explanation.round_seconds(trace, metric),
-    )  # fmt: skip
-    if (found := search.result) is None:
-        return AnswerResult(asked, search.so_far, None, False, None, None)
-    seconds = explanation.check_seconds(trace, metric, len(found.links))
-    checks = inputs.job(explanation.check, trace, metric, found.links, seconds=seconds)
-    marked = (*inputs.state.head, inputs.position, inputs.second)
-    chosen = next((x for x in found.links if x == marked and not inputs.state.shows_b), None)
-    meaning = _meaning(inputs, chosen) if chosen else None
-    return AnswerResult(asked, found, checks.so_far, checks.result is not None, chosen, meaning)
+        explanation.explain, trace, metric, MAX_LINKS, against, needs=needs, seconds=seconds
+    )
+    if search.result is None:
+        return AnswerResult(
+            question, search.so_far, checks=None, is_checked=False, chosen_link=None, meaning=None
+        )
+    links = search.result.links
+    seconds = explanation.check_seconds(trace, metric, len(links))
+    check_job = inputs.job(explanation.check, trace, metric, links, seconds=seconds)
+    chosen_link = None
+    if not inputs.state.shows_b:
+        selection = (*inputs.state.head, inputs.position, inputs.second)
+        chosen_link = next((link for link in links if link == selection), None)
+    meaning = _probe_link(inputs, chosen_link) if chosen_link else None
+    is_checked = check_job.result is not None
+    return AnswerResult(question, search.result, check_job.so_far, is_checked, chosen_link, meaning)
 
 
-def _meaning(inputs: Inputs, link: Link) -> LinkMeaning | None:
+def _probe_link(inputs: Inputs, link: Link) -> LinkMeaning | None:
+    """Returns what a link does with other words as its key, or None until that is measured."""
     trace = inputs.a.trace
-    (layer, head, query, key) = link
+    layer, head, query, key = link
     words = inputs.lasting.cached(word_list, trace.model)
     seconds = Swap(trace, (layer, head), key, query).seconds(len(words.ids))
     return inputs.job(link_meaning, trace, link, seconds=seconds, task=Task.LINK_WORDS).result

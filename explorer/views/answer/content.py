@@ -1,4 +1,7 @@
-"""What the view says and draws, on screen and in a figure. Every chance is from a real run."""
+"""The view's text and charts, for the screen and for figures.
+
+Every probability is measured by a real run, and none is an estimate.
+"""
 
 from __future__ import annotations
 
@@ -35,108 +38,115 @@ if TYPE_CHECKING:
     from headscope.explorer.views.answer.compute import AnswerResult
     from headscope.models.analysis.attribution.explanation import Checks
 
-USUAL = 6  # links are drawn, unless it takes more to do most of the work
-MOST_OF_IT = 0.9  # of the largest change that any number of the links makes
-DECIDES = 0.25  # the share of the answer's chance that is left
-MATTERS = 0.5  # the same
-HOLDS_BACK = 1.25  # times the answer's chance
-ROW = 34
+DEFAULT_LINK_COUNT = 6  # more are drawn if it takes more to reach EFFECT_SHARE
+EFFECT_SHARE = 0.9  # of the largest change in probability that any number of the links makes
+# Thresholds on the answer's probability with links muted, as multiples of its unmuted probability.
+DECISIVE_RATIO = 0.25  # at or under this, one link decides the answer
+IMPORTANT_RATIO = 0.5  # at or under this, the links matter together
+SUPPRESSING_RATIO = 1.25  # at or over this, the links were holding the answer back
+ROW_HEIGHT = 34
 CAVEAT = Message("Links alone are not enough for an answer: MLPs do much of the work.")
 CAVEAT_AGAINST = Message("Only links are shown. MLPs may work against the answer too.")
 
 
 def is_against(frame: Frame) -> bool:
+    """Whether the links are those that work against the answer."""
     return frame.state.of(AnswerChoices).against
 
 
-def drawn(frame: Frame, result: AnswerResult) -> tuple[Link, ...]:
-    links = result.found.links if result.found else ()
+def drawn_links(frame: Frame, result: AnswerResult) -> tuple[Link, ...]:
+    """Returns as many links as the user asked for, or else enough to make most of the effect."""
+    links = result.explanation.links if result.explanation else ()
     count = frame.state.of(AnswerChoices).count
     if count is None and result.checks and result.is_checked:
         changes = result.checks.together - result.checks.together[0]
-        gains = changes if is_against(frame) else -changes
-        count = max(USUAL, int(np.argmax(gains >= MOST_OF_IT * gains.max())))
-    return links[: count or USUAL]
+        effects = changes if is_against(frame) else -changes
+        needed_count = int(np.argmax(effects >= EFFECT_SHARE * effects.max()))
+        count = max(DEFAULT_LINK_COUNT, needed_count)
+    return links[: count or DEFAULT_LINK_COUNT]
 
 
-def link_words(frame: Frame, link: Link) -> str:
-    query, key = (quoted_at(frame.a, n) for n in link[2:])
-    return (
-        tr("{query} looks at the earlier {key}", query=query, key=key)
-        if query == key
-        else tr("{query} looks at {key}", query=query, key=key)
-    )
+def link_text(frame: Frame, link: Link) -> str:
+    _, _, query_position, key_position = link
+    query = quoted_at(frame.a, query_position)
+    key = quoted_at(frame.a, key_position)
+    if query == key:
+        return tr("{query} looks at the earlier {key}", query=query, key=key)
+    return tr("{query} looks at {key}", query=query, key=key)
 
 
-def said(frame: Frame, result: AnswerResult) -> Statement:
-    count = len(drawn(frame, result))
+def statement(frame: Frame, result: AnswerResult) -> Statement:
+    count = len(drawn_links(frame, result))
     checks = result.checks
-    chance = chance_sentence(frame, result.asked)
-    if result.found and result.is_checked and not count:
+    prob_text = chance_sentence(frame, result.asked)
+    if result.explanation and result.is_checked and not count:
         target = quoted(result.asked.target_label)
         if is_against(frame):
-            return Statement(tr("No link seems to work against {answer}.", answer=target), chance)
-        return Statement(tr("No link seems to work for {answer}.", answer=target), chance)
-    if (
-        checks
-        and not np.isnan(checks.together[count])
-        and (headline := _headline(frame, result, checks, count))
-    ):
-        return Statement(headline, _detail(frame, result, checks, count))
+            return Statement(
+                tr("No link seems to work against {answer}.", answer=target), prob_text
+            )
+        return Statement(tr("No link seems to work for {answer}.", answer=target), prob_text)
+    if checks and not np.isnan(checks.together[count]):
+        headline = _headline(frame, result, checks, count)
+        if headline:
+            return Statement(headline, _detail(frame, result, checks, count))
     if Task.VIEW in frame.stopped:
-        press = (
+        prompt = (
             tr("Press Start to check the links.")
-            if result.found
+            if result.explanation
             else tr("Press Start to find the links.")
         )
-        takes = tr("That takes about {duration}.", duration=duration(frame.plan.seconds[Task.VIEW]))
-        return Statement(press, sentences(chance, takes))
+        time_text = tr(
+            "That takes about {duration}.", duration=duration(frame.plan.seconds[Task.VIEW])
+        )
+        return Statement(prompt, sentences(prob_text, time_text))
     if Task.MEANS in frame.plan.left:
         return Statement(
-            tr("Measuring each head's mean first. That is done once for a model."), chance
+            tr("Measuring each head's mean first. That is done once for a model."), prob_text
         )
     return Statement(
-        tr("Muting the links, to check them…") if checks else tr("Finding the links…"), chance
+        tr("Muting the links, to check them…") if checks else tr("Finding the links…"), prob_text
     )
 
 
 def _headline(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> str:
     """Returns what the runs show, or "" if more of them are needed to tell."""
-    assert result.found
+    assert result.explanation
     target = quoted(result.asked.target_label)
-    start = checks.together[0]
-    links = result.found.links
+    baseline = checks.together[0]
+    links = result.explanation.links
     if is_against(frame):
-        does_much = checks.together[count] >= min(HOLDS_BACK * start, (1 + start) / 2)
+        threshold = min(SUPPRESSING_RATIO * baseline, (1 + baseline) / 2)
+        is_suppressing = checks.together[count] >= threshold
         if count == 1:
             return (
                 tr("This link works against {answer}.", answer=target)
-                if does_much
+                if is_suppressing
                 else tr("This link does little against {answer}.", answer=target)
             )
         return (
             tr("These {count} links work against {answer}.", count=count, answer=target)
-            if does_much
+            if is_suppressing
             else tr("These {count} links do little against {answer}.", count=count, answer=target)
         )
-    alone = checks.alone[:count]
-    best = link_words(frame, links[int(alone.argmin())])
-    deciding = int((alone <= DECIDES * start).sum())
-    if deciding == 1:
-        return tr("{answer} depends on one link: {link}.", answer=target, link=best)
-    if deciding:
+    probs_muted_alone = checks.alone[:count]
+    strongest = link_text(frame, links[int(probs_muted_alone.argmin())])
+    n_decisive = int((probs_muted_alone <= DECISIVE_RATIO * baseline).sum())
+    if n_decisive == 1:
+        return tr("{answer} depends on one link: {link}.", answer=target, link=strongest)
+    if n_decisive:
         return tr(
             "{answer} needs each of {count} links, most of all this one: {link}.",
             answer=target,
-            count=deciding,
-            link=best,
+            count=n_decisive,
+            link=strongest,
         )
-    if checks.together[count] <= MATTERS * start:
+    if checks.together[count] <= IMPORTANT_RATIO * baseline:
         if count == 1:
             return tr(
                 "{answer} loses at least half its chance without one link: {link}.",
                 answer=target,
-                link=best,
+                link=strongest,
             )
         return tr(
             "{count} links share the work for {answer}. None decides it alone.",
@@ -145,202 +155,222 @@ def _headline(frame: Frame, result: AnswerResult, checks: Checks, count: int) ->
         )
     if not result.is_checked:
         return ""
-    if len(enough := np.flatnonzero(checks.together[count:] <= MATTERS * start)):
+    # The numbers of further links with which the probability is halved.
+    extra_counts = np.flatnonzero(checks.together[count:] <= IMPORTANT_RATIO * baseline)
+    if len(extra_counts):
         return tr(
             "It takes {count} of the links to halve the chance of {answer}.",
-            count=count + enough[0],
+            count=count + extra_counts[0],
             answer=target,
         )
-    left = fine_percent(checks.together[-1])
     return tr(
         "No few links decide {answer}: with all {count} that we found muted, it has {left}.",
         answer=target,
         count=len(links),
-        left=left,
+        left=fine_percent(checks.together[-1]),
     )
 
 
 def _detail(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> str:
-    assert result.found
-    (start, now) = map(fine_percent, checks.together[[0, count]])
-    asked = result.asked
-    least = float(checks.alone[:count].min())
-    total = result.found.choices
+    """Returns the measured probabilities behind the headline, and those of the control."""
+    assert result.explanation
+    baseline = fine_percent(checks.together[0])
+    all_muted = fine_percent(checks.together[count])
+    question = result.asked
+    lowest_prob = float(checks.alone[:count].min())
+    total = result.explanation.choices
     control = fine_percent(checks.brightest[count])
     if count == 1:
-        found = [
+        parts = [
             tr(
                 "Mute the one drawn here, out of {total:,}, and its chance goes from {start} to "
                 "{now}.",
                 total=total,
-                start=start,
-                now=now,
+                start=baseline,
+                now=all_muted,
             ),
             tr("Mute the brightest (by weight) instead, and it is {control}.", control=control),
         ]
     else:
-        muted = tr(
+        muting_text = tr(
             "Mute all {count} drawn here, out of {total:,}, and its chance goes from {start} to "
             "{now}.",
             count=count,
             total=total,
-            start=start,
-            now=now,
+            start=baseline,
+            now=all_muted,
         )
-        if least <= DECIDES * checks.together[0] and not is_against(frame):
-            muted = tr(
+        if lowest_prob <= DECISIVE_RATIO * checks.together[0] and not is_against(frame):
+            muting_text = tr(
                 "Mute that link, and its chance goes from {start} to {least}. Mute all {count} "
                 "drawn here, out of {total:,}, and it is {now}.",
-                start=start,
-                least=fine_percent(least),
+                start=baseline,
+                least=fine_percent(lowest_prob),
                 count=count,
                 total=total,
-                now=now,
+                now=all_muted,
             )
-        found = [
-            muted,
+        parts = [
+            muting_text,
             tr(
                 "Mute the {count} brightest (by weight) instead, and it is {control}.",
                 count=count,
                 control=control,
             ),
         ]
-    if asked.rival:
-        both = listed(quoted_apart(asked.target_label, asked.rival_label))
-        found.append(
-            tr("These chances count only these: {both}.", both=both)
-            if asked.has_set
-            else tr("These chances count only two words: {both}.", both=both)
+    if question.rival:
+        answers = listed(quoted_apart(question.target_label, question.rival_label))
+        parts.append(
+            tr("These chances count only these: {both}.", both=answers)
+            if question.has_set
+            else tr("These chances count only two words: {both}.", both=answers)
         )
     if frame.b is not None:
-        found.append(tr("This is model A.") if frame.other else tr("This is text A."))
-    return sentences(*found, tr("Your own masks are in place.") if frame.masks else "")
+        parts.append(tr("This is model A.") if frame.other else tr("This is text A."))
+    if frame.masks:
+        parts.append(tr("Your own masks are in place."))
+    return sentences(*parts)
 
 
-def _alone(result: AnswerResult, number: int) -> str:
-    """Returns the answer's chance without one link, as in “50.0% → 4.0%”, or "" until known."""
-    if not result.checks or np.isnan(after := result.checks.alone[number]):
-        return ""
-    return f"{fine_percent(result.checks.together[0])} → {fine_percent(after)}"
-
-
-def _where(result: AnswerResult, number: int) -> str:
-    assert result.found
-    weight = whole_percent(result.found.weights[number])
-    return tr(
-        "{head}; weight {weight}", head=head_words(result.found.links[number][:2]), weight=weight
-    )
-
-
-def arrows(frame: Frame, result: AnswerResult) -> ArrowsData:
-    links = drawn(frame, result)
+def _muted_alone_text(result: AnswerResult, index: int) -> str:
+    """Returns the effect of muting one link, as in “50.0% → 4.0%”, or "" until it is measured."""
     checks = result.checks
-    asked = result.asked
+    if not checks or np.isnan(checks.alone[index]):
+        return ""
+    return f"{fine_percent(checks.together[0])} → {fine_percent(checks.alone[index])}"
 
-    def strength(number: int) -> float | None:
-        if not checks or np.isnan(after := checks.alone[number]):
+
+def _head_and_weight_text(result: AnswerResult, index: int) -> str:
+    assert result.explanation
+    layer, head, _, _ = result.explanation.links[index]
+    weight = whole_percent(result.explanation.weights[index])
+    return tr("{head}; weight {weight}", head=head_words((layer, head)), weight=weight)
+
+
+def arrows_data(frame: Frame, result: AnswerResult) -> ArrowsData:
+    links = drawn_links(frame, result)
+    checks = result.checks
+    question = result.asked
+
+    def strength(index: int) -> float | None:
+        if not checks or np.isnan(checks.alone[index]):
             return None
         before = checks.together[0]
-        low, high = (before, after) if is_against(frame) else (after, before)
-        return max(0.0, float(1 - low / (high or 1)))
+        after = checks.alone[index]
+        ratio = before / (after or 1) if is_against(frame) else after / (before or 1)
+        return max(0.0, float(1 - ratio))
 
-    def describe(number: int) -> str:
-        alone = _alone(result, number) or tr("not measured yet")
+    def describe(index: int) -> str:
+        effect = _muted_alone_text(result, index) or tr("not measured yet")
         return tr(
             "{link}\n{where}\nmuted alone: {alone}",
-            link=link_words(frame, links[number]),
-            where=_where(result, number),
-            alone=alone,
+            link=link_text(frame, links[index]),
+            where=_head_and_weight_text(result, index),
+            alone=effect,
         )
 
-    flag = f"{bare(asked.target_label)}  {fine_percent(asked.chance)}"
-    if asked.rival:
-        flag = tr(
-            "{answer}, not {rival}", answer=bare(asked.target_label), rival=bare(asked.rival_label)
+    answer_label = f"{bare(question.target_label)}  {fine_percent(question.chance)}"
+    if question.rival:
+        answer_label = tr(
+            "{answer}, not {rival}",
+            answer=bare(question.target_label),
+            rival=bare(question.rival_label),
         )
     return ArrowsData(
-        labels=as_words(frame.a)[: asked.position + 1],
+        labels=as_words(frame.a)[: question.position + 1],
         layers=frame.opened.config.n_layers,
-        arrows=[Arrow(x[0], *x[2:], head_name(x[:2]), strength(n)) for n, x in enumerate(links)],
-        answer=flag,
+        arrows=[
+            Arrow(layer, query, key, head_name((layer, head)), strength(index))
+            for index, (layer, head, query, key) in enumerate(links)
+        ],
+        answer=answer_label,
         ink="negative" if is_against(frame) else "attention",
         describe=describe,
     )
 
 
 def columns(frame: Frame, result: AnswerResult) -> list[Column]:
-    links = drawn(frame, result)
-    names = [f"{link_words(frame, link)}\n{_where(result, n)}" for n, link in enumerate(links)]
-    effects = [_alone(result, n) or "…" for n in range(len(links))]
-    width = max((text_width(each, Face.SMALL) for each in effects), default=0) + 2
+    links = drawn_links(frame, result)
+    names = [
+        f"{link_text(frame, link)}\n{_head_and_weight_text(result, index)}"
+        for index, link in enumerate(links)
+    ]
+    effects = [_muted_alone_text(result, index) or "…" for index in range(len(links))]
+    width = max((text_width(effect, Face.SMALL) for effect in effects), default=0) + 2
     return [Texts(names, share=1), Texts(effects, face=Face.SMALL, width=width, align=RIGHT)]
 
 
-def curves(frame: Frame, result: AnswerResult) -> CurvesData | None:
-    """Returns the answer's chance as more links are muted, beside that with the brightest."""
-    if not (checks := result.checks) or len(checks.together) < 2:
+def curves_data(frame: Frame, result: AnswerResult) -> CurvesData | None:
+    """Returns the answer's probability as more links are muted, and a control.
+
+    The control mutes as many links, but takes those with the highest attention weights.
+    """
+    checks = result.checks
+    if not checks or len(checks.together) < 2:
         return None
-    own = Curve(
+    main_curve = Curve(
         tr("these links"), checks.together, "negative" if is_against(frame) else "attention"
     )
-    control = Curve(tr("the brightest links"), checks.brightest, "muted", dashed=True)
-    top = max(float(np.nanmax([checks.together, checks.brightest])), 1e-6)
-    count = len(drawn(frame, result))
-    steps = [str(n) for n in range(len(checks.together))]
+    control_curve = Curve(tr("the brightest links"), checks.brightest, "muted", dashed=True)
+    y_max = max(float(np.nanmax([checks.together, checks.brightest])), 1e-6)
+    count = len(drawn_links(frame, result))
+    step_labels = [str(n_muted) for n_muted in range(len(checks.together))]
 
-    def describe(n: int) -> str:
-        if np.isnan(checks.together[n]):
-            return tr("{number} muted: not measured yet", number=n)
-        ours = fine_percent(checks.together[n])
-        theirs = fine_percent(checks.brightest[n])
+    def describe(n_muted: int) -> str:
+        if np.isnan(checks.together[n_muted]):
+            return tr("{number} muted: not measured yet", number=n_muted)
         return tr(
             "{number} of these muted: {ours}\nthe {number} brightest muted: {theirs}",
-            number=n,
-            ours=ours,
-            theirs=theirs,
+            number=n_muted,
+            ours=fine_percent(checks.together[n_muted]),
+            theirs=fine_percent(checks.brightest[n_muted]),
         )
 
-    plot = Plot(tr("{count} from the list", count=count), [own, control], top, percent)
-    return CurvesData(steps, [plot], count, count, frozenset(), describe)
+    plot = Plot(
+        tr("{count} from the list", count=count), [main_curve, control_curve], y_max, percent
+    )
+    return CurvesData(step_labels, [plot], count, count, frozenset(), describe)
 
 
-def meaning_words(frame: Frame, result: AnswerResult) -> str:
-    """Returns what the chosen link looks for and what it writes."""
-    assert result.chosen
-    (*head, query, key) = result.chosen
+def chosen_link_description(frame: Frame, result: AnswerResult) -> str:
+    """Returns sentences on what the chosen link looks for and what it writes."""
+    assert result.chosen_link
+    layer, head, query, key = result.chosen_link
     meaning = result.meaning
-    start = tr(
+    intro = tr(
         "In {head}, {link}.",
-        head=head_words((head[0], head[1])),
-        link=link_words(frame, result.chosen),
+        head=head_words((layer, head)),
+        link=link_text(frame, result.chosen_link),
     )
     if not meaning:
-        if (seconds := frame.plan.seconds.get(Task.LINK_WORDS)) is None:
-            return tr("{start} Trying words…", start=start)
+        seconds = frame.plan.seconds.get(Task.LINK_WORDS)
+        if seconds is None:
+            return tr("{start} Trying words…", start=intro)
         return tr(
             "{start} Trying words on it takes about {duration}: press Resume, below.",
-            start=start,
+            start=intro,
             duration=duration(seconds),
         )
-    looks = in_words(frame, meaning.looks_for, key)
-    value = tr(
-        "a value most like that of {examples}", examples=examples(frame, meaning.value_is_like)
-    )
-    if meaning.value_is_empty or not meaning.value_is_like:
-        value = (
-            tr("a nearly empty value")
-            if meaning.value_is_empty
-            else tr("a value unlike any that we tried")
+    if meaning.value_is_empty:
+        value = tr("a nearly empty value")
+    elif meaning.value_is_like:
+        value = tr(
+            "a value most like that of {examples}", examples=examples(frame, meaning.value_is_like)
         )
-    into = quoted_at(frame.a, query)
-    writes = tr("Into {word} it writes {value}.", word=into, value=value)
-    if head[0] < frame.opened.config.n_layers - 1:
-        writes = tr(
-            "Into {word} it writes {value}, for later layers to read.", word=into, value=value
+    else:
+        value = tr("a value unlike any that we tried")
+    query_label = quoted_at(frame.a, query)
+    if layer < frame.opened.config.n_layers - 1:
+        output_text = tr(
+            "Into {word} it writes {value}, for later layers to read.",
+            word=query_label,
+            value=value,
         )
+    else:
+        output_text = tr("Into {word} it writes {value}.", word=query_label, value=value)
     if query == result.asked.position:
-        changes = Message("What it writes changes the next token's chance: {changes}.")
-        writes = effect_sentence(changes, meaning.writes) or writes
-    looks = translated(looks)
-    kinds = looks[0].lower() + looks[1:]
-    return sentences(start, tr("It looks for: {kinds}.", kinds=kinds), writes)
+        template = Message("What it writes changes the next token's chance: {changes}.")
+        output_text = effect_sentence(template, meaning.writes) or output_text
+    kinds = translated(in_words(frame, meaning.looks_for, key))
+    kinds = kinds[0].lower() + kinds[1:]
+    return sentences(intro, tr("It looks for: {kinds}.", kinds=kinds), output_text)

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, result: AnswerResult) -> list[str]:
-    links = content.drawn(frame, result)
-    found = f"links = find_links(trace, target, against, at).links({len(links)})"
+    links = content.drawn_links(frame, result)
+    links_line = f"links = find_links(trace, target, against, at).links({len(links)})"
     if content.is_against(frame):
-        found = f"links = {list(links)}  # the window found these against it"
+        links_line = f"links = {list(links)}  # the window found these against it"
     return [
         *question_lines(result.asked),
-        found,
+        links_line,
         "for layer, number, query, key in links:",
         '    print(f"head {layer}.{number}:", trace.labels[query], "looks at", trace.labels[key])',
         'muted = model.run(trace.ids, masks=masks | dict.fromkeys(links, "mean"))',
@@ -36,36 +36,39 @@ def script(frame: Frame, result: AnswerResult) -> list[str]:
 
 
 def figure(frame: Frame, result: AnswerResult) -> figures.Figure:
-    data = content.arrows(frame, result)
-    count = len(content.drawn(frame, result))
+    data = content.arrows_data(frame, result)
+    count = len(content.drawn_links(frame, result))
     size = QSizeF(760, max(380, 70 + 18 * count + 8 * data.layers))
     parts = [figures.FigurePart(size, ArrowsFigure(data, size).paint)]
     if count:
-        parts.append(figures.table_part(content.columns(frame, result), 320, content.ROW))
-    if curves := content.curves(frame, result):
-        parts.append(figures.FigurePart(plot := QSizeF(300, 200), CurvesFigure(curves, plot).paint))
+        parts.append(figures.table_part(content.columns(frame, result), 320, content.ROW_HEIGHT))
+    if curves := content.curves_data(frame, result):
+        plot_size = QSizeF(300, 200)
+        parts.append(figures.FigurePart(plot_size, CurvesFigure(curves, plot_size).paint))
     caveat = content.CAVEAT_AGAINST if content.is_against(frame) else content.CAVEAT
-    words = tr(
+    text = tr(
         "{said} The list has each link muted alone. {caveat}",
-        said=content.said(frame, result),
+        said=content.statement(frame, result),
         caveat=caveat,
     )
-    return figures.beside(figures.caption(frame, words), *parts)
+    return figures.beside(figures.caption(frame, text), *parts)
 
 
 def table(frame: Frame, result: AnswerResult) -> Rows:
     """Returns a row for no link muted, and then one for every link that was found."""
-    assert result.found and result.checks
-    (alone, together, brightest) = result.checks
+    assert result.explanation and result.checks
+    checks = result.checks
     names = token_names(frame.a)
-    chances = [
+    prob_titles = [
         "chance, muted alone",
         "chance, muted with those above",
         "chance, as many of the brightest muted",
     ]
-    rows: Rows = [["link", "layer", "head", "query", "key", "weight", *chances]]
-    rows.append([0, *[""] * 6, together[0], brightest[0]])
-    for n, (layer, head, query, key) in enumerate(result.found.links):
-        measured = result.found.weights[n], alone[n], together[n + 1], brightest[n + 1]
-        rows.append([n + 1, layer, head, names[query], names[key], *measured])
+    rows: Rows = [["link", "layer", "head", "query", "key", "weight", *prob_titles]]
+    rows.append([0, *[""] * 6, checks.together[0], checks.brightest[0]])
+    for index, (layer, head, query, key) in enumerate(result.explanation.links):
+        n_muted = index + 1
+        weight = result.explanation.weights[index]
+        probs = checks.alone[index], checks.together[n_muted], checks.brightest[n_muted]
+        rows.append([n_muted, layer, head, names[query], names[key], weight, *probs])
     return rows

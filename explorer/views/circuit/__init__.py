@@ -1,4 +1,4 @@
-"""Circuit: the heads that make the difference between two texts, and who feeds whom."""
+"""Circuit: the heads that make the difference between two texts, and the links between them."""
 
 from typing import TYPE_CHECKING
 

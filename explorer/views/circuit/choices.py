@@ -9,7 +9,7 @@ from headscope.explorer.registry import View
 from headscope.language import Message
 from headscope.models.core.config import Config
 
-MOST = 60  # heads; more could not be read
+MAX_NODES = 60  # a picture with more would be unreadable
 
 
 @dataclass(frozen=True)

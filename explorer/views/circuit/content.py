@@ -1,9 +1,8 @@
-"""What the view says and draws, on screen and in a figure."""
+"""The view's text and charts, for the screen and for figures."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,10 +13,11 @@ from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.panels.question import chance_sentence, lead_sentence
 from headscope.explorer.panels.study import SPREAD, progress_sentence
 from headscope.explorer.panels.words import adding_up, bare, looks_at, quoted
-from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
+from headscope.explorer.views.circuit.choices import MAX_NODES, CircuitChoices
+from headscope.explorer.views.circuit.nodes import is_mlp
 from headscope.language import Message, capitalised, sentences, tr
 from headscope.models.analysis.circuits.faithfulness import faithfulness
-from headscope.models.heads import CircuitLink, Node, Port, part_name
+from headscope.models.heads import CircuitLink, Head, Node, Port, part_name
 from headscope.widgets.base.scales import Scale, precise, signed
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.circuit_layout import Box, CircuitData, Wire
@@ -28,17 +28,17 @@ if TYPE_CHECKING:
     from headscope.explorer.views.circuit.compute import CircuitResult
     from headscope.models.analysis.circuits.outline import Member, Outline
 
-SLIGHT = 0.05  # logits; a share of a difference this small would be noise
-POOR = 0.4  # further than this from 100%, the heads kept are a poor account
+MIN_DIFFERENCE = 0.05  # logits; the faithfulness to a smaller difference would be noise
+FAITHFULNESS_TOLERANCE = 0.4  # further than this from 100%, the circuit is a poor explanation
 WIRES_PER_HEAD = 1.5
-MEANING = Message("circuit effect")
+VALUE_NAME = Message("circuit effect")
 PORT_NAMES = {
     Port.QUERY: Message("query"),
     Port.KEY: Message("key"),
     Port.VALUE: Message("value"),
     Port.MLP: "MLP",
 }
-INKS: dict[Port, Role] = {
+PORT_INKS: dict[Port, Role] = {
     Port.QUERY: "query",
     Port.KEY: "key",
     Port.VALUE: "value",
@@ -48,18 +48,19 @@ INKS: dict[Port, Role] = {
 
 
 def kept_count(frame: Frame) -> int:
-    return min(frame.state.of(CircuitChoices).kept, MOST)
+    return min(frame.state.of(CircuitChoices).kept, MAX_NODES)
 
 
-def kept_outline(frame: Frame, found: CircuitResult) -> Outline | None:
-    return found.outline.among(kept_count(frame)) if found.outline else None
+def kept_outline(frame: Frame, result: CircuitResult) -> Outline | None:
+    return result.outline.among(kept_count(frame)) if result.outline else None
 
 
 def node_name(frame: Frame, node: Node) -> str:
+    layer, head, position = node
     return tr(
         "{part} at {word}",
-        part=part_name(node[:2], frame.opened.config.n_heads),
-        word=quoted(frame.a.labels[node[2]]),
+        part=part_name((layer, head), frame.opened.config.n_heads),
+        word=quoted(frame.a.labels[position]),
     )
 
 
@@ -68,99 +69,109 @@ def has_mlps(frame: Frame) -> bool:
 
 
 def caveat(frame: Frame) -> str:
-    undrawn = "" if has_mlps(frame) else tr("MLPs always run, and are not drawn.")
-    return sentences(undrawn, tr("Effects are estimates; the percentage is measured."))
+    mlp_note = "" if has_mlps(frame) else tr("MLPs always run, and are not drawn.")
+    return sentences(mlp_note, tr("Effects are estimates; the percentage is measured."))
 
 
-def shares(found: CircuitResult) -> dict[int, float]:
-    """Returns the faithfulness for each number of nodes kept."""
-    whole = found.asked.lead
-    metrics = found.metrics if abs(whole - found.metrics.get(0, whole)) >= SLIGHT else {}
-    return {count: faithfulness(kept, metrics[0], whole) for count, kept in metrics.items()}
+def faithfulness_curve(result: CircuitResult) -> dict[int, float]:
+    """Returns the faithfulness for each number of nodes kept, or nothing if it would be noise."""
+    full_metric = result.asked.lead
+    empty_metric = result.metrics.get(0, full_metric)
+    if abs(full_metric - empty_metric) >= MIN_DIFFERENCE:
+        return {
+            count: faithfulness(kept_metric, empty_metric, full_metric)
+            for count, kept_metric in result.metrics.items()
+        }
+    return {}
 
 
-def said(frame: Frame, found: CircuitResult) -> Statement:
-    detail = chance_sentence(frame, found.asked)
-    outline = kept_outline(frame, found)
-    count = len(outline.members) if outline else -1
-    if count not in found.metrics:
-        return _unfinished(frame, found.seconds, detail, checking=outline is not None)
-    none = found.metrics[0]
-    kept = found.metrics[count]
-    leads = lead_sentence(found.asked)
+def statement(frame: Frame, result: CircuitResult) -> Statement:
+    detail = chance_sentence(frame, result.asked)
+    outline = kept_outline(frame, result)
+    if outline is None or len(outline.members) not in result.metrics:
+        return _unfinished_statement(frame, result.seconds, detail, is_checking=outline is not None)
+    empty_metric = result.metrics[0]
+    kept_metric = result.metrics[len(outline.members)]
     if has_mlps(frame):
-        real = tr(
-            "In a real run of A with every other part taken from B, by {kept}.", kept=signed(kept)
+        run_text = tr(
+            "In a real run of A with every other part taken from B, by {kept}.",
+            kept=signed(kept_metric),
         )
-        counted = tr(
-            "The share counts from {none}, the lead with all parts from B.", none=signed(none)
+        baseline_text = tr(
+            "The share counts from {none}, the lead with all parts from B.",
+            none=signed(empty_metric),
         )
     else:
-        real = tr(
-            "In a real run of A with every other head taken from B, by {kept}.", kept=signed(kept)
+        run_text = tr(
+            "In a real run of A with every other head taken from B, by {kept}.",
+            kept=signed(kept_metric),
         )
-        counted = tr(
-            "The share counts from {none}, the lead with all heads from B.", none=signed(none)
+        baseline_text = tr(
+            "The share counts from {none}, the lead with all heads from B.",
+            none=signed(empty_metric),
         )
-    is_other = abs(none - (found.asked.other_lead or 0)) >= SLIGHT
-    leads = sentences(leads, real, counted if is_other else "")
-    who = _who(frame, [member.node for member in outline.members] if outline else [])
-    return Statement(_verdict(who, none, kept, found.asked.lead), detail, leads)
+    statistics = [lead_sentence(result.asked), run_text]
+    b_metric = result.asked.other_lead or 0
+    if abs(empty_metric - b_metric) >= MIN_DIFFERENCE:
+        statistics.append(baseline_text)
+    template = _headline_template(frame, [member.node for member in outline.members])
+    headline = _headline(template, empty_metric, kept_metric, result.asked.lead)
+    return Statement(headline, detail, sentences(*statistics))
 
 
-def study_said(frame: Frame, study: StudyResult) -> Statement:
+def study_statement(frame: Frame, study: StudyResult) -> Statement:
     detail = progress_sentence(study)
     if not study.usable:
         return Statement(tr("No pair can be used."), detail)
     if study.kept is None:
-        return _unfinished(frame, study.seconds, detail, checking=study.done == study.usable)
-    (none, kept) = study.kept
+        return _unfinished_statement(
+            frame, study.seconds, detail, is_checking=study.done == study.usable
+        )
+    empty_metric, kept_metric = study.kept
     count = min(kept_count(frame), len(study.ranked))
-    lead = float(np.nanmean(study.metrics[:, 0]))
-    mean = tr(
+    full_metric = float(np.nanmean(study.metrics[:, 0]))
+    mean_text = tr(
         "In real runs of {done} pairs, the mean lead is {lead} logits.",
         done=study.done,
-        lead=signed(lead),
+        lead=signed(full_metric),
     )
-    taken = (
+    patched_text = (
         tr(
             "It is {kept} with every other part taken from B, and {none} with all from B.",
-            kept=signed(kept),
-            none=signed(none),
+            kept=signed(kept_metric),
+            none=signed(empty_metric),
         )
         if has_mlps(frame)
         else tr(
             "It is {kept} with every other head taken from B, and {none} with all from B.",
-            kept=signed(kept),
-            none=signed(none),
+            kept=signed(kept_metric),
+            none=signed(empty_metric),
         )
     )
-    verdict = _verdict(_who(frame, study.ranked[:count]), none, kept, lead)
-    return Statement(verdict, detail, sentences(mean, taken, SPREAD))
+    template = _headline_template(frame, study.ranked[:count])
+    headline = _headline(template, empty_metric, kept_metric, full_metric)
+    return Statement(headline, detail, sentences(mean_text, patched_text, SPREAD))
 
 
-def look_sentence(frame: Frame, member: Member, patched: Mapping[Node, float]) -> str:
-    """Says where a head looks, or for an MLP what a real patch gives beside the estimate."""
+def attention_sentence(frame: Frame, member: Member, patch_effects: Mapping[Node, float]) -> str:
+    """Says which key a head attends to, or for an MLP the measured effect of patching it."""
     if member.look is None:
-        real = patched.get(member.node)
-        return (
-            ""
-            if real is None
-            else tr("Measured by taking it alone from B, it is {real}.", real=signed(real))
-        )
-    key, in_a, in_b = member.look
-    token = quoted(frame.a.labels[key])
+        patch_effect = patch_effects.get(member.node)
+        if patch_effect is None:
+            return ""
+        return tr("Measured by taking it alone from B, it is {real}.", real=signed(patch_effect))
     return tr(
         "It gives {token} {in_a:.0%} in A, and that place {in_b:.0%} in B.",
-        token=token,
-        in_a=in_a,
-        in_b=in_b,
+        token=quoted(frame.a.labels[member.look.key]),
+        in_a=member.look.in_a,
+        in_b=member.look.in_b,
     )
 
 
 def outlet_sentence(member: Member) -> str:
-    answer, _, mlps = member.outlets
-    directly, by_mlps, by_heads = adding_up(member.effect, answer, sum(mlps))
+    """Says how a node's effect splits between the answer, later heads and MLPs."""
+    outlets = member.outlets
+    directly, by_mlps, by_heads = adding_up(member.effect, outlets.answer, sum(outlets.mlps))
     text = tr(
         "Of its {effect}, the answer takes {directly} directly, later heads {by_heads} and MLPs "
         "{by_mlps}.",
@@ -169,41 +180,45 @@ def outlet_sentence(member: Member) -> str:
         by_heads=by_heads,
         by_mlps=by_mlps,
     )
-    layer = int(np.abs(mlps).argmax())
-    return (
-        tr("{text} MLP {layer} takes the most.", text=text, layer=layer)
-        if _through_mlps(member)
-        else text
-    )
+    if not _is_through_mlps(member):
+        return text
+    layer = int(np.abs(outlets.mlps).argmax())
+    return tr("{text} MLP {layer} takes the most.", text=text, layer=layer)
 
 
-def circuit_data(frame: Frame, found: CircuitResult, outline: Outline) -> CircuitData:
-    asked = found.asked
-    number = {member.node: n for n, member in enumerate(outline.members)}
-    answer = [
-        bare(asked.target_label),
-        *([tr("not"), bare(asked.rival_label)] * bool(asked.rival)),
-    ]
+def circuit_data(frame: Frame, result: CircuitResult, outline: Outline) -> CircuitData:
+    question = result.asked
+    box_index = {member.node: index for index, member in enumerate(outline.members)}
+    answer_lines = [bare(question.target_label)]
+    if question.rival:
+        answer_lines += [tr("not"), bare(question.rival_label)]
     return CircuitData(
-        labels=frame.a.labels[: asked.position + 1],
+        labels=frame.a.labels[: question.position + 1],
         differing=frozenset(frame.pairing.differing if frame.pairing else ()),
-        boxes=[_box(frame, member, found.patched) for member in outline.members],
+        boxes=[_box(frame, member, result.patch_effects) for member in outline.members],
         wires=[
-            Wire(number[sender], number[receiver] if receiver else None, INKS[port], effect)
-            for sender, receiver, port, effect in _drawn(outline, has_mlps(frame))
+            Wire(
+                box_index[sender],
+                box_index[receiver] if receiver else None,
+                PORT_INKS[port],
+                effect,
+            )
+            for sender, receiver, port, effect in _drawn_links(outline, shows_mlps=has_mlps(frame))
         ],
         scale=Scale.fitting(np.array([member.effect for member in outline.members], np.float32)),
-        answer=answer,
+        answer=answer_lines,
         has_mlps=has_mlps(frame),
     )
 
 
-def _unfinished(frame: Frame, seconds: float, detail: str, *, checking: bool) -> Statement:
+def _unfinished_statement(
+    frame: Frame, seconds: float, detail: str, *, is_checking: bool
+) -> Statement:
     if Task.VIEW not in frame.stopped:
         return Statement(
-            tr("Checking by a real run…") if checking else tr("Finding the circuit…"), detail
+            tr("Checking by a real run…") if is_checking else tr("Finding the circuit…"), detail
         )
-    if checking:
+    if is_checking:
         return Statement(tr("These heads are not checked yet."), detail)
     return Statement(
         tr("The circuit waits to be started."),
@@ -211,16 +226,22 @@ def _unfinished(frame: Frame, seconds: float, detail: str, *, checking: bool) ->
     )
 
 
-def _who(frame: Frame, kept: Sequence[tuple[int, ...]]) -> Message:
-    """Returns the sentence that says how much of the difference the kept parts make."""
-    mlps = sum(each[1] == frame.opened.config.n_heads for each in kept)
-    count = len(kept)
-    if count == 1 and mlps:
+def _headline_template(frame: Frame, nodes: Sequence[Head | Node]) -> Message:
+    """Returns the sentence on how much of the difference these nodes make, with {share} open."""
+    n_mlps = sum(is_mlp(node, frame.opened.config) for node in nodes)
+    count = len(nodes)
+    if count == 1 and n_mlps:
         return Message("This MLP makes {share} of the difference between A and B.")
     if count == 1:
         return Message("This head makes {share} of the difference between A and B.")
-    parts = tr("heads and MLPs") if 0 < mlps < count else tr("MLPs") if mlps else tr("heads")
-    if len({each[:2] for each in kept}) < count:
+    if n_mlps == 0:
+        parts = tr("heads")
+    elif n_mlps == count:
+        parts = tr("MLPs")
+    else:
+        parts = tr("heads and MLPs")
+    distinct_parts = {(layer, head) for layer, head, *_ in nodes}
+    if len(distinct_parts) < count:
         return Message(
             "{parts} in these {count} places make {share} of the difference between A and B.",
             parts=capitalised(parts),
@@ -233,47 +254,58 @@ def _who(frame: Frame, kept: Sequence[tuple[int, ...]]) -> Message:
     )
 
 
-def _verdict(who: Message, none: float, kept: float, whole: float) -> str:
-    if abs(whole - none) < SLIGHT:
+def _headline(
+    template: Message, empty_metric: float, kept_metric: float, full_metric: float
+) -> str:
+    if abs(full_metric - empty_metric) < MIN_DIFFERENCE:
         return tr("The heads make almost no difference to this answer. Change B, or the answer.")
-    share = faithfulness(kept, none, whole)
-    made = f"{share:z.0%}".replace("-", "−")
-    text = who.filled(share=made)
-    return tr("{text} So they explain it poorly.", text=text) if abs(share - 1) > POOR else text
+    share = faithfulness(kept_metric, empty_metric, full_metric)
+    text = template.filled(share=f"{share:z.0%}".replace("-", "−"))
+    if abs(share - 1) > FAITHFULNESS_TOLERANCE:
+        return tr("{text} So they explain it poorly.", text=text)
+    return text
 
 
-def _through_mlps(member: Member) -> bool:
-    answer, heads, mlps = member.outlets
-    return abs(sum(mlps)) > max(abs(answer), abs(heads))
+def _is_through_mlps(member: Member) -> bool:
+    """Whether more of a node's effect goes through MLPs than to the answer or to later heads."""
+    outlets = member.outlets
+    return abs(sum(outlets.mlps)) > max(abs(outlets.answer), abs(outlets.heads))
 
 
-def _box(frame: Frame, member: Member, patched: Mapping[Node, float]) -> Box:
-    (layer, head, token) = member.node
-    look = member.look
+def _box(frame: Frame, member: Member, patch_effects: Mapping[Node, float]) -> Box:
+    layer, head, position = member.node
+    top_key = member.look
     name = node_name(frame, member.node)
-    name = tr("Head {name}", name=name) if look else name
+    if top_key:
+        name = tr("Head {name}", name=name)
     return Box(
         layer=layer,
-        token=token,
+        token=position,
         name=part_name((layer, head), frame.opened.config.n_heads),
-        looks=looks_at(frame.a, look.key) if look else "",
+        looks=looks_at(frame.a, top_key.key) if top_key else "",
         effect=member.effect,
         tip=tr(
             "{name}\nestimated effect {effect}\n{looks}\n{feeds}",
             name=name,
             effect=precise(member.effect),
-            looks=look_sentence(frame, member, patched),
+            looks=attention_sentence(frame, member, patch_effects),
             feeds=outlet_sentence(member),
         ),
-        through_mlps=_through_mlps(member) and not has_mlps(frame),
+        through_mlps=_is_through_mlps(member) and not has_mlps(frame),
         badge=badges(frame.masks, frame.opened.config.n_heads).get((layer, head), ""),
     )
 
 
-def _drawn(outline: Outline, mlps: bool) -> list[CircuitLink]:
-    """Returns the strongest links, and each node's best onward unless undrawn MLPs carry more."""
+def _drawn_links(outline: Outline, *, shows_mlps: bool) -> list[CircuitLink]:
+    """Returns the strongest links overall, and the strongest link out of each node.
+
+    A node gets no link of its own if its effect goes mostly through MLPs that are not drawn.
+    """
     drawn = set(outline.links[: round(WIRES_PER_HEAD * len(outline.members))])
     for member in outline.members:
-        onward = (link for link in outline.links if link.sender == member.node)
-        drawn.update([] if _through_mlps(member) and not mlps else islice(onward, 1))
+        if _is_through_mlps(member) and not shows_mlps:
+            continue
+        outgoing = (link for link in outline.links if link.sender == member.node)
+        if strongest := next(outgoing, None):
+            drawn.add(strongest)
     return [link for link in outline.links if link in drawn]

@@ -14,6 +14,7 @@ from headscope.explorer.exports import figures, study
 from headscope.explorer.exports.numbers import Rows, question_numbers, token_names
 from headscope.explorer.exports.script import print_strongest, question_lines
 from headscope.explorer.views.circuit import content
+from headscope.explorer.views.circuit.nodes import is_mlp
 from headscope.language import sentences, tr
 from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.heads import Node, head_name
@@ -22,33 +23,33 @@ from headscope.widgets.charts.circuit_figure import LEGEND, CircuitFigure, paint
 if TYPE_CHECKING:
     from headscope.explorer.views.circuit.compute import CircuitResult
 
-ROOM = QSizeF(1000, 2000)
+MAX_SIZE = QSizeF(1000, 2000)
 
 
 def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
-    kept = content.kept_count(frame)
-    mlps = content.has_mlps(frame)
+    n_kept = content.kept_count(frame)
+    has_mlps = content.has_mlps(frame)
     if isinstance(result, StudyResult):
         lines = [
-            *study.script(frame, result, mlps=mlps),
+            *study.script(frame, result, mlps=has_mlps),
             "effects = study.summary(study.circuit).mean",
-            f'best = (-abs(effects)).argsort(axis=None, kind="stable")[:{kept}]',
-            *print_strongest("effects", "head", frame.opened.config.n_heads if mlps else None),
+            f'best = (-abs(effects)).argsort(axis=None, kind="stable")[:{n_kept}]',
+            *print_strongest("effects", "head", frame.opened.config.n_heads if has_mlps else None),
         ]
-        check = "study.faithfulness([divmod(n, effects.shape[1]) for n in best])"
+        faithfulness_call = "study.faithfulness([divmod(n, effects.shape[1]) for n in best])"
     else:
         lines = [
             *question_lines(result.asked),
-            f"circuit = find_circuit(trace, other, target, against, at, mlps={mlps})",
-            f"effects, links = circuit.effects, circuit.links({kept})",
+            f"circuit = find_circuit(trace, other, target, against, at, mlps={has_mlps})",
+            f"effects, links = circuit.effects, circuit.links({n_kept})",
             "for sender, receiver, port, effect in links[:10]:",
             '    print(sender, "feeds", receiver or "the", port, f"{effect:+.2f}")',
         ]
-        check = f"circuit.faithfulness({kept})"
+        faithfulness_call = f"circuit.faithfulness({n_kept})"
     return [
         *lines,
         "try:",
-        f"    faithfulness = {check}",
+        f"    faithfulness = {faithfulness_call}",
         '    print(f"These heads make {faithfulness:.0%} of the difference between A and B.")',
         "except HeadscopeError as error:  # the heads make no difference",
         "    print(error)",
@@ -57,50 +58,70 @@ def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
 
 def figure(frame: Frame, result: CircuitResult | StudyResult) -> figures.Figure:
     if isinstance(result, StudyResult):
-        said = content.study_said(frame, result)
-        return study.figure(frame, result, content.MEANING, tr("logits"), said)
+        statement = content.study_statement(frame, result)
+        return study.figure(frame, result, content.VALUE_NAME, tr("logits"), statement)
     outline = content.kept_outline(frame, result)
     assert outline
-    drawn = CircuitFigure(content.circuit_data(frame, result, outline), ROOM)
+    circuit_figure = CircuitFigure(content.circuit_data(frame, result, outline), MAX_SIZE)
 
     def paint(painter: QPainter) -> None:
-        paint_legend(painter, QRectF(0, 0, drawn.size.width(), LEGEND - 3), drawn.data)
+        paint_legend(
+            painter, QRectF(0, 0, circuit_figure.size.width(), LEGEND - 3), circuit_figure.data
+        )
         painter.translate(0, LEGEND)
-        drawn.paint(painter, None)
+        circuit_figure.paint(painter, None)
 
-    words = sentences(str(content.said(frame, result)), content.caveat(frame))
-    part = figures.FigurePart(drawn.size + QSizeF(0, LEGEND), paint)
-    return figures.beside(figures.caption(frame, words), figures.with_axes(part, "", tr("token")))
+    text = sentences(str(content.statement(frame, result)), content.caveat(frame))
+    part = figures.FigurePart(circuit_figure.size + QSizeF(0, LEGEND), paint)
+    return figures.beside(figures.caption(frame, text), figures.with_axes(part, "", tr("token")))
 
 
 def table(frame: Frame, result: CircuitResult | StudyResult) -> Rows:
     """Returns a row for each node that is kept, for every link among them, and for each check."""
     if isinstance(result, StudyResult):
         assert result.kept
-        checks = _checks(*result.kept, float(np.nanmean(result.metrics[:, 0])))
-        return [*study.table(frame, result), *([x, *[""] * 4, y] for x, y in checks.items())]
+        empty_metric, kept_metric = result.kept
+        full_metric = float(np.nanmean(result.metrics[:, 0]))
+        checks = _faithfulness_numbers(empty_metric, kept_metric, full_metric)
+        check_rows = [[name, *[""] * 4, value] for name, value in checks.items()]
+        return [*study.table(frame, result), *check_rows]
     outline = content.kept_outline(frame, result)
     tokens = token_names(frame.a)
     assert outline
 
-    def named(node: Node | None) -> list[str]:
+    def node_cells(node: Node | None) -> list[str]:
+        """Returns a node's name and its token."""
         if node is None:
             return ["", ""]
-        is_head = node[1] < frame.opened.config.n_heads
-        return [f"head {head_name(node[:2])}" if is_head else f"MLP {node[0]}", tokens[node[2]]]
+        layer, head, position = node
+        if is_mlp(node, frame.opened.config):
+            return [f"MLP {layer}", tokens[position]]
+        return [f"head {head_name((layer, head))}", tokens[position]]
 
-    rows: Rows = [["kind", "from", "at", "to", "at", "port", "estimated effect"]]
-    rows += [["node", *named(each.node), "", "", "", each.effect] for each in outline.members]
-    rows += [["link", *named(a), *named(b), port, effect] for a, b, port, effect in outline.links]
-    metrics = result.metrics
-    kept = [each.node for each in outline.members]
-    checks = _checks(metrics[0], metrics[len(kept)], result.asked.lead)
-    measured = [[name, "", x] for name, x in (question_numbers(result.asked) | checks).items()]
-    measured += [[*named(x), result.patched[x]] for x in kept if x in result.patched]
-    rows[0] = [*rows[0], "measured"]
-    return [*rows, *(["real run", *each[:2], *[""] * 4, each[2]] for each in measured)]
+    rows: Rows = [["kind", "from", "at", "to", "at", "port", "estimated effect", "measured"]]
+    for member in outline.members:
+        rows.append(["node", *node_cells(member.node), "", "", "", member.effect])
+    for sender, receiver, port, effect in outline.links:
+        rows.append(["link", *node_cells(sender), *node_cells(receiver), port, effect])
+    kept_metric = result.metrics[len(outline.members)]
+    checks = _faithfulness_numbers(result.metrics[0], kept_metric, result.asked.lead)
+    for name, value in (question_numbers(result.asked) | checks).items():
+        rows.append(["real run", name, *[""] * 5, value])
+    for member in outline.members:
+        if member.node in result.patch_effects:
+            effect = result.patch_effects[member.node]
+            rows.append(["real run", *node_cells(member.node), *[""] * 4, effect])
+    return rows
 
 
-def _checks(none: float, kept: float, whole: float) -> dict[str, float]:
-    share = faithfulness(kept, none, whole) if abs(whole - none) >= content.SLIGHT else np.nan
-    return {"lead, none kept": none, "lead, these kept": kept, "share of the difference": share}
+def _faithfulness_numbers(
+    empty_metric: float, kept_metric: float, full_metric: float
+) -> dict[str, float]:
+    share = np.nan
+    if abs(full_metric - empty_metric) >= content.MIN_DIFFERENCE:
+        share = faithfulness(kept_metric, empty_metric, full_metric)
+    return {
+        "lead, none kept": empty_metric,
+        "lead, these kept": kept_metric,
+        "share of the difference": share,
+    }

@@ -1,4 +1,4 @@
-"""Beside the circuit: what feeds the chosen head, and where its effect goes."""
+"""The panel beside the circuit, which lists the links into the chosen node."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class FeedsPanel(Panel):
     """The panel that lists the links into the chosen head or MLP of the circuit."""
 
     chosen = Signal(object)  # a Node
-    masked = Signal(object)
+    masked = Signal(object)  # a Node
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -42,39 +42,39 @@ class FeedsPanel(Panel):
             tr("What feeds it"), tr("Click a head to choose it. Right-click or M masks it."), 1
         )
         sized(self.table.setMinimumHeight, 3 * self.table.row_height)
-        self.follow = button(
+        self.steps_button = button(
             tr("Steps"), tr("Follow this head step by step"), lambda: store.update(view=View.STEPS)
         )
         self.switch_off = button(
             tr("Mask"), tr("Mask or unmask it"), lambda: self.masked.emit(self._node)
         )
-        for each in (self.follow, self.switch_off):
-            each.setProperty("small", True)
+        for node_button in (self.steps_button, self.switch_off):
+            node_button.setProperty("small", True)
         self.links: list[CircuitLink] = []
         self._node: Node | None = None
         self.numbers = [self]
         layout = column(
-            row(self.heading, self.follow, self.switch_off, spacing=4),
+            row(self.heading, self.steps_button, self.switch_off, spacing=4),
             self.table,
             self.note,
             spacing=2,
         )
         layout.setStretchFactor(self.table, 1)
         self.fill(layout)
-        self.table.activated.connect(partial(self._tell_of, self.chosen))
-        self.table.alternate.connect(partial(self._tell_of, self.masked))
+        self.table.activated.connect(partial(self._emit_sender, self.chosen))
+        self.table.alternate.connect(partial(self._emit_sender, self.masked))
 
-    def _tell_of(self, signal: SignalInstance, row: int) -> None:
-        for link in self.links[row : row + 1]:
-            signal.emit(link.sender)
+    def _emit_sender(self, signal: SignalInstance, row: int) -> None:
+        if row < len(self.links):  # the last row is "the rest", which is not a node
+            signal.emit(self.links[row].sender)
 
     def show_member(
-        self, frame: Frame, outline: Outline, member: Member, patched: Mapping[Node, float]
+        self, frame: Frame, outline: Outline, member: Member, patch_effects: Mapping[Node, float]
     ) -> None:
         self._node = member.node
         self.links = [link for link in outline.links if link.receiver == member.node]
-        listed = [link.effect for link in self.links]
-        effects = np.array([*listed, member.effect - sum(listed)], np.float32)
+        link_effects = [link.effect for link in self.links]
+        effects = np.array([*link_effects, member.effect - sum(link_effects)], np.float32)
         names = [content.node_name(frame, link.sender) for link in self.links]
         self.heading.setText(tr("What feeds {part}", part=content.node_name(frame, member.node)))
         self.note.setText(
@@ -83,7 +83,7 @@ class FeedsPanel(Panel):
                 "not kept. {looks}",
                 effect=signed(member.effect),
                 rest=signed(effects[-1]),
-                looks=content.look_sentence(frame, member, patched),
+                looks=content.attention_sentence(frame, member, patch_effects),
             )
         )
         self.table.show_columns(
@@ -91,15 +91,15 @@ class FeedsPanel(Panel):
                 Texts([*names, tr("the rest")], width=60, share=2),
                 Texts(
                     [*(content.PORT_NAMES[link.port] for link in self.links), ""],
-                    [*(content.INKS[link.port] for link in self.links), "muted"],
+                    [*(content.PORT_INKS[link.port] for link in self.links), "muted"],
                     width=38,
                 ),
                 Bars(effects, tr("estimated effect"), Scale.fitting(effects), share=3),
                 Numbers(effects, tr("estimated effect"), signed, width=42),
             ]
         )
-        self._enable(True)
-        self.follow.setEnabled(member.look is not None)
+        self._enable_buttons(True)
+        self.steps_button.setEnabled(member.look is not None)
 
     def clear(self, hint: str = "") -> None:
         self.links = []
@@ -107,8 +107,8 @@ class FeedsPanel(Panel):
         self.heading.setText(tr("What feeds it"))
         self.note.setText("")
         self.table.show_columns([])
-        self._enable(False)
+        self._enable_buttons(False)
 
-    def _enable(self, enabled: bool) -> None:
-        for each in (self.follow, self.switch_off):
-            each.setEnabled(enabled)
+    def _enable_buttons(self, is_enabled: bool) -> None:
+        for node_button in (self.steps_button, self.switch_off):
+            node_button.setEnabled(is_enabled)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.history import UndoLabel
@@ -16,9 +16,10 @@ from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
 from headscope.explorer.views.circuit import content
-from headscope.explorer.views.circuit.choices import CIRCUIT, MOST, CircuitChoices
+from headscope.explorer.views.circuit.choices import CIRCUIT, MAX_NODES, CircuitChoices
 from headscope.explorer.views.circuit.feeds import FeedsPanel
-from headscope.explorer.views.circuit.suggestions import Suggestions
+from headscope.explorer.views.circuit.nodes import is_mlp
+from headscope.explorer.views.circuit.suggestions import SuggestionList
 from headscope.language import tr
 from headscope.models.heads import Head, Node
 from headscope.widgets.base.layout import column, row
@@ -35,43 +36,53 @@ if TYPE_CHECKING:
     from headscope.models.analysis.circuits.outline import Outline
 
 
+class _MlpSelection(NamedTuple):
+    """A chosen MLP. The State can only name a head, so the view keeps this itself."""
+
+    node: Node
+    head: Head  # the State's head at the time; the MLP stays chosen only while that head does
+
+
 class CircuitView(FindingView["CircuitResult | StudyResult"]):
     """Shows the circuit, or a study of many pairs, with a slider for the heads kept."""
 
     view = View.CIRCUIT
 
     def __init__(self, context: ViewContext) -> None:
-        super().__init__(store := context.store)
+        store = context.store
+        super().__init__(store)
         self.finding = Finding(context, self.view, CIRCUIT)
         self.canvas = CircuitCanvas()
         self.study = StudyBoard(store)
-        self.suggestions = Suggestions(store)
+        self.suggestions = SuggestionList(store)
         self.mlps = toggle(
             tr("With MLPs"),
             tr("Make each MLP a node too, at each token"),
-            lambda on: store.choose(CircuitChoices, mlps=on),
+            lambda is_on: store.choose(CircuitChoices, mlps=is_on),
         )
-        self.aside = self.feeds = FeedsPanel(store)
+        self.feeds = FeedsPanel(store)
+        self.aside = self.feeds
         self.slider = slider(
             tr("Heads kept"),
             tr("Keep the heads with the largest effects. All the others are taken from B."),
-            lambda kept: store.choose(CircuitChoices, UndoLabel.SLIDER, kept=kept),
+            lambda n_kept: store.choose(CircuitChoices, UndoLabel.SLIDER, kept=n_kept),
         )
-        self.slider.setRange(1, MOST)
+        self.slider.setRange(1, MAX_NODES)
         self.slider.setPageStep(5)
-        self.count = Line()
+        self.count_label = Line()
         self.note = Label(look="note")
-        sized(self.count.setFixedWidth, 20)
+        sized(self.count_label.setFixedWidth, 20)
         self.curve = Sparkline(
             tr("Share by heads kept"), tr("The share of the difference, as more are kept")
         )
         self._outline: Outline | None = None
         self._hovered: int | None = None
-        self._patched: Mapping[Node, float] = {}
-        # A chosen MLP is the view's own, and holds while the head that it took over from does.
-        self._mlp: tuple[Head, Node] | None = None
+        self._patch_effects: Mapping[Node, float] = {}
+        self._mlp_selection: _MlpSelection | None = None
 
-        controls = row(Plain(tr("Kept")), self.slider, self.count, self.curve, self.mlps, self.note)
+        controls = row(
+            Plain(tr("Kept")), self.slider, self.count_label, self.curve, self.mlps, self.note
+        )
         controls.setStretchFactor(self.slider, 2)
         controls.setStretchFactor(self.note, 3)
         layout = column(
@@ -85,9 +96,9 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self.setLayout(layout)
         self.canvas.chosen.connect(lambda box: self._inspect(self.nodes[box]))
         self.canvas.opened.connect(lambda box: self._inspect(self.nodes[box], view=View.STEPS))
-        self.canvas.alternate.connect(lambda box: self._mask(self.nodes[box]))
+        self.canvas.alternate.connect(lambda box: self._toggle_mask(self.nodes[box]))
         self.feeds.chosen.connect(self._inspect)
-        self.feeds.masked.connect(self._mask)
+        self.feeds.masked.connect(self._toggle_mask)
         self.canvas.hovered.connect(self._hover)
 
     @property
@@ -95,10 +106,10 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         return [member.node for member in self._outline.members] if self._outline else []
 
     def show_state(self, state: State) -> None:
-        kept = min(state.of(CircuitChoices).kept, MOST)
+        n_kept = min(state.of(CircuitChoices).kept, MAX_NODES)
         frame = self.store.frame
-        self.slider.setValue(kept)
-        self.count.setText(str(kept))
+        self.slider.setValue(n_kept)
+        self.count_label.setText(str(n_kept))
         self.mlps.setChecked(state.of(CircuitChoices).mlps)
         self.mlps.setVisible(bool(self.store.opened and self.store.opened.config.d_mlp))
         self.canvas.setVisible(not state.shows_pairs and self.suggestions.isHidden())
@@ -111,12 +122,17 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         nodes = self.nodes
         frame = self.store.frame
         chosen = (*self.store.shown.head, self.store.selection.chosen)
-        if self._mlp and (*self._mlp[0], self._mlp[1][2]) == chosen and self._mlp[1] in nodes:
-            chosen = self._mlp[1]
-        box = next((n for n, node in enumerate(nodes) if node == chosen), None)
+        mlp = self._mlp_selection
+        if mlp and mlp.node in nodes:
+            _, _, position = mlp.node
+            if (*mlp.head, position) == chosen:
+                chosen = mlp.node
+        box = next((index for index, node in enumerate(nodes) if node == chosen), None)
         self.canvas.show_marks(box, self._hovered)
         if frame and self._outline and box is not None:
-            self.feeds.show_member(frame, self._outline, self._outline.members[box], self._patched)
+            self.feeds.show_member(
+                frame, self._outline, self._outline.members[box], self._patch_effects
+            )
         else:
             self.feeds.clear(tr("Click a head in the circuit.") if nodes else "")
 
@@ -124,34 +140,32 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self.study.clear(hint)
         self.note.setText("")
         self._clear(hint)
-        self._stop_suggesting()
+        self._hide_suggestions()
 
-    def explain(self, frame: Frame, why: NoResult) -> None:
-        super().explain(frame, why)
-        self.suggestions.show_offers(frame, why.suggestions)
+    def explain(self, frame: Frame, no_result: NoResult) -> None:
+        super().explain(frame, no_result)
+        self.suggestions.show_suggestions(frame, no_result.suggestions)
         self.canvas.setVisible(not frame.state.shows_pairs and self.suggestions.isHidden())
 
     def show_result(self, frame: Frame, focus: Focus, result: CircuitResult | StudyResult) -> None:
-        self._stop_suggesting()
+        self._hide_suggestions()
         self.note.setText(content.caveat(frame) if frame.opened.about.trained else UNTRAINED)
         if isinstance(result, StudyResult):
             self._clear("")
-            self.finding.say(frame, content.study_said(frame, result))
-            self.study.show_study(frame, result, content.MEANING, tr("logits"))
+            self.finding.say(frame, content.study_statement(frame, result))
+            self.study.show_study(frame, result, content.VALUE_NAME, tr("logits"))
             return
         self.study.clear()
-        self.finding.say(frame, content.said(frame, result))
-        self._patched = result.patched
-        if self.is_new(result.outline, content.kept_count(frame), len(result.patched)):
+        self.finding.say(frame, content.statement(frame, result))
+        self._patch_effects = result.patch_effects
+        if self.is_new(result.outline, content.kept_count(frame), len(result.patch_effects)):
             self._outline = content.kept_outline(frame, result)
             self._hovered = None
-            drawn = self._outline and self._outline.members
-            self.canvas.show_circuit(
-                content.circuit_data(frame, result, self._outline)
-                if self._outline and drawn
-                else None
-            )
-        self.curve.show_curve(content.shares(result), len(self.nodes))
+            if self._outline and self._outline.members:
+                self.canvas.show_circuit(content.circuit_data(frame, result, self._outline))
+            else:
+                self.canvas.show_circuit(None)
+        self.curve.show_curve(content.faithfulness_curve(result), len(self.nodes))
 
     def _clear(self, hint: str) -> None:
         self._outline = None
@@ -166,24 +180,27 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self._hovered = box
         self.canvas.show_marks(self.canvas.marked, box)
 
-    def _stop_suggesting(self) -> None:
+    def _hide_suggestions(self) -> None:
         self.suggestions.hide()
         self.canvas.setVisible(not self.store.state.shows_pairs)
 
     def _inspect(self, node: Node, **changes: View) -> None:
-        layer, head, token = node
-        is_mlp = self.store.opened and head == self.store.opened.config.n_heads
-        self._mlp = (self.store.shown.head, node) if is_mlp else None
-        if is_mlp:
-            self.store.pin(token)
+        layer, head, position = node
+        if self.store.opened and is_mlp(node, self.store.opened.config):
+            self._mlp_selection = _MlpSelection(node, self.store.shown.head)
+            self.store.pin(position)
         else:
-            self.store.inspect((layer, head), token, **changes)
+            self._mlp_selection = None
+            self.store.inspect((layer, head), position, **changes)
         self.show_marks()
 
-    def _mask(self, node: Node) -> None:
+    def _toggle_mask(self, node: Node) -> None:
         if frame := self.store.frame:
-            is_head = node[1] < frame.opened.config.n_heads
-            self.store.masks.toggle(node[:2] if is_head else (node[0], MLP))
+            layer, head, _ = node
+            if is_mlp(node, frame.opened.config):
+                self.store.masks.toggle((layer, MLP))
+            else:
+                self.store.masks.toggle((layer, head))
 
 
 PANEL = CircuitView

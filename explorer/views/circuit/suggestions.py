@@ -1,4 +1,4 @@
-"""The texts that the view offers for B, each with what a real run of it gave."""
+"""The texts that the view suggests for B, each with the result of a real run."""
 
 from __future__ import annotations
 
@@ -26,13 +26,15 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.models.analysis.circuits.suggestions import Suggestion
 
-ROW = 40
-FOUND = Message("Or take one of these. Each changes one word, and was checked by a real run.")
-NONE = Message("None of the one-word changes that we tried makes another answer lead.")
+ROW_HEIGHT = 40
+SUGGESTIONS_HEADING = Message(
+    "Or take one of these. Each changes one word, and was checked by a real run."
+)
+NO_SUGGESTIONS = Message("None of the one-word changes that we tried makes another answer lead.")
 
 
-class Suggestions(QWidget):
-    """A list of texts for B. A click takes one."""
+class SuggestionList(QWidget):
+    """A list of suggested texts. Clicking one makes it text B."""
 
     def __init__(self, store: Store) -> None:
         super().__init__()
@@ -41,48 +43,56 @@ class Suggestions(QWidget):
         self.offered: list[Suggestion] = []
         self.heading = Label()
         self.table = Table(
-            tr("Texts for B"), tr("Click a text, or press Enter, to make it B."), row_height=ROW
+            tr("Texts for B"),
+            tr("Click a text, or press Enter, to make it B."),
+            row_height=ROW_HEIGHT,
         )
         self.setLayout(column(self.heading, self.table))
-        self.table.activated.connect(self._take)
-        self.table.hovered.connect(lambda n: self.table.show_marks(None, n))
+        self.table.activated.connect(self._use_as_b)
+        self.table.hovered.connect(lambda row: self.table.show_marks(None, row))
         self.hide()
 
-    def show_offers(self, frame: Frame, found: list[Suggestion] | None) -> None:
-        asked = frame.focus and frame.focus.question
+    def show_suggestions(self, frame: Frame, suggestions: list[Suggestion] | None) -> None:
+        question = frame.focus.question if frame.focus else None
         label = frame.opened.tokenizer.label
         self._frame = frame
-        self.offered = found or []
-        is_looking = Task.SUGGESTIONS in frame.plan.left - frame.stopped
-        self.setVisible(found is not None or is_looking)
-        self.heading.setText(
-            FOUND if found else tr("Looking for texts to try…") if is_looking else NONE
-        )
-        target = quoted(asked.target_label) if isinstance(asked, ResolvedQuestion) else ""
-        rows = [f"{excerpt(each.text)}\n" + _outcome(each, label, target) for each in self.offered]
+        self.offered = suggestions or []
+        is_searching = Task.SUGGESTIONS in frame.plan.left - frame.stopped
+        self.setVisible(suggestions is not None or is_searching)
+        if suggestions:
+            self.heading.setText(SUGGESTIONS_HEADING)
+        elif is_searching:
+            self.heading.setText(tr("Looking for texts to try…"))
+        else:
+            self.heading.setText(NO_SUGGESTIONS)
+        target = quoted(question.target_label) if isinstance(question, ResolvedQuestion) else ""
+        rows = [
+            f"{excerpt(suggestion.text)}\n" + _outcome_text(suggestion, label, target)
+            for suggestion in self.offered
+        ]
         self.table.show_columns([Texts(rows, share=1)] if rows else [])
 
-    def _take(self, row: int) -> None:
+    def _use_as_b(self, row: int) -> None:
         frame = self._frame
         state = self._store.state
         if not (frame and frame.state == self._store.shown and row < len(self.offered)):
             return
-        taken = self.offered[row]
+        suggestion = self.offered[row]
         question = state.question
-        if not question.rival:  # it need not be B's top prediction
-            rival = frame.opened.tokenizer.text_of(taken.rival[0]) or ""
+        if not question.rival:  # name it, since it may not be B's top prediction
+            rival = frame.opened.tokenizer.text_of(suggestion.rival[0]) or ""
             question = replace(question, rival=as_typed(rival))
-        state = replace(state.with_other(taken.text), question=question, side=Side.DIFFERENCE)
+        state = replace(state.with_other(suggestion.text), question=question, side=Side.DIFFERENCE)
         self._store.set(state, UndoLabel.COMPARING, supplied=True)
 
 
-def _outcome(offer: Suggestion, label: Callable[[int], str], answer: str) -> str:
+def _outcome_text(suggestion: Suggestion, label: Callable[[int], str], answer: str) -> str:
     return tr(
         "{new} for {old}: {rival} gets {rival_chance}, and {answer} {chance}",
-        new=quoted(label(offer.new)),
-        old=quoted(label(offer.old)),
-        rival=quoted(set_label([*map(label, offer.rival)])),
-        rival_chance=percent(offer.rival_chance),
+        new=quoted(label(suggestion.new)),
+        old=quoted(label(suggestion.old)),
+        rival=quoted(set_label([label(token) for token in suggestion.rival])),
+        rival_chance=percent(suggestion.rival_chance),
         answer=answer,
-        chance=percent(offer.target_chance),
+        chance=percent(suggestion.target_chance),
     )

@@ -31,11 +31,8 @@ class Method(StrEnum):
     KNOCKOUT = "knockout"
 
 
-REPLACING = (
-    Method.ZERO,
-    Method.MEAN,
-    Method.PATCH,
-)  # these replace each head, and differ in with what
+# These replace each head's output in turn, and differ in what they replace it with.
+REPLACING_METHODS = (Method.ZERO, Method.MEAN, Method.PATCH)
 
 
 @dataclass(frozen=True)
@@ -43,15 +40,17 @@ class EffectsChoices:
     """The method that “Which heads matter” uses."""
 
     method: Method = Method.DIRECT
-    together: tuple[Mark, ...] = ()  # the tokens that the knockout also hides as one
-    layers: Count = 3  # how many layers it hides them in at a time
+    together: tuple[Mark, ...] = ()  # the tokens that the knockout also hides as a group
+    layers: Count = 3  # the size of the knockout's window of layers
 
     def carried_in_a(self, splice: Splice) -> Self:
-        return replace(self, together=tuple(filter(None, map(splice.carry, self.together))))
+        """Returns the choices after an edit of text A, less any token that the edit removed."""
+        marks = (splice.carry(mark) for mark in self.together)
+        return replace(self, together=tuple(mark for mark in marks if mark))
 
     @property
     def mask(self) -> Mode:
-        """Returns the mask whose effect the cells show, which a right-click therefore sets."""
+        """Returns the ablation whose effect the cells show, which a right-click therefore sets."""
         return Mode.MEAN if self.method is Method.MEAN else Mode.ZERO
 
 
@@ -73,6 +72,8 @@ FACT = Example(
         "The tower is hidden from the last word, a few layers at a time. Try other tokens together."
     ),
     State(text=EIFFEL, head=(9, 8), view=View.EFFECTS, question=Question(" Paris")).choosing(
-        EffectsChoices(Method.KNOCKOUT, tuple(word(EIFFEL, x) for x in ("E", "iff", "el", "Tower")))
+        EffectsChoices(
+            Method.KNOCKOUT, tuple(word(EIFFEL, piece) for piece in ("E", "iff", "el", "Tower"))
+        )
     ),
 )

@@ -27,12 +27,12 @@ class EffectsResult(NamedTuple):
     asked: ResolvedQuestion
     values: Array | None  # [L, H + 1] or [L, T]; NaN where the sweep has not been yet
     seconds: float = 0.0  # how long the whole sweep will take
-    unpaired: str = ""  # a sentence on the tokens that patching skips
-    knockouts: Knockouts | None = None  # that method's result, in place of `values`
+    unpaired_note: str = ""  # a sentence on the tokens that patching skips
+    knockouts: Knockouts | None = None  # the knockout method's result, in place of `values`
 
     @property
     def remarks(self) -> tuple[str]:
-        return (self.unpaired,)
+        return (self.unpaired_note,)
 
 
 def compute(inputs: Inputs) -> EffectsResult | StudyResult | NoResult:
@@ -46,31 +46,34 @@ def compute(inputs: Inputs) -> EffectsResult | StudyResult | NoResult:
         )
         return NoResult(advice, Message("Patching takes parts of B into A."))
     if inputs.state.shows_pairs:
-        return studied(inputs, _measure(choices, bool(inputs.a.trace.model.config.d_mlp)))
+        has_mlps = bool(inputs.a.trace.model.config.d_mlp)
+        return studied(inputs, _study_measure(choices, has_mlps))
     assert inputs.question
     if isinstance(inputs.question, NoResult):
         return inputs.question
-    return _effects(inputs, inputs.question, choices.method)
+    return _compute_effects(inputs, inputs.question, choices.method)
 
 
-def _measure(choices: EffectsChoices, mlps: bool) -> measures.Measure:
+def _study_measure(choices: EffectsChoices, has_mlps: bool) -> measures.Measure:
     return {
-        Method.DIRECT: measures.Direct(mlps),
-        Method.ZERO: measures.Ablation(mlps, Mode.ZERO),
-        Method.MEAN: measures.Ablation(mlps, Mode.MEAN),
-        Method.PATCH: measures.Patching(mlps),
+        Method.DIRECT: measures.Direct(has_mlps),
+        Method.ZERO: measures.Ablation(has_mlps, Mode.ZERO),
+        Method.MEAN: measures.Ablation(has_mlps, Mode.MEAN),
+        Method.PATCH: measures.Patching(has_mlps),
         Method.TOKENS: measures.TokenPatching(),
         Method.KNOCKOUT: measures.Knockout(layers=choices.layers),
     }[choices.method]
 
 
-def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> EffectsResult | NoResult:
+def _compute_effects(
+    inputs: Inputs, question: ResolvedQuestion, method: Method
+) -> EffectsResult | NoResult:
     trace = inputs.a.trace
-    metric = inputs.metric(asked)
+    metric = inputs.metric(question)
     if method is Method.DIRECT:
-        return EffectsResult(asked, inputs.a.cached(direct_shares, trace, metric))
+        return EffectsResult(question, inputs.a.cached(direct_shares, trace, metric))
     if method is Method.KNOCKOUT:
-        return _knockouts(inputs, asked)
+        return _compute_knockouts(inputs, question)
     seconds = sweeps.sweep_seconds(metric, trace.model.config.n_heads + 1)
     if method in (Method.ZERO, Method.MEAN):
         mode = Mode(method)
@@ -78,13 +81,15 @@ def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> Effects
         job = inputs.job(
             sweeps.ablation_sweep, trace, metric, mode, True, needs=needs, seconds=seconds
         )
-        return EffectsResult(asked, job.so_far, seconds)
+        return EffectsResult(question, job.so_far, seconds)
 
     if inputs.other is None:
-        advice = Message(
-            "Press Compare, and change a word in B. Each head is then taken from B in turn."
-        )
-        advice = advice if inputs.state.other is None else Message("Type a text in B.")
+        if inputs.state.other is None:
+            advice = Message(
+                "Press Compare, and change a word in B. Each head is then taken from B in turn."
+            )
+        else:
+            advice = Message("Type a text in B.")
         return NoResult(advice, Message("Patching needs a second text."), wants_b=True)
     donor = inputs.other.trace
     try:
@@ -96,27 +101,33 @@ def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> Effects
     else:
         seconds = sweeps.sweep_seconds(metric, len(sweeps.worth_patching(trace, donor, metric)))
         job = inputs.job(sweeps.token_sweep, trace, donor, metric, seconds=seconds)
-    unpaired = sweeps.unpaired_sentence(trace, donor, metric.position)
-    return EffectsResult(asked, job.so_far, seconds, unpaired)
+    unpaired_note = sweeps.unpaired_sentence(trace, donor, metric.position)
+    return EffectsResult(question, job.so_far, seconds, unpaired_note)
 
 
-def _knockouts(inputs: Inputs, asked: ResolvedQuestion) -> EffectsResult | NoResult:
-    """Hides each earlier token but the start, where heads rest, and then the chosen ones as one."""
+def _compute_knockouts(inputs: Inputs, question: ResolvedQuestion) -> EffectsResult | NoResult:
+    """Hides each earlier token in turn, and then the user's chosen tokens as one group.
+
+    The start token is never hidden, because it is the attention sink.
+    """
     trace = inputs.a.trace
     choices = inputs.state.of(EffectsChoices)
-    earlier = range(trace.tokens.has_start, asked.position)
-    if not earlier:
+    first_position = 1 if trace.tokens.has_start else 0
+    earlier_positions = range(first_position, question.position)
+    if not earlier_positions:
         return NoResult(
             Message("Type a longer text."), Message("There is no earlier word to hide.")
         )
-    marked = set(map(trace.tokens.find, choices.together))
-    together = tuple(n for n in earlier if n in marked)
-    groups = (*((n,) for n in earlier), *[together] * (len(together) > 1))
+    chosen_positions = {trace.tokens.find(mark) for mark in choices.together}
+    chosen_group = tuple(position for position in earlier_positions if position in chosen_positions)
+    groups: tuple[tuple[int, ...], ...] = tuple((position,) for position in earlier_positions)
+    if len(chosen_group) > 1:
+        groups = (*groups, chosen_group)
     seconds = knockout_seconds(trace.model, len(groups))
-    metric = inputs.metric(asked)
+    metric = inputs.metric(question)
     job = inputs.job(knockout_sweep, trace, metric, groups, choices.layers, seconds=seconds)
-    blank = Knockouts.unknown(len(trace.layers), groups, choices.layers)
-    return EffectsResult(asked, None, seconds, knockouts=job.so_far or blank)
+    placeholder = Knockouts.unknown(len(trace.layers), groups, choices.layers)
+    return EffectsResult(question, None, seconds, knockouts=job.so_far or placeholder)
 
 
 COMPUTATION: Computation[EffectsResult | StudyResult] = Computation.at_once(compute)

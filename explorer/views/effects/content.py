@@ -1,4 +1,4 @@
-"""What the view says and draws, on screen and in a figure."""
+"""The view's text and charts, for the screen and for figures."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.views.effects.compute import EffectsResult
 
-NOTHING = 0.005  # logits; it would print as 0.00
-MEANINGS = {
+MIN_EFFECT = 0.005  # logits; a smaller effect would print as 0.00
+VALUE_NAMES = {
     Method.DIRECT: Message("direct effect"),
     Method.ZERO: Message("change if zeroed"),
     Method.MEAN: Message("change with its mean"),
@@ -30,7 +30,7 @@ MEANINGS = {
     Method.TOKENS: Message("change if taken from B"),
     Method.KNOCKOUT: Message("change in chance"),
 }
-LOCAL = Message(
+LINEAR_SPLIT_NOTE = Message(
     "With a set of answers this is a local linear split: it holds only for small changes."
 )
 HEADLINES = {
@@ -41,32 +41,36 @@ HEADLINES = {
 }
 
 
-def method_of(frame: Frame) -> Method:
+def current_method(frame: Frame) -> Method:
     return frame.state.of(EffectsChoices).method
 
 
-def heat(frame: Frame, values: Array | None) -> HeatData:
+def heatmap_data(frame: Frame, values: Array | None) -> HeatData:
+    """Returns the effects by layer and head, or by layer and token. With no values it is blank."""
     config = frame.opened.config
-    method = method_of(frame)
+    method = current_method(frame)
     if method is not Method.TOKENS:
-        shape = config.n_layers, config.n_heads + bool(config.d_mlp)
-        known = np.full(shape, np.nan, np.float32) if values is None else values[:, : shape[1]]
-        return head_heat(frame, known, MEANINGS[method])
+        n_columns = config.n_heads + 1 if config.d_mlp else config.n_heads
+        if values is None:
+            values = np.full((config.n_layers, n_columns), np.nan, np.float32)
+        return head_heat(frame, values[:, :n_columns], VALUE_NAMES[method])
     cells = (
         np.full((config.n_layers, len(frame.a)), np.nan, np.float32) if values is None else values
     )
     paired = frame.pairing.partners if frame.pairing else {}
 
     def describe(cell: Cell) -> str:
-        number = tr("not known yet") if np.isnan(cells[cell]) else precise(cells[cell])
-        effect = (
-            labelled(MEANINGS[method], number) if cell[1] in paired else tr("B has no such token")
-        )
+        layer, position = cell
+        if position in paired:
+            number = tr("not known yet") if np.isnan(cells[cell]) else precise(cells[cell])
+            effect: str = labelled(VALUE_NAMES[method], number)
+        else:
+            effect = tr("B has no such token")
         return tr(
             "Token {number}: {word}, entering layer {layer}\n{effect}",
-            number=cell[1],
-            word=frame.a.labels[cell[1]],
-            layer=cell[0],
+            number=position,
+            word=frame.a.labels[position],
+            layer=layer,
             effect=effect,
         )
 
@@ -75,86 +79,89 @@ def heat(frame: Frame, values: Array | None) -> HeatData:
     return HeatData(cells, scale, layer_names(frame), frame.a.labels, describe, absent=unpaired)
 
 
-def said(frame: Frame, effects: EffectsResult) -> Statement:
-    detail = chance_sentence(frame, effects.asked)
-    lead = lead_sentence(effects.asked)
+def statement(frame: Frame, result: EffectsResult) -> Statement:
+    detail = chance_sentence(frame, result.asked)
+    statistics = lead_sentence(result.asked)
     if Task.VIEW in frame.stopped:
         detail = sentences(
             detail,
-            tr("Trying them all takes about {duration}.", duration=duration(effects.seconds)),
+            tr("Trying them all takes about {duration}.", duration=duration(result.seconds)),
         )
-        return Statement(tr("Press Start to try each in turn."), detail, lead)
-    if effects.knockouts and not np.isnan(effects.knockouts.after).any():
-        return Statement(knockout.headline(frame, effects.asked, effects.knockouts), detail, lead)
-    if effects.values is None or np.isnan(effects.values).any():
-        return Statement(tr("Trying each in turn…"), detail, lead)
-    if effects.unpaired:
+        return Statement(tr("Press Start to try each in turn."), detail, statistics)
+    if result.knockouts and not np.isnan(result.knockouts.after).any():
+        return Statement(
+            knockout.headline(frame, result.asked, result.knockouts), detail, statistics
+        )
+    if result.values is None or np.isnan(result.values).any():
+        return Statement(tr("Trying each in turn…"), detail, statistics)
+    if result.unpaired_note:
         headline = tr("Some tokens are unpaired, so this misses what happens at them.")
-        return Statement(headline, detail, lead)
-    if method_of(frame) is Method.TOKENS:
-        return Statement(_handover(frame, effects.values), detail, lead)
-    heads = effects.values[:, :-1]
-    mlps = effects.values[:, -1]
-    head = _strongest(heads)
-    mlp = int(np.abs(mlps).argmax())
-    if abs(mlps[mlp]) > max(abs(heads[head]), NOTHING):
-        detail = sentences(detail, tr("MLP {mlp} matters more than any head.", mlp=mlp))
-    if effects.asked.has_set and method_of(frame) is Method.DIRECT:
-        detail = sentences(detail, LOCAL)
-    if abs(heads[head]) < NOTHING:
-        return Statement(tr("No head makes a difference here."), detail, lead)
-    does = favours(effects.asked, heads[head])
-    headline = HEADLINES[method_of(frame)].filled(head=head_words(head), does=does)
-    return Statement(
-        headline,
-        detail,
-        sentences(
-            lead,
-            tr(
-                "The effect of {head} is {effect}.",
-                head=head_words(head),
-                effect=signed(heads[head]),
-            ),
-        ),
+        return Statement(headline, detail, statistics)
+    if current_method(frame) is Method.TOKENS:
+        return Statement(_token_patching_headline(frame, result.values), detail, statistics)
+    head_effects = result.values[:, :-1]
+    mlp_effects = result.values[:, -1]
+    top_head = _strongest_cell(head_effects)
+    top_mlp = int(np.abs(mlp_effects).argmax())
+    if abs(mlp_effects[top_mlp]) > max(abs(head_effects[top_head]), MIN_EFFECT):
+        detail = sentences(detail, tr("MLP {mlp} matters more than any head.", mlp=top_mlp))
+    if result.asked.has_set and current_method(frame) is Method.DIRECT:
+        detail = sentences(detail, LINEAR_SPLIT_NOTE)
+    if abs(head_effects[top_head]) < MIN_EFFECT:
+        return Statement(tr("No head makes a difference here."), detail, statistics)
+    direction_text = favours(result.asked, head_effects[top_head])
+    headline = HEADLINES[current_method(frame)].filled(
+        head=head_words(top_head), does=direction_text
     )
+    effect_text = tr(
+        "The effect of {head} is {effect}.",
+        head=head_words(top_head),
+        effect=signed(head_effects[top_head]),
+    )
+    return Statement(headline, detail, sentences(statistics, effect_text))
 
 
-def sum_sentence(effects: EffectsResult) -> str:
-    """Returns a sentence on how the direct effects add up to the lead."""
-    assert effects.values is not None
-    lead = effects.asked.lead
-    cells = effects.values
-    heads, mlps, rest = adding_up(lead, float(cells[:, :-1].sum()), float(cells[:, -1].sum()))
-    others = tr("the input embedding and the biases")
-    if effects.asked.has_set:
-        others = tr("the input embedding, the biases and what a linear split leaves out")
+def sum_sentence(result: EffectsResult) -> str:
+    """Returns a sentence on how the direct effects add up to the logit difference."""
+    assert result.values is not None
+    logit_diff = result.asked.lead
+    cells = result.values
+    heads, mlps, rest = adding_up(logit_diff, float(cells[:, :-1].sum()), float(cells[:, -1].sum()))
+    if result.asked.has_set:
+        rest_name = tr("the input embedding, the biases and what a linear split leaves out")
+    else:
+        rest_name = tr("the input embedding and the biases")
     return tr(
         "The heads write {heads}, the MLPs {mlps}, and {others} {rest}. Together that is the "
         "lead, {lead}.",
         heads=heads,
         mlps=mlps,
-        others=others,
+        others=rest_name,
         rest=rest,
-        lead=signed(lead),
+        lead=signed(logit_diff),
     )
 
 
-def _strongest(values: Array) -> Cell:
+def _strongest_cell(values: Array) -> Cell:
     return divmod(int(np.abs(values).argmax()), len(values[0]))
 
 
-def _handover(frame: Frame, values: Array) -> str:
-    """Returns a sentence on which token holds the difference, from layer to layer."""
-    if np.abs(values).max() < NOTHING:
+def _token_patching_headline(frame: Frame, values: Array) -> str:
+    """Returns a sentence on which token's residual holds the difference, layer by layer."""
+    if np.abs(values).max() < MIN_EFFECT:
         return tr("No token makes a difference here.")
-    holders = np.abs(values).argmax(1).tolist()
-    first, last = (quoted_at(frame.a, holders[n]) for n in (0, -1))
-    if len(set(holders)) == 1:
+    top_positions = np.abs(values).argmax(1).tolist()  # the most important position in each layer
+    first = quoted_at(frame.a, top_positions[0])
+    last = quoted_at(frame.a, top_positions[-1])
+    if len(set(top_positions)) == 1:
         return tr("In every layer, taking {first} from B matters the most.", first=first)
-    since = max(n for n, token in enumerate(holders) if token != holders[-1]) + 1
+    final_position = top_positions[-1]
+    earlier_layers = [
+        layer for layer, position in enumerate(top_positions) if position != final_position
+    ]
     return tr(
         "At the input, {first} matters the most. From layer {since} on, {last} does.",
         first=first,
-        since=since,
+        since=max(earlier_layers) + 1,
         last=last,
     )

@@ -37,13 +37,13 @@ STUDY_CALLS = {
 def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
     if isinstance(result, StudyResult):
         return _study_lines(frame, result)
-    method = content.method_of(frame)
+    method = content.current_method(frame)
     lines = question_lines(result.asked)
     if result.knockouts:
         return [
             *lines,
             f"groups = {list(result.knockouts.groups)}  # the positions that are hidden together",
-            f"chances = knockout_chances(trace, target, groups, at, layers={_layers(frame)})",
+            f"chances = knockout_chances(trace, target, groups, at, layers={_window_size(frame)})",
             "print(chances.round(4))",
         ]
     lines.append(f"effects = {CALLS[method]}")
@@ -58,68 +58,77 @@ def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
 
 def _study_lines(frame: Frame, result: StudyResult) -> list[str]:
     config = frame.opened.config
-    call = STUDY_CALLS[content.method_of(frame)].format(layers=_layers(frame))
+    call = STUDY_CALLS[content.current_method(frame)].format(layers=_window_size(frame))
     if result.places:
-        printing = print_strongest("effects", "row.column")
+        print_lines = print_strongest("effects", "row.column")
     else:
-        printing = print_strongest("effects", "head", config.n_heads)
+        print_lines = print_strongest("effects", "head", config.n_heads)
     return [
         *study.script(frame, result, mlps=bool(config.d_mlp)),
         f"effects, _, errors = study.summary({call})  # the means, and their standard errors",
-        *printing,
+        *print_lines,
     ]
 
 
-def _layers(frame: Frame) -> int:
+def _window_size(frame: Frame) -> int:
     return frame.state.of(EffectsChoices).layers
 
 
 def figure(frame: Frame, result: EffectsResult | StudyResult) -> figures.Figure:
-    method = content.method_of(frame)
+    method = content.current_method(frame)
     if isinstance(result, StudyResult):
-        said = over_pairs.said(frame, result)
-        return study.figure(frame, result, content.MEANINGS[method], over_pairs.unit(frame), said)
+        statement = over_pairs.statement(frame, result)
+        return study.figure(
+            frame, result, content.VALUE_NAMES[method], over_pairs.unit(frame), statement
+        )
     if result.knockouts:
-        heat = knockout.heat(frame, result.asked, result.knockouts)
+        data = knockout.heatmap_data(frame, result.asked, result.knockouts)
         part = figures.heat_part(
-            heat, tr("points of percent"), tr("token that is hidden"), tr("layers")
+            data, tr("points of percent"), tr("token that is hidden"), tr("layers")
         )
-        words = tr(
+        text = tr(
             "{said} Cells: {meaning}.",
-            said=content.said(frame, result),
-            meaning=knockout.meaning(result.asked),
+            said=content.statement(frame, result),
+            meaning=knockout.value_name(result.asked),
         )
-        return figures.beside(figures.caption(frame, words), part)
-    meaning = tr("{meaning}, in logits", meaning=content.MEANINGS[method])
-    across = tr("token") if method is Method.TOKENS else tr("head")
-    part = figures.heat_part(content.heat(frame, result.values), meaning, across)
-    words = str(content.said(frame, result))
+        return figures.beside(figures.caption(frame, text), part)
+    value_name = tr("{meaning}, in logits", meaning=content.VALUE_NAMES[method])
+    x_label = tr("token") if method is Method.TOKENS else tr("head")
+    part = figures.heat_part(content.heatmap_data(frame, result.values), value_name, x_label)
+    text = str(content.statement(frame, result))
     if method is Method.DIRECT:
-        words = sentences(words, content.sum_sentence(result))
-    return figures.beside(figures.caption(frame, words), part)
+        text = sentences(text, content.sum_sentence(result))
+    return figures.beside(figures.caption(frame, text), part)
 
 
 def table(frame: Frame, result: EffectsResult | StudyResult) -> Rows:
     if isinstance(result, StudyResult):
-        return study.table(frame, result, with_rest=content.method_of(frame) is Method.DIRECT)
+        return study.table(frame, result, with_rest=content.current_method(frame) is Method.DIRECT)
     if result.knockouts:
         return _knockout_table(frame, result.knockouts)
-    heat = content.heat(frame, result.values)
-    method = content.method_of(frame)
-    names = [f"head {n}" for n in range(frame.opened.config.n_heads)] + ["MLP"] * heat.last_apart
-    rows: Rows = [["layer", *(token_names(frame.a) if method is Method.TOKENS else names)]]
-    for layer, values in enumerate(heat.values):
-        rows.append([layer, *("" if n in heat.absent else x for n, x in enumerate(values))])
+    data = content.heatmap_data(frame, result.values)
+    method = content.current_method(frame)
+    if method is Method.TOKENS:
+        titles = token_names(frame.a)
+    else:
+        titles = [f"head {head}" for head in range(frame.opened.config.n_heads)]
+        if data.last_apart:
+            titles.append("MLP")
+    rows: Rows = [["layer", *titles]]
+    for layer, values in enumerate(data.values):
+        cells = ("" if column in data.absent else value for column, value in enumerate(values))
+        rows.append([layer, *cells])
     if method is Method.DIRECT:
-        rows.append(["rest", result.asked.lead - heat.values.sum()])
+        rows.append(["rest", result.asked.lead - data.values.sum()])
     return [*rows, *question_numbers(result.asked).items()]
 
 
-def _knockout_table(frame: Frame, found: Knockouts) -> Rows:
+def _knockout_table(frame: Frame, knockouts: Knockouts) -> Rows:
     names = token_names(frame.a)
     rows: Rows = [["first layer", "last layer", "hidden", "answer's chance", "rival's chance"]]
-    rows.append(["", "", "nothing", *found.before])
-    for window, chances in zip(found.windows, found.after, strict=True):
-        for group, each in zip(found.groups, chances, strict=True):
-            rows.append([window[0], window[-1], " ".join(names[n] for n in group), *each])
+    rows.append(["", "", "nothing", *knockouts.before])
+    for window, window_probs in zip(knockouts.windows, knockouts.after, strict=True):
+        for group, probs in zip(knockouts.groups, window_probs, strict=True):
+            hidden_tokens = " ".join(names[position] for position in group)
+            rows.append([window[0], window[-1], hidden_tokens, *probs])
     return rows

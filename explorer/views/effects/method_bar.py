@@ -1,4 +1,4 @@
-"""The choice of a method, and of what that method takes."""
+"""The controls that choose a method and its options."""
 
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QSpinBox
@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QSpinBox
 from headscope.explorer.document.state import State
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.session.store import Store
-from headscope.explorer.views.effects.choices import REPLACING, EffectsChoices, Method
+from headscope.explorer.views.effects.choices import REPLACING_METHODS, EffectsChoices, Method
 from headscope.language import Message, tr
 from headscope.widgets.base.layout import boxed, row
 from headscope.widgets.controls.buttons import Segments, described
@@ -42,7 +42,7 @@ REPLACEMENTS = (
 
 
 class MethodBar(Follower):
-    """The methods, beside what heads are replaced with, or how many layers a knockout takes."""
+    """The methods, beside the current one's option: a replacement, or a window of layers."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -53,25 +53,28 @@ class MethodBar(Follower):
             QSpinBox(minimum=1), tr("Layers at a time"), tr("The size of each window")
         )
         self.layers.setKeyboardTracking(False)
-        self._with = boxed(row(Plain(tr("Replace with")), self.replacements))
-        self._window = boxed(row(Plain(tr("Layers at a time")), self.layers))
-        self.setLayout(row(self.methods, None, self._with, self._window))
-        self.methods.chosen.connect(
-            lambda x: self._choose(self.replacements.value if x is Method.ZERO else x)
-        )
+        self._replacement_box = boxed(row(Plain(tr("Replace with")), self.replacements))
+        self._window_size_box = boxed(row(Plain(tr("Layers at a time")), self.layers))
+        self.setLayout(row(self.methods, None, self._replacement_box, self._window_size_box))
+        self.methods.chosen.connect(self._choose_from_methods)
         self.replacements.chosen.connect(self._choose)
-        self.layers.valueChanged.connect(lambda n: store.choose(EffectsChoices, layers=n))
+        self.layers.valueChanged.connect(lambda size: store.choose(EffectsChoices, layers=size))
 
     def show_state(self, state: State) -> None:
         choices = state.of(EffectsChoices)
-        if replaces := choices.method in REPLACING:
+        is_replacing = choices.method in REPLACING_METHODS
+        if is_replacing:
             self.replacements.show_value(choices.method)
-        self.methods.show_value(Method.ZERO if replaces else choices.method)
-        self._with.setVisible(replaces)
-        self._window.setVisible(choices.method is Method.KNOCKOUT)
+        self.methods.show_value(Method.ZERO if is_replacing else choices.method)
+        self._replacement_box.setVisible(is_replacing)
+        self._window_size_box.setVisible(choices.method is Method.KNOCKOUT)
         with QSignalBlocker(self.layers):
             self.layers.setMaximum(self.store.opened.config.n_layers if self.store.opened else 99)
             self.layers.setValue(choices.layers)
+
+    def _choose_from_methods(self, method: object) -> None:
+        # The ZERO segment stands for all the replacing methods, which `replacements` tells apart.
+        self._choose(self.replacements.value if method is Method.ZERO else method)
 
     def _choose(self, method: object) -> None:
         self.store.choose(EffectsChoices, method=method)

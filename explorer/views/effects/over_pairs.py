@@ -1,4 +1,4 @@
-"""What the view says of a whole set of pairs."""
+"""The view's text for a study of a whole set of pairs."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.study import SPREAD, progress_sentence, with_error
 from headscope.explorer.panels.words import adding_up, head_words, quoted
 from headscope.explorer.views.effects.choices import Method
-from headscope.explorer.views.effects.content import LOCAL, NOTHING, method_of
-from headscope.explorer.views.effects.knockout import layers_words
+from headscope.explorer.views.effects.content import LINEAR_SPLIT_NOTE, MIN_EFFECT, current_method
+from headscope.explorer.views.effects.knockout import layers_text
 from headscope.language import Message, sentences, tr
 from headscope.models.analysis.studies.summary import Summary
 from headscope.widgets.base.scales import signed
@@ -29,22 +29,22 @@ HEADLINES = {
     Method.TOKENS: Message("Over the pairs, taking {what} from B matters most: that works {way}."),
     Method.KNOCKOUT: Message("Over the pairs, hiding {what} matters most: that works {way}."),
 }
-LINED_UP = Message(
+ALIGNMENT_NOTE = Message(
     "The texts are lined up at their ends, and a place is named for a token that all have there."
 )
-OWN = Message(
+KNOCKOUT_NOTE = Message(
     "A text's own part is all between the start and the end that the texts share. A cell is the "
     "change in the answer's chance, less any in the rival's."
 )
 
 
 def unit(frame: Frame) -> str:
-    return tr("points of percent") if method_of(frame) is Method.KNOCKOUT else tr("logits")
+    return tr("points of percent") if current_method(frame) is Method.KNOCKOUT else tr("logits")
 
 
-def said(frame: Frame, study: StudyResult) -> Statement:
+def statement(frame: Frame, study: StudyResult) -> Statement:
     detail = progress_sentence(study)
-    method = method_of(frame)
+    method = current_method(frame)
     if Task.VIEW in frame.stopped:
         return Statement(
             tr("The study waits to be started."),
@@ -59,50 +59,67 @@ def said(frame: Frame, study: StudyResult) -> Statement:
             tr("Studying the pairs…") if study.usable else tr("No pair can be used."), detail
         )
     mean = study.effect.mean
-    heads = frame.opened.config.n_heads
+    n_heads = frame.opened.config.n_heads
     cell = next(iter(study.ranked), None)
-    if cell is None or abs(mean[cell]) < NOTHING:
-        none = (
+    if cell is None or abs(mean[cell]) < MIN_EFFECT:
+        headline = (
             tr("No token makes a difference.")
             if study.places
             else tr("No head makes a difference.")
         )
-        return Statement(none, detail)
+        return Statement(headline, detail)
     effects = study.effects[:, *cell]
-    agreeing = (effects * mean[cell] > 0).sum()
-    total = np.isfinite(effects).sum()
+    n_agreeing = (effects * mean[cell] > 0).sum()
+    n_measured = np.isfinite(effects).sum()
     detail = sentences(
-        tr("It does so in {agreeing} of {total} pairs.", agreeing=agreeing, total=total), detail
+        tr("It does so in {agreeing} of {total} pairs.", agreeing=n_agreeing, total=n_measured),
+        detail,
     )
-    of_head = ""
-    if is_mlp := not study.places and cell[1] == heads:
-        head = next(each for each in study.ranked if each[1] < heads)
-        of_head = _mean_effect(frame, study, head, head_words(head))
-        detail = sentences(detail, tr("Of the heads, {head} comes first.", head=head_words(head)))
-    has_sets = any(isinstance(x, tuple) for row in study.rows.values() for x in row[2:])
-    detail = sentences(detail, LOCAL if has_sets and method is Method.DIRECT else "")
-    what = f"MLP {cell[0]}" if is_mlp else _what(study, cell, method)
-    way = tr("for the answer") if mean[cell] > 0 else tr("against the answer")
-    statistics = sentences(_mean_effect(frame, study, cell, what), of_head, SPREAD)
-    headline = HEADLINES[method].filled(what=what, way=way)
-    return Statement(headline, detail, sentences(statistics, _more(frame, study)))
+    layer, column = cell
+    is_mlp = not study.places and column == n_heads
+    top_head_text = ""
+    if is_mlp:
+        top_head = next((layer, column) for layer, column in study.ranked if column < n_heads)
+        top_head_text = _mean_effect_text(frame, study, top_head, head_words(top_head))
+        detail = sentences(
+            detail, tr("Of the heads, {head} comes first.", head=head_words(top_head))
+        )
+    if method is Method.DIRECT and _has_answer_sets(study):
+        detail = sentences(detail, LINEAR_SPLIT_NOTE)
+    cell_name = f"MLP {layer}" if is_mlp else _cell_name(study, cell, method)
+    direction = tr("for the answer") if mean[cell] > 0 else tr("against the answer")
+    statistics = sentences(_mean_effect_text(frame, study, cell, cell_name), top_head_text, SPREAD)
+    headline = HEADLINES[method].filled(what=cell_name, way=direction)
+    return Statement(headline, detail, sentences(statistics, _study_notes(frame, study)))
 
 
-def _mean_effect(frame: Frame, study: StudyResult, cell: tuple[int, int], what: str) -> str:
+def _has_answer_sets(study: StudyResult) -> bool:
+    """Whether any pair's target or rival is a set of tokens."""
+    return any(
+        isinstance(target, tuple) or isinstance(rival, tuple)
+        for _, _, target, rival in study.rows.values()
+    )
+
+
+def _mean_effect_text(
+    frame: Frame, study: StudyResult, cell: tuple[int, int], cell_name: str
+) -> str:
     return tr(
         "The mean effect of {what} is {effect} {unit}.",
-        what=what,
+        what=cell_name,
         effect=with_error(study.effect, cell),
         unit=unit(frame),
     )
 
 
-def _what(study: StudyResult, cell: tuple[int, int], method: Method) -> str:
+def _cell_name(study: StudyResult, cell: tuple[int, int], method: Method) -> str:
     if study.places is None:
         return head_words(cell)
-    layers = layers_words(study.places[0][cell[0]])
-    label = study.places[1][cell[1]]
-    if method is Method.KNOCKOUT and cell[1] == len(study.places[1]) - 1:
+    row, column = cell
+    windows, labels = study.places
+    layers = layers_text(windows[row])
+    label = labels[column]
+    if method is Method.KNOCKOUT and column == len(labels) - 1:
         return tr("each text's own part in {layers}", layers=layers)
     if label == "last":
         return tr("the last token in {layers}", layers=layers)
@@ -111,22 +128,25 @@ def _what(study: StudyResult, cell: tuple[int, int], method: Method) -> str:
     return tr("{word} in {layers}", word=quoted(label), layers=layers)
 
 
-def _more(frame: Frame, study: StudyResult) -> str:
-    lead, other = Summary.of(study.metrics).mean.tolist()
-    text = tr("The mean lead is {lead} logits in A.", lead=signed(lead))
-    if not np.isnan(other):
+def _study_notes(frame: Frame, study: StudyResult) -> str:
+    """Returns the mean logit differences, and notes on how to read the cells."""
+    logit_diff_a, logit_diff_b = Summary.of(study.metrics).mean.tolist()
+    if np.isnan(logit_diff_b):
+        text = tr("The mean lead is {lead} logits in A.", lead=signed(logit_diff_a))
+    else:
         text = tr(
             "The mean lead is {lead} logits in A, and {other} in B.",
-            lead=signed(lead),
-            other=signed(other),
+            lead=signed(logit_diff_a),
+            other=signed(logit_diff_b),
         )
-    if method_of(frame) is Method.DIRECT:
-        heads, rest = adding_up(
-            lead, float(study.effect.mean[:, : frame.opened.config.n_heads].sum())
-        )
+    if current_method(frame) is Method.DIRECT:
+        head_effects = study.effect.mean[:, : frame.opened.config.n_heads]
+        heads, rest = adding_up(logit_diff_a, float(head_effects.sum()))
         text = sentences(
             text,
             tr("In A, {heads} is from the heads and {rest} from the rest.", heads=heads, rest=rest),
         )
-    is_knockout = method_of(frame) is Method.KNOCKOUT
-    return sentences(text, LINED_UP if study.places else "", OWN if is_knockout else "")
+    is_knockout = current_method(frame) is Method.KNOCKOUT
+    return sentences(
+        text, ALIGNMENT_NOTE if study.places else "", KNOCKOUT_NOTE if is_knockout else ""
+    )

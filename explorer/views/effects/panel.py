@@ -34,11 +34,13 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.effects.compute import EffectsResult
 
-SIGNS = Message("pink is for the answer, and olive against it")
-BACKUP = Message(
+COLOUR_NOTE = Message("pink is for the answer, and olive against it")
+BACKUP_HEADS_NOTE = Message(
     "A head with a large direct effect may not be missed: later heads can make up for it."
 )
-STREAM = Message("Each cell takes one token's whole vector from B, as it enters that layer.")
+RESIDUAL_PATCHING_NOTE = Message(
+    "Each cell takes one token's whole vector from B, as it enters that layer."
+)
 
 
 class EffectsView(FindingView["EffectsResult | StudyResult"]):
@@ -47,7 +49,8 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
     view = View.EFFECTS
 
     def __init__(self, context: ViewContext) -> None:
-        super().__init__(store := context.store)
+        store = context.store
+        super().__init__(store)
         self.finding = Finding(context, self.view, NAMES)
         self.bar = MethodBar(store)
         self.map = HeadMap(store, tr("Effect of each head"))
@@ -60,55 +63,53 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         )
         sized(self.ranking.setFixedWidth, 200)
         self.ranked: list[Head] = []
-        self.note = Label(BACKUP, "note")
+        self.note = Label(BACKUP_HEADS_NOTE, "note")
         self.study = StudyBoard(store)
 
         self.knockout = knockout.KnockoutBoard(store)
         results = row(self.map, self.tokens, self.knockout, self.ranking)
-        single = column(results, self.legend, spacing=4)
-        single.setStretchFactor(results, 1)
-        self._single = boxed(single)
+        single_text_layout = column(results, self.legend, spacing=4)
+        single_text_layout.setStretchFactor(results, 1)
+        self._single_text_box = boxed(single_text_layout)
         layout = column(self.finding, self.bar, spacing=4)
-        layout.addWidget(self._single, 1)
+        layout.addWidget(self._single_text_box, 1)
         layout.addWidget(self.study, 1)
         layout.addWidget(self.finding.folded(self.note))
         self.setLayout(layout)
         self.tokens.chosen.connect(self._inspect)
-        self.ranking.activated.connect(lambda n: store.choose_head(self.ranked[n]))
-        self.ranking.alternate.connect(lambda n: store.masks.toggle(self.ranked[n]))
+        self.ranking.activated.connect(lambda index: store.choose_head(self.ranked[index]))
+        self.ranking.alternate.connect(lambda index: store.masks.toggle(self.ranked[index]))
         self.ranking.hovered.connect(
-            lambda n: store.hover_head(None if n is None else self.ranked[n])
+            lambda index: store.hover_head(None if index is None else self.ranked[index])
         )
 
     def show_state(self, state: State) -> None:
         method = state.of(EffectsChoices).method
         frame = self.store.frame
-        self._single.setVisible(not state.shows_pairs)
+        self._single_text_box.setVisible(not state.shows_pairs)
         self.study.setVisible(state.shows_pairs)
         self.tokens.setVisible(method is Method.TOKENS)
         for widget in (self.map, self.ranking):
             widget.setVisible(method not in (Method.TOKENS, Method.KNOCKOUT))
         self.knockout.setVisible(method is Method.KNOCKOUT)
-        asks_anew = frame and state.differences(frame.state) & {*WORK, EffectsChoices}
-        if (
-            frame
-            and asks_anew
-            and method is not Method.DIRECT
-            and state.view is frame.state.view is self.view
-        ):
-            self._show_values(frame, None)  # a sweep's numbers must not outlive its question
-            self.study.clear()
+        if frame and method is not Method.DIRECT and state.view is frame.state.view is self.view:
+            has_new_question = state.differences(frame.state) & {*WORK, EffectsChoices}
+            if has_new_question:  # a sweep's numbers must not outlive its question
+                self._show_values(frame, None)
+                self.study.clear()
 
     def show_marks(self) -> None:
         head = self.store.shown.head
         hovered = self.store.hovered_head
-        token = self.store.selection.chosen
+        layer, _ = head
+        position = self.store.selection.chosen
         self.map.show_marks(head, hovered)
-        self.tokens.show_marks(
-            None if token is None or self.store.state.shows_b else (head[0], token)
-        )
-        rows = {each: n for n, each in enumerate(self.ranked)}
-        self.ranking.show_marks(rows.get(head), rows.get(hovered or (-1, -1)))
+        if position is None or self.store.state.shows_b:
+            self.tokens.show_marks(None)
+        else:
+            self.tokens.show_marks((layer, position))
+        rows = {ranked_head: index for index, ranked_head in enumerate(self.ranked)}
+        self.ranking.show_marks(rows.get(head), rows.get(hovered) if hovered else None)
 
     def show_nothing(self, hint: str) -> None:
         self.study.clear(hint)
@@ -119,30 +120,31 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         if isinstance(result, StudyResult):
             self._clear("")
             self.note.setText("")
-            self.finding.say(frame, over_pairs.said(frame, result))
-            meaning = content.MEANINGS[content.method_of(frame)]
-            self.study.show_study(frame, result, meaning, over_pairs.unit(frame))
+            self.finding.say(frame, over_pairs.statement(frame, result))
+            value_name = content.VALUE_NAMES[content.current_method(frame)]
+            self.study.show_study(frame, result, value_name, over_pairs.unit(frame))
             return
         self.study.clear()
-        self.finding.say(frame, content.said(frame, result))
+        self.finding.say(frame, content.statement(frame, result))
         if result.knockouts:
             self._clear("")
-            heat = self.knockout.show_trials(frame, result.asked, result.knockouts)
-            self.legend.show_scale(heat.scale, knockout.meaning(result.asked))
+            data = self.knockout.show_knockouts(frame, result.asked, result.knockouts)
+            self.legend.show_scale(data.scale, knockout.value_name(result.asked))
             self.note.setText(knockout.NOTE)
             return
         self._show_values(frame, result.values)
-        note: str = STREAM if content.method_of(frame) is Method.TOKENS else BACKUP
-        if content.method_of(frame) is Method.DIRECT:
+        method = content.current_method(frame)
+        note: str = RESIDUAL_PATCHING_NOTE if method is Method.TOKENS else BACKUP_HEADS_NOTE
+        if method is Method.DIRECT:
             note = sentences(content.sum_sentence(result), note)
         self.note.setText(note)
         if not frame.opened.about.trained:
             self.finding.summary.setText(UNTRAINED)
 
     def _clear(self, hint: str) -> None:
-        for each in (self.map, self.tokens):
-            each.hint = hint
-            each.show_content(None)
+        for heatmap in (self.map, self.tokens):
+            heatmap.hint = hint
+            heatmap.show_content(None)
         self.knockout.clear(hint)
         self.ranked = []
         self.ranking.show_columns([])
@@ -150,24 +152,28 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
 
     def _show_values(self, frame: Frame, values: Array | None) -> None:
         self._clear("")
-        if (method := content.method_of(frame)) is Method.KNOCKOUT:
+        method = content.current_method(frame)
+        if method is Method.KNOCKOUT:
             return
-        heat = content.heat(frame, values)
-        meaning = content.MEANINGS[method]
-        self.legend.show_scale(None if values is None else heat.scale, labelled(meaning, SIGNS))
+        data = content.heatmap_data(frame, values)
+        value_name = content.VALUE_NAMES[method]
+        self.legend.show_scale(
+            None if values is None else data.scale, labelled(value_name, COLOUR_NOTE)
+        )
         if method is Method.TOKENS:
-            self.tokens.show_content(heat)
+            self.tokens.show_content(data)
             return
-        self.map.show_content(heat)
-        heads = heat.values[:, : frame.opened.config.n_heads]
-        order = np.argsort(-np.abs(heads), axis=None, kind="stable")[: (~np.isnan(heads)).sum()]
-        self.ranked = [divmod(n, heads.shape[1]) for n in order.tolist()]
-        ranked = heads.ravel()[order]
+        self.map.show_content(data)
+        head_effects = data.values[:, : frame.opened.config.n_heads]
+        n_measured = (~np.isnan(head_effects)).sum()  # the others are NaN, which sorts last
+        order = np.argsort(-np.abs(head_effects), axis=None, kind="stable")[:n_measured]
+        self.ranked = [divmod(index, head_effects.shape[1]) for index in order.tolist()]
+        ranked_effects = head_effects.ravel()[order]
         self.ranking.show_columns(
             [
                 Texts([head_name(head) for head in self.ranked], title=tr("head"), width=36),
-                Bars(ranked, meaning, Scale.fitting(ranked), share=1),
-                Numbers(ranked, meaning, signed, title=tr("effect"), width=42),
+                Bars(ranked_effects, value_name, Scale.fitting(ranked_effects), share=1),
+                Numbers(ranked_effects, value_name, signed, title=tr("effect"), width=42),
             ]
         )
 
@@ -175,7 +181,9 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         if self.store.state.shows_b:  # the columns are A's tokens
             self.store.show_side(Side.A)
         else:
-            self.store.inspect((cell[0], self.store.shown.head[1]), cell[1])
+            layer, position = cell
+            _, head = self.store.shown.head
+            self.store.inspect((layer, head), position)
 
 
 PANEL = EffectsView
