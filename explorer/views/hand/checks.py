@@ -1,4 +1,4 @@
-"""The panel beside the grid: the task's other sentences, and gradient descent."""
+"""The panel beside the grid: the task's held-out sentences, and gradient descent."""
 
 from __future__ import annotations
 
@@ -30,14 +30,14 @@ if TYPE_CHECKING:
     from headscope.explorer.views.hand.compute import HandResult
     from headscope.models.training.hand_tasks import Attempt
 
-TICK = 40  # milliseconds for a step of gradient descent, which itself takes under 10
-LISTED = 4  # of the sentences; the rest stay unseen
+TICK = 40  # milliseconds between steps of gradient descent; a step itself takes under 10
+MAX_LISTED_SENTENCES = 4  # the other held-out sentences stay hidden from the user
 DESCEND = Message("Let gradient descent finish it")
 NO_TASK = Message("Choose a task. What you wire is then tried on sentences that you have not seen.")
 
 
 class ChecksPanel(Panel):
-    """Lists a few of the checked sentences, the failing ones first, and trains the head."""
+    """Lists a few of the held-out sentences, the failing ones first, and trains the head."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -52,77 +52,81 @@ class ChecksPanel(Panel):
         self.numbers = [self.table]
         self.listed: list[Attempt] = []
         self._result: HandResult | None = None
-        self._steps: Iterator[Design] | None = None  # of the descent under way
-        self._count = 0
-        self._reached: Design | None = None  # by its latest step
-        self._clock = QTimer(self, interval=TICK)
-        self._clock.timeout.connect(self._step)
-        self.table.activated.connect(self._try)
+        self._descent: Iterator[Design] | None = None  # yields each step's design, while training
+        self._n_steps = 0
+        self._trained_design: Design | None = None  # after the latest step
+        self._timer = QTimer(self, interval=TICK)
+        self._timer.timeout.connect(self._step)
+        self.table.activated.connect(self._open_sentence)
         self.table.hovered.connect(lambda row: self.table.show_marks(None, row))
         self.show_result(None)
 
     @property
     def is_descending(self) -> bool:
-        return self._steps is not None
+        return self._descent is not None
 
     def show_state(self, state: State) -> None:
         """Stops the descent if the user has changed the head, its task or the view."""
-        is_moved = self.is_new(state.of(HandChoices).task or "", state.view is View.HAND)
-        if is_moved or self.store.state.design_in_use != self._reached:
+        has_new_task_or_view = self.is_new(
+            state.of(HandChoices).task or "", state.view is View.HAND
+        )
+        if has_new_task_or_view or self.store.state.design_in_use != self._trained_design:
             self._stop()
-            self._reached = None
+            self._trained_design = None
 
     def show_frame(self, frame: object) -> None:
-        """Does nothing, since the view hands it the result."""
+        """Does nothing, since the view passes its result to `show_result`."""
 
     def show_result(self, result: HandResult | None) -> None:
         self._result = result
-        tried = result.tried if result else None
-        others = tried.others if tried else []
-        self.listed = sorted(others, key=lambda each: each.passes)[:LISTED]
-        right = sum(each.passes for each in others)
+        task_result = result.tried if result else None
+        held_out = task_result.others if task_result else []
+        self.listed = sorted(held_out, key=lambda attempt: attempt.passes)[:MAX_LISTED_SENTENCES]
+        n_passed = sum(attempt.passes for attempt in held_out)
         self.heading.setText(
-            tr("Other sentences: {right} of {count} right", right=right, count=len(others))
-            if others
+            tr("Other sentences: {right} of {count} right", right=n_passed, count=len(held_out))
+            if held_out
             else tr("Other sentences")
         )
-        self.table.hint = tried.problem if tried else NO_TASK
-        self.table.show_columns(self._columns() if others else [])
+        self.table.hint = task_result.problem if task_result else NO_TASK
+        self.table.show_columns(self._columns() if held_out else [])
         self._show_descent()
 
     def _columns(self) -> list[Column]:
-        marks = ["✓" if each.passes else "✗" for each in self.listed]
-        inks: list[Role] = ["text" if each.passes else "danger" for each in self.listed]
-        texts = [" ".join(each.words) for each in self.listed]
-        tips = [
+        marks = ["✓" if attempt.passes else "✗" for attempt in self.listed]
+        inks: list[Role] = ["text" if attempt.passes else "danger" for attempt in self.listed]
+        texts = [" ".join(attempt.words) for attempt in self.listed]
+        tooltips = [
             tr(
                 "{text}\n“{word}” gives {share} where it should.",
                 text=text,
-                word=each.words[each.query],
-                share=whole_percent(each.share),
+                word=attempt.words[attempt.query],
+                share=whole_percent(attempt.share),
             )
-            for text, each in zip(texts, self.listed, strict=True)
+            for text, attempt in zip(texts, self.listed, strict=True)
         ]
         return [
-            Texts(marks, inks, tips, width=14),
-            Texts(texts, tips=tips, face=Face.SMALL, share=1),
+            Texts(marks, inks, tooltips, width=14),
+            Texts(texts, tips=tooltips, face=Face.SMALL, share=1),
         ]
 
     def _show_descent(self) -> None:
-        tried = self._result.tried if self._result else None
+        task_result = self._result.tried if self._result else None
         self.descend.setText(tr("Stop") if self.is_descending else translated(DESCEND))
-        self.descend.setEnabled(self.is_descending or bool(tried and (tried.misses)))
-        self.note.setText(self._on_descent())
+        self.descend.setEnabled(self.is_descending or bool(task_result and task_result.misses))
+        self.note.setText(self._descent_note())
         self.note.setVisible(bool(self.note.text()))
 
-    def _on_descent(self) -> str:
+    def _descent_note(self) -> str:
+        """Returns how gradient descent is going or how it ended, or "" if that is out of date."""
         from headscope.models.training.hand_tasks import is_like_ours  # it needs torch
 
         result = self._result
-        steps = tr("1 step") if self._count == 1 else tr("{count} steps", count=self._count)
+        steps = tr("1 step") if self._n_steps == 1 else tr("{count} steps", count=self._n_steps)
         if self.is_descending:
-            return tr("Step {count}. Watch W query and W key.", count=self._count)
-        if not (result and result.tried and result.design == self._reached and self._count):
+            return tr("Step {count}. Watch W query and W key.", count=self._n_steps)
+        has_trained = result and result.design == self._trained_design and self._n_steps > 0
+        if not (result and result.tried and has_trained):
             return ""
         if result.tried.misses:
             advice = "" if result.design.causal else tr("Try it with the future hidden.")
@@ -140,30 +144,34 @@ class ChecksPanel(Panel):
         if self.is_descending:
             self._stop()
         elif result and result.tried and self.store.current_frame:
-            self._steps = descend(result.design, result.tried.task)
-            self._count = 0
-            self._reached = self.store.state.design_in_use
-            self._clock.start()
+            self._descent = descend(result.design, result.tried.task)
+            self._n_steps = 0
+            self._trained_design = self.store.state.design_in_use
+            self._timer.start()
             self._show_descent()
 
     def _step(self) -> None:
-        if self._steps is None or (design := next(self._steps, None)) is None:
+        design = None if self._descent is None else next(self._descent, None)
+        if design is None:
             self._stop()
             return
-        self._reached = design
-        self._count = self._count + 1
-        self.store.set(self.store.state.with_design(design), UndoLabel.DESCENT, drag=self._steps)
+        self._trained_design = design
+        self._n_steps += 1
+        self.store.set(self.store.state.with_design(design), UndoLabel.DESCENT, drag=self._descent)
 
     def _stop(self) -> None:
         if self.is_descending:
-            self._steps = None
-            self._clock.stop()
+            self._descent = None
+            self._timer.stop()
             self._show_descent()
 
-    def _try(self, row: int) -> None:
-        state = self.store.state.with_text(text := " ".join(self.listed[row].words))
-        query = len(" ".join(self.listed[row].words[: self.listed[row].query]))
-        pinned = Anchor(min(query + 1, len(text) - 1))
+    def _open_sentence(self, row: int) -> None:
+        """Makes a listed sentence the text, and pins the word at which the head did worst."""
+        attempt = self.listed[row]
+        text = " ".join(attempt.words)
+        state = self.store.state.with_text(text)
+        text_before_query = " ".join(attempt.words[: attempt.query])
+        pinned = Anchor(min(len(text_before_query) + 1, len(text) - 1))
         self.store.set(
             replace(state, side=Side.A, pinned=pinned), UndoLabel.OTHER_WORD, supplied=True
         )

@@ -17,14 +17,14 @@ class HandChoices:
     """The task that the head is checked on, and which tables are shown."""
 
     task: HandTask | None = None
-    all_words: bool = False  # every word and position, in place of the text's way through the head
+    all_words: bool = False  # show every word and position, in place of the text's products
 
 
 CHOICES = HandChoices
 
 
-class Start(NamedTuple):
-    """A head to start from, with its text and its task."""
+class Preset(NamedTuple):
+    """A ready-made head to start from, with its text and its task."""
 
     caption: str
     tip: str
@@ -39,7 +39,7 @@ class Start(NamedTuple):
 
 
 STARTS = (
-    Start(
+    Preset(
         Message("A head that finds articles"),
         Message(
             "A noun's query means “an article, a little before me”, as in a blog post by Giles "
@@ -48,20 +48,20 @@ STARTS = (
         starts.NEAREST_ARTICLE,
         HandTask.NEAREST_ARTICLE,
     ),
-    Start(
+    Preset(
         Message("A blank head"),
         Message("The same words, with W query and W key all 0"),
         starts.BLANK,
         HandTask.ANY_ARTICLE,
     ),
-    Start(
+    Preset(
         Message("The book's example, with no matrices"),
         Message(
             "Raschka's chapter 3 begins with the embeddings themselves as queries, keys and values"
         ),
         starts.BOOK_PLAIN,
     ),
-    Start(
+    Preset(
         Message("The book's example, with its matrices"),
         Message("Raschka's chapter 3, with seed 123"),
         starts.BOOK,
@@ -72,18 +72,12 @@ GOALS = {
     HandTask.NEAREST_ARTICLE: Message("Make each noun look at the nearest article before it."),
     HandTask.PREVIOUS_WORD: Message("Make each word look at the word before it."),
 }
-TASKS = tuple(
-    Start(caption, GOALS[task], task.start, task)
-    for task, caption in zip(
-        HandTask,
-        (
-            Message("1. Look at any article"),
-            Message("2. Look at the nearest article"),
-            Message("3. Look at the previous word"),
-        ),
-        strict=True,
-    )
-)
+TASK_CAPTIONS = {
+    HandTask.ANY_ARTICLE: Message("1. Look at any article"),
+    HandTask.NEAREST_ARTICLE: Message("2. Look at the nearest article"),
+    HandTask.PREVIOUS_WORD: Message("3. Look at the previous word"),
+}
+TASKS = tuple(Preset(TASK_CAPTIONS[task], GOALS[task], task.start, task) for task in HandTask)
 
 ARTICLE_HEAD = Example(
     Message("An article head, wired by hand"),

@@ -1,4 +1,7 @@
-"""Checks the hand-made head on its task. Its products are the chosen head's own arrays."""
+"""Checks the hand-made head on its task.
+
+The queries, keys and values in the tables are not computed here: every Frame has them.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -22,22 +25,22 @@ class TaskResult(NamedTuple):
     """How the head does on a task, with no masks."""
 
     task: HandTask
-    own: Attempt | None  # on the text on show, if the task asks anything of it
-    others: list[Attempt]  # on sentences that it was not made on
-    problem: str = ""  # why it cannot be tried
+    on_text: Attempt | None  # on the text that is shown, if the task asks anything of it
+    others: list[Attempt]  # on held-out sentences
+    problem: str = ""  # why the head cannot be checked, if it cannot
 
     @property
     def misses(self) -> list[Attempt]:
-        return [each for each in self.others if not each.passes]
+        return [attempt for attempt in self.others if not attempt.passes]
 
 
 class HandResult(NamedTuple):
-    """The chosen head's design, the words of the text on show, and the result of any task."""
+    """The chosen head's design, the words of the text that is shown, and the result of any task."""
 
     design: Design
     words: list[str]
     tried: TaskResult | None
-    divided: float  # the chosen token's largest weight, were its scores divided by √d
+    top_weight_if_scaled: float  # the chosen token's largest weight, with scores divided by √d
 
 
 def compute(inputs: Inputs) -> HandResult | NoResult:
@@ -49,30 +52,36 @@ def compute(inputs: Inputs) -> HandResult | NoResult:
             Message("One head is simple enough to wire by hand."),
         )
     task = state.of(HandChoices).task
-    return inputs.text_run.cached(_result, trace, state.head[1], inputs.position, task)
+    _, head = state.head
+    return inputs.text_run.cached(_hand_result, trace, head, inputs.position, task)
 
 
-def _result(trace: Trace, head: int, position: int, task: HandTask | None) -> HandResult:
+def _hand_result(trace: Trace, head: int, position: int, task: HandTask | None) -> HandResult:
     design = trace.model.about.designs[head]
     words = words_of(trace.tokens)
     scoring = replace(trace.model.config, divisor=None).scoring(0)
-    divided = scoring.staged(torch.from_numpy(trace.scores((0, head))), Stage.SOFTMAX)[position]
-    tried = task and _tried(trace, design, head, task)
-    return HandResult(design, words, tried or None, float(divided.max()))
+    scores = torch.from_numpy(trace.scores((0, head)))
+    scaled_weights = scoring.staged(scores, Stage.SOFTMAX)[position]
+    task_result = _check_task(trace, design, head, task) if task else None
+    return HandResult(design, words, task_result, float(scaled_weights.max()))
 
 
-def _tried(trace: Trace, design: Design, head: int, task: HandTask) -> TaskResult:
+def _check_task(trace: Trace, design: Design, head: int, task: HandTask) -> TaskResult:
     try:
         check_fits(design, task)
     except HeadscopeError as error:
         return TaskResult(task, None, [], str(error))
-    room = trace.model.max_tokens - (trace.model.config.start_id is not None)
-    text = tuple(x.lower() for x in words_of(trace.tokens)[trace.tokens.has_start :][:room])
-    is_usual = text and trace.model.tokenize(" ".join(text), None).ids == trace.tokens.ids
-    own = attempts(trace.model, head, task, [text] if is_usual else [])
-    return TaskResult(
-        task, own[0] if own else None, attempts(trace.model, head, task, task.checked)
-    )
+    model = trace.model
+    max_words = model.max_tokens if model.config.start_id is None else model.max_tokens - 1
+    words = words_of(trace.tokens)
+    if trace.tokens.has_start:
+        words = words[1:]
+    sentence = tuple(word.lower() for word in words[:max_words])
+    # A task tokenizes its sentences in the default way, which must give the tokens that are shown.
+    can_check_text = sentence and model.tokenize(" ".join(sentence), None).ids == trace.tokens.ids
+    on_text = attempts(model, head, task, [sentence] if can_check_text else [])
+    held_out = attempts(model, head, task, task.checked)
+    return TaskResult(task, on_text[0] if on_text else None, held_out)
 
 
 COMPUTATION: Computation[HandResult] = Computation.at_once(compute)

@@ -1,4 +1,4 @@
-"""What the view says of the head and its task. Every share is from a real run."""
+"""The view's text on the head and its task. Every attention weight is from a real run."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from headscope.explorer.views.hand.compute import HandResult, TaskResult
     from headscope.models.training.hand_tasks import Attempt
 
-NOT_WRITTEN = Message("When a model writes, those are not there yet.")
+MAX_NAMED_WORDS = 3  # in the note on unknown words
+NO_FUTURE_NOTE = Message("When a model writes, those are not there yet.")
 HINTS = {
     HandTask.ANY_ARTICLE: (
         Message(
@@ -43,102 +44,116 @@ HINTS = {
 }
 
 
-def said(frame: Frame, focus: Focus, result: HandResult) -> Statement:
-    notes = [*_on_switches(frame, focus, result), _on_unknown_words(result)]
-    if (tried := result.tried) is None or tried.problem:
-        headline, weight = where_it_looks(frame, focus)
-        smaller = tr("Start from has smaller heads.") if frame.opened.about.built_as else ""
-        notes = [weight, *notes, tried.problem if tried else smaller]
+def statement(frame: Frame, focus: Focus, result: HandResult) -> Statement:
+    notes = [*_switch_notes(frame, focus, result), _unknown_words_note(result)]
+    task_result = result.tried
+    if task_result is None or task_result.problem:
+        headline, weight_text = where_it_looks(frame, focus)
+        advice = tr("Start from has smaller heads.") if frame.opened.about.built_as else ""
+        notes = [weight_text, *notes, task_result.problem if task_result else advice]
         return Statement(tr("{sentence}.", sentence=headline), sentences(*notes))
-    unmasked = tr("The task is checked without your masks.") if frame.masks else ""
-    job = translated(GOALS[tried.task]).rstrip(".。")
-    goal = tr("Task: {job}, with at least {enough:.0%} of its attention.", job=job, enough=ENOUGH)
-    added = (x for x in result.words if x.lower() not in (*tried.task.start.words, START_LABEL))
-    if tried.task is not HandTask.PREVIOUS_WORD and (word := next(added, None)):
-        notes.append(tr("The task checks only its own nouns, and not {word}.", word=quoted(word)))
-    return Statement(_verdict(tried), sentences(goal, *notes, unmasked))
+    mask_note = tr("The task is checked without your masks.") if frame.masks else ""
+    task_text = translated(GOALS[task_result.task]).rstrip(".。")
+    goal = tr(
+        "Task: {job}, with at least {enough:.0%} of its attention.", job=task_text, enough=ENOUGH
+    )
+    task_words = (*task_result.task.start.words, START_LABEL)
+    added_word = next((word for word in result.words if word.lower() not in task_words), None)
+    if added_word and task_result.task is not HandTask.PREVIOUS_WORD:
+        notes.append(
+            tr("The task checks only its own nouns, and not {word}.", word=quoted(added_word))
+        )
+    return Statement(_task_headline(task_result), sentences(goal, *notes, mask_note))
 
 
-def _verdict(tried: TaskResult) -> str:
-    if tried.own and not tried.own.passes:
-        return tr("Not yet. {fault}", fault=_fault(tried.task, tried.own))
-    if tried.misses:
-        text = " ".join(tried.misses[0].words)
-        fails = (
+def _task_headline(task_result: TaskResult) -> str:
+    if task_result.on_text and not task_result.on_text.passes:
+        return tr("Not yet. {fault}", fault=_failure_text(task_result.task, task_result.on_text))
+    if task_result.misses:
+        text = " ".join(task_result.misses[0].words)
+        failure = (
             tr("It works here, but not in “{text}”.", text=text)
-            if tried.own
+            if task_result.on_text
             else tr("It does not work in “{text}”.", text=text)
         )
-        return sentences(fails, _fault(tried.task, tried.misses[0]))
-    return tr("It works, on all {count} other sentences.", count=len(tried.others))
+        return sentences(failure, _failure_text(task_result.task, task_result.misses[0]))
+    return tr("It works, on all {count} other sentences.", count=len(task_result.others))
 
 
-def _fault(task: HandTask, attempt: Attempt) -> str:
-    """Returns where a word's attention goes, in place of where it should."""
+def _failure_text(task: HandTask, attempt: Attempt) -> str:
+    """Returns a sentence on where a word's attention goes, and where it should go."""
     words = attempt.words
     query = attempt.query
     stray = attempt.stray
-    wanted = {
+    wanted_label = {
         HandTask.ANY_ARTICLE: tr("articles"),
         HandTask.NEAREST_ARTICLE: tr("the nearest {word}", word=quoted(words[attempt.wanted[0]])),
         HandTask.PREVIOUS_WORD: quoted(words[attempt.wanted[0]]),
     }[task]
-    other = quoted(words[stray])
-    if stray in (query, -1):
-        other = tr("itself") if stray == query else START_LABEL
+    stray_label = quoted(words[stray])
+    if stray == query:
+        stray_label = tr("itself")
+    elif stray == -1:
+        stray_label = START_LABEL
     elif stray > query:
-        other = tr("the later {word}", word=other)
+        stray_label = tr("the later {word}", word=stray_label)
     elif words[stray] == words[attempt.wanted[0]]:
-        other = tr("the other {word}", word=other)
+        stray_label = tr("the other {word}", word=stray_label)
     share = whole_percent(min(attempt.share, ENOUGH - 0.01))  # it is never rounded up to enough
-    who = quoted(words[query])
+    query_label = quoted(words[query])
     return tr(
         "{who} gives {share} to {wanted}, and {stray_share} to {other}.",
-        who=who,
+        who=query_label,
         share=share,
-        wanted=wanted,
+        wanted=wanted_label,
         stray_share=whole_percent(attempt.stray_share),
-        other=other,
+        other=stray_label,
     )
 
 
-def _on_switches(frame: Frame, focus: Focus, result: HandResult) -> list[str]:
-    """Returns, for each switch that is off, what that does to the chosen token."""
-    at = focus.position
+def _switch_notes(frame: Frame, focus: Focus, result: HandResult) -> list[str]:
+    """Returns what it does to the chosen token that causal masking or scaling is off."""
+    position = focus.position
     weights = focus.head.attention[focus.position]
-    found = []
-    who = quoted(frame.tokens.labels[at])
-    if not result.design.causal and at + 1 < len(weights):
-        later = whole_percent(weights[at + 1 :].sum())
-        found.append(
+    notes = []
+    query_label = quoted(frame.tokens.labels[position])
+    if not result.design.causal and position + 1 < len(weights):
+        future_share = whole_percent(weights[position + 1 :].sum())
+        notes.append(
             tr(
                 "{who} gives {later} to later words. {not_written}",
-                who=who,
-                later=later,
-                not_written=NOT_WRITTEN,
+                who=query_label,
+                later=future_share,
+                not_written=NO_FUTURE_NOTE,
             )
         )
     elif not result.design.causal:
-        found.append(tr("Each word can see later words. {not_written}", not_written=NOT_WRITTEN))
-    is_own = not (frame.row_is_held or frame.head_value is Mode.RULE)
-    now = whole_percent(weights.max())
-    divided = whole_percent(result.divided)
-    if not result.design.scaled and is_own and now != divided:
-        root = f"√{len(result.design.key_names)}"
-        found.append(
+        notes.append(tr("Each word can see later words. {not_written}", not_written=NO_FUTURE_NOTE))
+    is_overridden = frame.row_is_held or frame.head_value is Mode.RULE
+    top_weight = whole_percent(weights.max())
+    scaled_top_weight = whole_percent(result.top_weight_if_scaled)
+    if not result.design.scaled and not is_overridden and top_weight != scaled_top_weight:
+        divisor = f"√{len(result.design.key_names)}"
+        notes.append(
             tr(
                 "Dividing by {root} would soften its largest weight, from {now} to {divided}.",
-                root=root,
-                now=now,
-                divided=divided,
+                root=divisor,
+                now=top_weight,
+                divided=scaled_top_weight,
             )
         )
-    return found
+    return notes
 
 
-def _on_unknown_words(result: HandResult) -> str:
-    unknown = [*dict.fromkeys(x for x in result.words if result.design.row_of(x) is None)]
-    names = listed([*map(quoted, unknown[:3]), *[tr("others")] * (len(unknown) > 3)])
-    return names and tr(
-        "The head does not know {names}. Type a number in a word's row to add it.", names=names
+def _unknown_words_note(result: HandResult) -> str:
+    """Returns a sentence that names a few of the text's words that the head lacks, if any."""
+    unknown = [word for word in dict.fromkeys(result.words) if result.design.row_of(word) is None]
+    if not unknown:
+        return ""
+    names = [quoted(word) for word in unknown[:MAX_NAMED_WORDS]]
+    if len(unknown) > MAX_NAMED_WORDS:
+        names.append(tr("others"))
+    return tr(
+        "The head does not know {names}. Type a number in a word's row to add it.",
+        names=listed(names),
     )

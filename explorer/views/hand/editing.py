@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from headscope.explorer.tables.typed_numbers import (
     read_table,
 )
 from headscope.explorer.views.hand.choices import HandChoices
-from headscope.explorer.views.hand.tables import Made
+from headscope.explorer.views.hand.tables import Computed, is_label
 from headscope.language import Message, sentences, tr
 from headscope.models.designs import edits
 from headscope.models.designs.design import MAX_POSITIONS, Design, input_rows, shape_words, words_of
@@ -24,101 +25,116 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Anchor, Tokens
 from headscope.widgets.charts.sheet_figure import LABEL, Cell
 
-IS_MADE = Message("That table is computed. Change the framed numbers that it is made from.")
+NOT_EDITABLE = Message("That table is computed. Change the framed numbers that it is made from.")
+
+
+class _LabelLocation(NamedTuple):
+    """Where a row's or a column's label is in a design."""
+
+    axis: Axis  # the list of names that has it
+    number: int  # its index in that list
+    design: Design  # the head's design, with the label added if it is a word that the head lacked
 
 
 @dataclass(frozen=True)
-class Editing:
-    """The State, the design and the tokens that a change applies to."""
+class DesignEditor:
+    """Turns one edit of the sheet into a new State, given the design and tokens on screen."""
 
     state: State
     design: Design
     tokens: Tokens
 
-    def typed(self, cell: Cell, text: str) -> State:
-        if LABEL not in cell[1:]:
+    def type_text(self, cell: Cell, text: str) -> State:
+        """Sets a number from typed text, or renames the word or the dimension that a label names."""
+        if not is_label(cell):
             return self.with_number(cell, read_number(text))
-        axis, number, design = self._named(cell)
+        axis, number, design = self._locate_label(cell)
         state = self.state.with_design(edits.renamed(design, axis, number, text))
-        return self._respelled(state, number, text.strip()) if axis is Axis.WORDS else state
+        if axis is Axis.WORDS:
+            return self._with_word_renamed(state, number, text.strip())
+        return state
 
     def with_number(self, cell: Cell, number: float) -> State:
         table, row, column = cell
-        if table == Made.INPUTS:
+        if table == Computed.INPUTS:
             word = words_of(self.tokens)[row]
             return self.state.with_design(edits.with_input(self.design, word, row, column, number))
         return self.state.with_design(
-            edits.with_number(self.design, _own(table), row, column, number)
+            edits.with_number(self.design, _design_table(table), row, column, number)
         )
 
-    def deleted(self, cell: Cell) -> State:
+    def delete(self, cell: Cell) -> State:
         """Sets a number to 0, or removes the word or the dimension that a label names."""
-        if LABEL not in cell[1:]:
+        if not is_label(cell):
             return self.with_number(cell, 0)
-        axis, number, design = self._named(cell)
+        axis, number, design = self._locate_label(cell)
         return self.state.with_design(edits.without(design, axis, number))
 
-    def pasted(self, cell: Cell, text: str) -> State:
-        """Puts a whole table in the place of the cell's, or one number in the cell."""
-        is_inputs = cell.table == Made.INPUTS
+    def paste(self, cell: Cell, text: str) -> State:
+        """Replaces the cell's whole table, or only the cell if the text is one number."""
+        is_inputs = cell.table == Computed.INPUTS
         words = words_of(self.tokens)
-        old = (
-            input_rows(self.design, words) if is_inputs else getattr(self.design, _own(cell.table))
+        old_rows = (
+            input_rows(self.design, words)
+            if is_inputs
+            else getattr(self.design, _design_table(cell.table))
         )
         table = read_table(text)
         rows = table.rows
-        if [*map(len, rows)] == [1] and LABEL not in cell[1:]:
+        row_lengths = [len(row) for row in rows]
+        if row_lengths == [1] and not is_label(cell):
             return self.with_number(cell, rows[0][0])
-        if [*map(len, rows)] != [*map(len, old)]:
-            is_turned = [*map(len, rows)] == [len(old)] * len(old[0])
-            theirs = shape_words(rows)
-            ours = shape_words(old)
-            turn = (
-                tr("nn.Linear keeps its matrix turned over: print its .weight.T.")
-                if is_turned
-                else ""
+        if row_lengths != [len(row) for row in old_rows]:
+            problem = Message(
+                "That has {theirs}, and this table has {ours}.",
+                theirs=shape_words(rows),
+                ours=shape_words(old_rows),
             )
-            raise HeadscopeError(
-                sentences(
-                    Message(
-                        "That has {theirs}, and this table has {ours}.", theirs=theirs, ours=ours
-                    ),
-                    turn,
-                )
-            )
+            is_transposed = row_lengths == [len(old_rows)] * len(old_rows[0])
+            advice = ""
+            if is_transposed:
+                advice = tr("nn.Linear keeps its matrix turned over: print its .weight.T.")
+            raise HeadscopeError(sentences(problem, advice))
         self._check_labels(cell, table)
         if is_inputs:
             return self.state.with_design(self._with_inputs(words, rows))
-        return self.state.with_design(edits.with_table(self.design, _own(cell.table), rows))
+        return self.state.with_design(
+            edits.with_table(self.design, _design_table(cell.table), rows)
+        )
 
     def with_word(self, word: str) -> State:
         """Adds a word, and puts it at the end of the text so that its row shows."""
-        state = self.state.with_design(edits.with_word(self.design, word := word.strip()))
-        is_full = len(self.tokens) >= len(self.design.positions or range(MAX_POSITIONS))
+        word = word.strip()
+        state = self.state.with_design(edits.with_word(self.design, word))
+        max_tokens = len(self.design.positions) if self.design.positions else MAX_POSITIONS
         if word.lower() in map(str.lower, words_of(self.tokens)):
             return state
-        if is_full:
+        if len(self.tokens) >= max_tokens:
             return state.choosing(replace(state.of(HandChoices), all_words=True))
         return _with_text(state, f"{state.on_show.text.rstrip()} {word}".lstrip())
 
     def _check_labels(self, cell: Cell, table: NumberTable) -> None:
-        """Raises if a table's labels do not fit. Dimensions may all go by other names."""
-        is_inputs = cell.table == Made.INPUTS
-        down, across = AXES[Table.EMBEDDINGS if is_inputs else _own(cell.table)]
-        columns = getattr(self.design, across)
+        """Raises if a pasted table's labels do not match those of the table that it replaces.
+
+        The labels of dimensions are ignored if none of them matches.
+        """
+        is_inputs = cell.table == Computed.INPUTS
+        row_axis, column_axis = AXES[Table.EMBEDDINGS if is_inputs else _design_table(cell.table)]
+        columns = getattr(self.design, column_axis)
         if is_inputs:
             rows: Sequence[str] = self.tokens.labels
-        elif down:
-            rows = getattr(self.design, down)
+        elif row_axis:
+            rows = getattr(self.design, row_axis)
         else:
-            rows = [str(n) for n in range(len(table.rows))]
-        if down is not Axis.WORDS and not names_any(table.row_labels, rows):
+            rows = [str(position) for position in range(len(table.rows))]
+        if row_axis is not Axis.WORDS and not names_any(table.row_labels, rows):
             table = table._replace(row_labels=())
         if not names_any(table.column_labels, columns):
             table = table._replace(column_labels=())
         check_labels(table, rows, columns)
 
     def _with_inputs(self, words: Sequence[str], rows: Sequence[Sequence[float]]) -> Design:
+        """Returns the design whose embeddings and positions give these input rows for the words."""
         design = self.design
         for position, (word, row) in enumerate(zip(words, rows, strict=True)):
             for column, number in enumerate(row):
@@ -127,28 +143,30 @@ class Editing:
                     or input_rows(design, words[: position + 1])[-1][column] != number
                 ):
                     design = edits.with_input(design, word, position, column, number)
-        for word, row, kept in zip(words, rows, input_rows(design, words), strict=True):
-            if not np.allclose(row, kept):
+        for word, row, stored_row in zip(words, rows, input_rows(design, words), strict=True):
+            if not np.allclose(row, stored_row):
                 raise HeadscopeError(
                     "“{word}” is in the text twice, and can have only one embedding.", word=word
                 )
         return design
 
-    def _named(self, cell: Cell) -> tuple[Axis, int, Design]:
-        """Returns the list that a label is in, its place there, and a design that lists it."""
+    def _locate_label(self, cell: Cell) -> _LabelLocation:
         design = self.design
-        if cell.table == Made.INPUTS and cell.column == LABEL:
-            if (row := design.row_of(word := words_of(self.tokens)[cell.row])) is None:
-                return Axis.WORDS, len(design.words), edits.with_word(design, word)
-            return Axis.WORDS, row, design
-        down, across = AXES[Table.EMBEDDINGS if cell.table == Made.INPUTS else _own(cell.table)]
+        is_inputs = cell.table == Computed.INPUTS
+        if is_inputs and cell.column == LABEL:
+            word = words_of(self.tokens)[cell.row]
+            row = design.row_of(word)
+            if row is None:
+                return _LabelLocation(Axis.WORDS, len(design.words), edits.with_word(design, word))
+            return _LabelLocation(Axis.WORDS, row, design)
+        row_axis, column_axis = AXES[Table.EMBEDDINGS if is_inputs else _design_table(cell.table)]
         if cell.row == LABEL:
-            return across, cell.column, design
-        if down is None:
+            return _LabelLocation(column_axis, cell.column, design)
+        if row_axis is None:
             raise HeadscopeError("Positions are counted, and have no names.")
-        return down, cell.row, design
+        return _LabelLocation(row_axis, cell.row, design)
 
-    def _respelled(self, state: State, row: int, word: str) -> State:
+    def _with_word_renamed(self, state: State, row: int, word: str) -> State:
         """Returns the State with a renamed word changed in the text too."""
         spans = zip(words_of(self.tokens), self.tokens.spans, strict=True)
         for old, (start, stop) in reversed(list(spans)):
@@ -161,7 +179,7 @@ def _with_word_at(state: State, start: int, stop: int, word: str) -> State:
     """Returns the State with a word of its text respelled. Its masks stay on it."""
     text = state.on_show.text
 
-    def same_token(anchor: Anchor | None) -> Anchor | None:
+    def moved_anchor(anchor: Anchor | None) -> Anchor | None:
         if anchor is None or anchor.character < start:
             return anchor
         if anchor.character < stop:
@@ -171,14 +189,16 @@ def _with_word_at(state: State, start: int, stop: int, word: str) -> State:
     changed = _with_text(state, text[:start] + word + text[stop:])
     if state.shows_b:
         return changed
-    return replace(changed, masks=carried(state.masks, same_token))
+    return replace(changed, masks=carried(state.masks, moved_anchor))
 
 
-def _own(table: str) -> Table:
+def _design_table(table: str) -> Table:
+    """Returns the design's table of this name. Raises for a computed table, which is read-only."""
     if table not in tuple(Table):
-        raise HeadscopeError(IS_MADE)
+        raise HeadscopeError(NOT_EDITABLE)
     return Table(table)
 
 
 def _with_text(state: State, text: str) -> State:
+    """Returns the State with the text that is shown, A or B, replaced."""
     return state.with_other(text) if state.shows_b else state.with_text(text)

@@ -20,7 +20,7 @@ from headscope.widgets.charts.sheet_figure import SheetFigure
 if TYPE_CHECKING:
     from headscope.explorer.views.hand.compute import HandResult
 
-MOST_TOKENS = 128  # in a figure, which has a row for each
+MAX_FIGURE_TOKENS = 128  # the figure has a row for each token
 
 
 def script(frame: Frame, result: HandResult) -> list[str]:
@@ -30,36 +30,40 @@ def script(frame: Frame, result: HandResult) -> list[str]:
 
 def figure(frame: Frame, result: HandResult) -> figures.Figure:
     assert frame.focus
-    if len(frame.tokens) > MOST_TOKENS:
+    if len(frame.tokens) > MAX_FIGURE_TOKENS:
         raise HeadscopeError(
             "This figure takes up to {most_tokens} tokens. Shorten the text.",
-            most_tokens=MOST_TOKENS,
+            most_tokens=MAX_FIGURE_TOKENS,
         )
-    drawn = SheetFigure(tables.sheet(frame, frame.focus, result))
+    sheet_figure = SheetFigure(tables.sheet_data(frame, frame.focus, result))
     sheet = figures.FigurePart(
-        drawn.size, lambda painter: drawn.paint(painter, QRectF(QPointF(), drawn.size))
+        sheet_figure.size,
+        lambda painter: sheet_figure.paint(painter, QRectF(QPointF(), sheet_figure.size)),
     )
     design = result.design
-    future = tr("The future is hidden.") if design.causal else tr("The future is visible.")
-    scores = (
+    causal_text = tr("The future is hidden.") if design.causal else tr("The future is visible.")
+    scaling_text = (
         tr("Scores are divided by √{width}.", width=len(design.key_names))
         if design.scaled
         else tr("Scores are not divided.")
     )
-    words = sentences(str(content.said(frame, frame.focus, result)), future, scores)
+    text = sentences(str(content.statement(frame, frame.focus, result)), causal_text, scaling_text)
     if why_no_grid(frame, frame.focus):
-        return figures.beside(figures.caption(frame, words), sheet)
+        return figures.beside(figures.caption(frame, text), sheet)
     grid = figures.grid_figure(frame, frame.focus)
     return figures.beside(
-        figures.caption(frame, words), sheet, figures.FigurePart(grid.size, grid.paint)
+        figures.caption(frame, text), sheet, figures.FigurePart(grid.size, grid.paint)
     )
 
 
 def table(frame: Frame, result: HandResult) -> Rows:
     assert frame.focus
     rows: Rows = [["table", "row", "column", "value"]]
-    for each in tables.sheet(frame, frame.focus, result).tables:
-        for (row, column), value in np.ndenumerate(each.values):
-            names = guarded(row, each.rows[row]), guarded(column, each.columns[column])
-            rows.append([each.name, *names, value])
+    for number_table in tables.sheet_data(frame, frame.focus, result).tables:
+        for (row, column), value in np.ndenumerate(number_table.values):
+            names = (
+                guarded(row, number_table.rows[row]),
+                guarded(column, number_table.columns[column]),
+            )
+            rows.append([number_table.name, *names, value])
     return rows

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QApplication, QLineEdit, QMenu
@@ -21,8 +21,8 @@ from headscope.explorer.registry import View
 from headscope.explorer.tables.typed_numbers import read_table
 from headscope.explorer.views.hand import content, tables
 from headscope.explorer.views.hand.checks import ChecksPanel
-from headscope.explorer.views.hand.choices import ARTICLE_HEAD, STARTS, TASKS, HandChoices, Start
-from headscope.explorer.views.hand.editing import Editing
+from headscope.explorer.views.hand.choices import ARTICLE_HEAD, STARTS, TASKS, HandChoices, Preset
+from headscope.explorer.views.hand.editing import DesignEditor
 from headscope.language import Message, sentences, tr
 from headscope.models.designs import starts
 from headscope.models.designs.design import Design
@@ -39,12 +39,14 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.views.hand.compute import HandResult
 
-HOW = Message(
+INSTRUCTIONS = Message(
     "Drag a framed number, or click it and type. Point at any other to see how it is made."
 )
-REPLACED = Message("Your own head was replaced. Edit → Undo brings it back.")
-SQUARE = Message("It is taken as printed. If it is from an nn.Linear, paste its .weight.T instead.")
-DIMENSIONS = (
+REPLACED_NOTICE = Message("Your own head was replaced. Edit → Undo brings it back.")
+SQUARE_MATRIX_NOTICE = Message(
+    "It is taken as printed. If it is from an nn.Linear, paste its .weight.T instead."
+)
+DIMENSION_ACTIONS = (
     (
         Axis.DIMENSIONS,
         Message("To the embeddings"),
@@ -69,83 +71,116 @@ SCALED_TIP = Message(
 )
 
 
+class _Displayed(NamedTuple):
+    """What the sheet was drawn from."""
+
+    frame: Frame
+    result: HandResult
+
+
+class _CellLayout(NamedTuple):
+    """All that decides which number of a design a cell of the sheet stands for."""
+
+    dimensions: Sequence[str]
+    key_names: Sequence[str]
+    value_names: Sequence[str]
+    words: Sequence[str]  # empty unless the sheet lists all words
+    n_positions: int
+
+
 class HandView(FindingView["HandResult"]):
     """Shows a hand-made head's tables, and passes every change of them to the Store."""
 
     view = View.HAND
 
     def __init__(self, context: ViewContext) -> None:
-        super().__init__(store := context.store)
-        self._shown: tuple[Frame, HandResult] | None = None
-        self.hint = toggle(tr("Hint"), tr("A hint for this task"), lambda _: self._move_on())
-        self._notice = ""  # on the last change, until the user turns to another cell
+        store = context.store
+        super().__init__(store)
+        self._displayed: _Displayed | None = None
+        self.hint = toggle(tr("Hint"), tr("A hint for this task"), lambda _: self._dismiss_notice())
+        self._notice = ""  # about the last change; shown until the user turns to another cell
         self.sheet = Sheet(tr("The head's numbers"))
         self.line = Label(look="note", lines=2)
-        self.aside = self.checks = ChecksPanel(store)
+        self.checks = ChecksPanel(store)
+        self.aside = self.checks
         self.menu = QMenu(self)
-        self.starts = self._menu_of(
+        self.presets_button = self._preset_menu(
             STARTS, tr("Start from"), tr("Another head. Undo brings yours back.")
         )
-        self.tasks = self._menu_of(TASKS, tr("Task"), tr("Three jobs to wire a head for"))
+        self.tasks_button = self._preset_menu(
+            TASKS, tr("Task"), tr("Three jobs to wire a head for")
+        )
         add_action(
-            self.tasks.menu(),
+            self.tasks_button.menu(),
             tr("No task"),
             tr("Keep the head"),
             partial(store.choose, HandChoices, task=None),
         )
-        self.finding = Finding(context, self.view, ARTICLE_HEAD, self.hint, self.starts, self.tasks)
+        self.finding = Finding(
+            context, self.view, ARTICLE_HEAD, self.hint, self.presets_button, self.tasks_button
+        )
         Landmark.SHEET.mark(self.sheet)
-        self._build_editing()
+        self._build_edit_bar()
         layout = column(self.finding, self.sheet, self.line, self.editing, spacing=4)
         layout.setStretchFactor(self.sheet, 1)
         self.setLayout(layout)
-        self.sheet.hovered.connect(self._move_on)
-        self.sheet.chosen.connect(self._move_on)
+        self.sheet.hovered.connect(self._dismiss_notice)
+        self.sheet.chosen.connect(self._dismiss_notice)
         self.sheet.clicked.connect(self._choose_token)
-        self.sheet.dragged.connect(
-            lambda cell, x, drag: self._change(lambda it: it.with_number(cell, x), drag)
-        )
-        self.sheet.typed.connect(lambda cell, text: self._change(lambda it: it.typed(cell, text)))
+        self.sheet.dragged.connect(self._drag_number)
+        self.sheet.typed.connect(self._type_text)
         self.sheet.deleted.connect(self._delete)
         self.sheet.pasted.connect(self._paste)
         self.sheet.copied.connect(self._copy)
         self.sheet.menu_wanted.connect(self._open_menu)
 
-    def _menu_of(self, heads: tuple[Start, ...], caption: str, tip: str) -> MenuButton:
-        made = MenuButton(caption, tip)
-        for start in heads:
-            add_action(made.menu(), start.caption, start.tip, partial(self._start, start))
-        return made
+    def _preset_menu(self, presets: tuple[Preset, ...], caption: str, tip: str) -> MenuButton:
+        menu_button = MenuButton(caption, tip)
+        for preset in presets:
+            add_action(
+                menu_button.menu(), preset.caption, preset.tip, partial(self._open_preset, preset)
+            )
+        return menu_button
 
-    def _build_editing(self) -> None:
+    def _build_edit_bar(self) -> None:
         self.word = described(
             QLineEdit(), tr("New word"), tr("Type a word and press Enter, to add it")
         )
         self.word.setPlaceholderText(tr("Add a word"))
         self.word.returnPressed.connect(self._add_word)
         sized(self.word.setMaximumWidth, 96)
-        self.dimension = MenuButton(
+        self.add_dimension_button = MenuButton(
             tr("Add a dimension"), tr("A column of zeros, to fill and to name")
         )
-        for axis, caption, tip in DIMENSIONS:
-            add_action(self.dimension.menu(), caption, tip, partial(self._add_dimension, axis))
-        all_tip = tr("Show every word and position, in place of the text")
+        for axis, caption, tip in DIMENSION_ACTIONS:
+            add_action(
+                self.add_dimension_button.menu(), caption, tip, partial(self._add_dimension, axis)
+            )
+        all_words_tip = tr("Show every word and position, in place of the text")
         self.all_words = toggle(
-            tr("All words"), all_tip, lambda on: self.store.choose(HandChoices, all_words=on)
+            tr("All words"),
+            all_words_tip,
+            lambda is_on: self.store.choose(HandChoices, all_words=is_on),
         )
-        self.causal = toggle(tr("Hide the future"), CAUSAL_TIP, lambda on: self._switch(causal=on))
-        self.scaled = toggle(tr("Divide by √d"), SCALED_TIP, lambda on: self._switch(scaled=on))
-        for each in (
-            self.starts,
-            self.tasks,
-            self.dimension,
+        self.causal = toggle(
+            tr("Hide the future"), CAUSAL_TIP, lambda is_on: self._set_switches(causal=is_on)
+        )
+        self.scaled = toggle(
+            tr("Divide by √d"), SCALED_TIP, lambda is_on: self._set_switches(scaled=is_on)
+        )
+        for control in (
+            self.presets_button,
+            self.tasks_button,
+            self.add_dimension_button,
             self.all_words,
             self.causal,
             self.scaled,
         ):
-            each.setProperty("tight", True)
+            control.setProperty("tight", True)
         self.editing = boxed(
-            row(self.word, self.dimension, self.all_words, None, self.causal, self.scaled)
+            row(
+                self.word, self.add_dimension_button, self.all_words, None, self.causal, self.scaled
+            )
         )
 
     def show_state(self, state: State) -> None:
@@ -159,21 +194,17 @@ class HandView(FindingView["HandResult"]):
         self.hint.hide()
         self.editing.setEnabled(False)
 
-    def explain(self, frame: Frame, why: NoResult) -> None:
+    def explain(self, frame: Frame, no_result: NoResult) -> None:
         """Says why there is no result, without a warning: most models are not made by hand."""
-        self.finding.say(frame, Statement(why.headline, why.problem), example=True)
+        self.finding.say(frame, Statement(no_result.headline, no_result.problem), example=True)
 
     def show_result(self, frame: Frame, focus: Focus, result: HandResult) -> None:
-        if (
-            self._shown
-            and self._shown[1].tried
-            and result.tried
-            and self._shown[1].tried.task is not result.tried.task
-        ):
+        previous = self._displayed.result.tried if self._displayed else None
+        if previous and result.tried and previous.task is not result.tried.task:
             self.hint.setChecked(False)
-        self._shown = (frame, result)
+        self._displayed = _Displayed(frame, result)
         design = result.design
-        self.finding.say(frame, content.said(frame, focus, result))
+        self.finding.say(frame, content.statement(frame, focus, result))
         self.checks.show_result(result)
         self.hint.setVisible(bool(result.tried and result.tried.misses))
         self.editing.setEnabled(True)
@@ -184,117 +215,145 @@ class HandView(FindingView["HandResult"]):
             switch.setChecked(is_on)
             switch.setText(sentences("☑" if is_on else "☐", caption))
         if self.is_new(result, frame.state.of(HandChoices).all_words):
-            self.sheet.show_sheet(tables.sheet(frame, focus, result))
-            self._explain_cell()
+            self.sheet.show_sheet(tables.sheet_data(frame, focus, result))
+            self._update_status()
 
-    def _move_on(self) -> None:
+    def _dismiss_notice(self) -> None:
         self._notice = ""
-        self._explain_cell()
+        self._update_status()
 
-    def _explain_cell(self) -> None:
-        """Fills the line under the sheet: with a sum, a hint, or how to begin."""
+    def _update_status(self) -> None:
+        """Fills the line under the sheet: with a notice, a hint, a cell's sum, or how to begin."""
         sheet = self.sheet
-        tried = self._shown[1].tried if self._shown else None
-        if sheet.figure is None or (sheet.editor.isVisible() and sheet.editor.property("refused")):
+        task_result = self._displayed.result.tried if self._displayed else None
+        shows_error = sheet.editor.isVisible() and sheet.editor.property("refused")
+        if sheet.figure is None or shows_error:
             return
         cell = sheet.marked
-        has_sum = cell and cell == sheet.pointed and sheet.figure.data.made_from(cell)
+        is_hovering_a_sum = cell and cell == sheet.pointed and sheet.figure.data.made_from(cell)
         if self._notice:
-            self._say(self._notice, "action")
-        elif tried and tried.misses and self.hint.isChecked() and not has_sum:
-            self._say(content.HINTS[tried.task], "action")
+            self._show_status(self._notice, "action")
+        elif task_result and task_result.misses and self.hint.isChecked() and not is_hovering_a_sum:
+            self._show_status(content.HINTS[task_result.task], "action")
         else:
-            self._say(sheet.figure.data.describe(cell) if cell else HOW, "note")
+            self._show_status(sheet.figure.data.describe(cell) if cell else INSTRUCTIONS, "note")
 
-    def _say(self, text: str, look: str) -> None:
+    def _show_status(self, text: str, look: str) -> None:
         self.line.setText(text)
         restyle(self.line, "look", look)
 
-    def _change(self, change: Callable[[Editing], State], drag: object = None) -> bool:
-        """Makes a change, or else says in place why not. Returns whether it was made."""
-        if not self._shown:
+    def _apply_edit(self, edit: Callable[[DesignEditor], State], drag: object = None) -> bool:
+        """Applies an edit, or else says under the sheet why not. Returns whether it was applied."""
+        if not self._displayed:
             return False
-        (frame, result) = self._shown
+        frame, result = self._displayed
         state = self.store.state
         design = state.design_in_use or result.design
         lists_words = frame.state.of(HandChoices).all_words
-        has_moved = _shape(design, lists_words) != _shape(result.design, lists_words)
+        is_sheet_stale = _cell_layout(design, lists_words) != _cell_layout(
+            result.design, lists_words
+        )
         try:
-            if has_moved or not self.store.shows_text_of(frame):
-                raise HeadscopeError(NOT_YET)  # the cells on screen are not those of the head
+            if is_sheet_stale or not self.store.shows_text_of(frame):
+                raise HeadscopeError(NOT_YET)  # the cells on screen are those of an earlier design
             self.store.set(
-                change(Editing(state, design, frame.tokens)), UndoLabel.DESIGN, drag=drag
+                edit(DesignEditor(state, design, frame.tokens)), UndoLabel.DESIGN, drag=drag
             )
         except HeadscopeError as error:
-            self._say(str(error), "warning")
+            self._show_status(str(error), "warning")
             self.sheet.refuse()
             return False
         return True
 
-    def _start(self, start: Start) -> None:
-        """Opens another head. The next task goes on with the user's own, if that is of its kind."""
-        state = self.store.state
-        own = self.store.state.design_in_use
-        is_next = start in TASKS and state.of(HandChoices).task not in (start.task, None)
-        is_own = own is not None and own not in starts.STARTS
-        if own and is_own and is_next and own.dimensions == start.design.dimensions:
-            start = start._replace(design=own)
-        self._notice = REPLACED if is_own and start.design != own else ""
-        self.store.example = None  # its hint was for another head
-        self.store.set(start.applied_to(state), UndoLabel.START, supplied=True)
+    def _open_preset(self, preset: Preset) -> None:
+        """Opens a ready-made head or a task.
 
-    def _switch(self, **changes: Any) -> None:
-        self._change(lambda it: it.state.with_design(replace(it.design, **changes)))
+        Going from one task to another keeps the user's head, if it has that task's dimensions.
+        """
+        state = self.store.state
+        design = state.design_in_use
+        is_next_task = preset in TASKS and state.of(HandChoices).task not in (preset.task, None)
+        is_edited = design is not None and design not in starts.STARTS
+        if design and is_edited and is_next_task and design.dimensions == preset.design.dimensions:
+            preset = preset._replace(design=design)
+        self._notice = REPLACED_NOTICE if is_edited and preset.design != design else ""
+        self.store.example = None  # its hint was for another head
+        self.store.set(preset.applied_to(state), UndoLabel.START, supplied=True)
+
+    def _set_switches(self, **changes: Any) -> None:
+        self._apply_edit(lambda editor: editor.state.with_design(replace(editor.design, **changes)))
 
     def _add_word(self) -> None:
-        if self._change(lambda it: it.with_word(self.word.text())):
+        if self._apply_edit(lambda editor: editor.with_word(self.word.text())):
             self.word.clear()
 
     def _add_dimension(self, axis: Axis) -> None:
-        self._change(lambda it: it.state.with_design(with_dimension(it.design, axis)))
+        self._apply_edit(
+            lambda editor: editor.state.with_design(with_dimension(editor.design, axis))
+        )
+
+    def _drag_number(self, cell: Cell, number: float, drag: object) -> None:
+        self._apply_edit(lambda editor: editor.with_number(cell, number), drag)
+
+    def _type_text(self, cell: Cell, text: str) -> None:
+        self._apply_edit(lambda editor: editor.type_text(cell, text))
 
     def _delete(self, cell: Cell) -> None:
-        self._change(lambda it: it.deleted(cell))
+        self._apply_edit(lambda editor: editor.delete(cell))
 
     def _paste(self, cell: Cell) -> None:
         text = QApplication.clipboard().text()
-        if self._change(lambda it: it.pasted(cell, text)) and "requires_grad" in text:
+        if self._apply_edit(lambda editor: editor.paste(cell, text)) and "requires_grad" in text:
             rows = read_table(text).rows
-            self._notice = SQUARE if len(rows) == len(rows[0]) > 1 else ""
+            is_square = len(rows) == len(rows[0]) > 1  # then its shape cannot show a transposition
+            self._notice = SQUARE_MATRIX_NOTICE if is_square else ""
 
     def _copy(self, cell: Cell) -> None:
         if self.sheet.figure and (table := self.sheet.figure.data.table(cell.table)):
-            rows = ("\t".join(f"{x:z.8g}" for x in each) for each in table.values.tolist())
+            rows = (
+                "\t".join(f"{value:z.8g}" for value in values) for values in table.values.tolist()
+            )
             QApplication.clipboard().setText("\n".join(rows))
 
     def _choose_token(self, cell: Cell) -> None:
-        is_token = cell.table in tuple(tables.Made) and cell.table != tables.Made.LOOKS
-        if is_token and cell.row != LABEL:
+        has_token_rows = (
+            cell.table in tuple(tables.Computed) and cell.table != tables.Computed.ATTENTION
+        )
+        if has_token_rows and cell.row != LABEL:
             self.store.pin(cell.row)
 
-    def _open_menu(self, cell: Cell, where: QPoint) -> None:
+    def _open_menu(self, cell: Cell, point: QPoint) -> None:
         table = self.sheet.figure.data.table(cell.table) if self.sheet.figure else None
         self.menu.clear()
         if table and table.is_editable:
-            edit, delete = (
-                (tr("Rename"), tr("Remove"))
-                if LABEL in cell[1:]
-                else (tr("Type a number"), tr("Set to 0"))
+            if tables.is_label(cell):
+                edit_text = tr("Rename")
+                delete_text = tr("Remove")
+            else:
+                edit_text = tr("Type a number")
+                delete_text = tr("Set to 0")
+            add_action(
+                self.menu, edit_text, tr("Or just begin to type"), partial(self.sheet.edit, cell)
             )
-            add_action(self.menu, edit, tr("Or just begin to type"), partial(self.sheet.edit, cell))
-            add_action(self.menu, delete, tr("Undo brings it back"), partial(self._delete, cell))
+            add_action(
+                self.menu, delete_text, tr("Undo brings it back"), partial(self._delete, cell)
+            )
             tip = tr("From a spreadsheet, or as torch prints it")
             add_action(self.menu, tr("Paste over this table"), tip, partial(self._paste, cell))
         add_action(
             self.menu, tr("Copy this table"), tr("For a spreadsheet"), partial(self._copy, cell)
         )
-        self.menu.popup(where)
+        self.menu.popup(point)
 
 
-def _shape(design: Design, with_words: bool) -> tuple[object, ...]:
-    """Returns what decides which number of a design a cell stands for."""
-    names = design.dimensions, design.key_names, design.value_names, with_words and design.words
-    return names, len(design.positions or ())
+def _cell_layout(design: Design, lists_words: bool) -> _CellLayout:
+    return _CellLayout(
+        design.dimensions,
+        design.key_names,
+        design.value_names,
+        words=design.words if lists_words else (),
+        n_positions=len(design.positions or ()),
+    )
 
 
 PANEL = HandView

@@ -1,4 +1,4 @@
-"""The tables of a hand-made head, and how each of their numbers is made. For screen and figure.
+"""The tables of a hand-made head, and how each number is computed, for the screen and figures.
 
 A matrix stands above its product, and the inputs to its left, so that a number's row and column
 meet at it.
@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -27,48 +27,58 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.views.hand.compute import HandResult
 
-MOST_KEYS = 12  # of the chosen token, the strongest, and terms of a sum that is spelled out
-FEW = 8  # dimensions
-PRODUCT, SCORE, WEIGHT = range(3)  # the rows of the chosen token's table
+MAX_KEYS = 12  # the attention table shows only the chosen token's strongest keys
+MAX_TERMS = 12  # of a sum that is spelled out
+MAX_LEADING_DIMENSIONS = 8  # a wider table of inputs goes last, so that it hides no other table
+# The rows of the attention table.
+DOT_PRODUCT_ROW = 0
+SCORE_ROW = 1
+WEIGHT_ROW = 2
 
 
-class Made(StrEnum):
-    """A table that is made from the design and the text."""
+class Computed(StrEnum):
+    """A table that is computed from the design and the text."""
 
     INPUTS = "inputs"
     QUERIES = "queries"
     KEYS = "keys"
     VALUES = "values"
     CONTEXT = "context"
-    LOOKS = "looks"
+    ATTENTION = "looks"
 
 
-PRODUCTS: dict[str, tuple[Table, Role]] = {
-    Made.QUERIES: (Table.QUERY, "query"),
-    Made.KEYS: (Table.KEY, "key"),
-    Made.VALUES: (Table.VALUE, "value"),
+class _Projection(NamedTuple):
+    """How the queries, the keys or the values are computed and shown."""
+
+    matrix: Table
+    ink: Role
+    title: str
+
+
+PROJECTIONS: dict[str, _Projection] = {
+    Computed.QUERIES: _Projection(Table.QUERY, "query", Message("Queries")),
+    Computed.KEYS: _Projection(Table.KEY, "key", Message("Keys")),
+    Computed.VALUES: _Projection(Table.VALUE, "value", Message("Values")),
 }
 
 
-def sheet(frame: Frame, focus: Focus, result: HandResult) -> SheetData:
+def sheet_data(frame: Frame, focus: Focus, result: HandResult) -> SheetData:
     if frame.state.of(HandChoices).all_words:
-        return _all_words(result.design)
-    return _Products(frame, focus, result).sheet
+        return _all_words_sheet(result.design)
+    return _ForwardPassSheet(frame, focus, result).sheet
 
 
-TITLES: dict[str, str] = {
-    Made.QUERIES: Message("Queries"),
-    Made.KEYS: Message("Keys"),
-    Made.VALUES: Message("Values"),
-}
+def is_label(cell: Cell) -> bool:
+    """Whether a cell is the label of a row or a column, and not a number."""
+    return LABEL in (cell.row, cell.column)
 
 
-def number(value: float) -> str:
+def format_number(value: float) -> str:
     """Formats a number with up to four decimals, and no zeros at its end."""
     return f"{value:z.4f}".rstrip("0").rstrip(".").replace("-", "−")
 
 
-def _all_words(design: Design) -> SheetData:
+def _all_words_sheet(design: Design) -> SheetData:
     def table(name: Table, title: str, rows: Sequence[str], slot: int) -> NumberTable:
         values = np.array(getattr(design, name))
         return NumberTable(
@@ -78,24 +88,24 @@ def _all_words(design: Design) -> SheetData:
             design.dimensions,
             values,
             "muted",
-            0,
-            slot,
+            band=0,
+            slot=slot,
             is_editable=True,
             shows_rows=True,
         )
 
     tables = [table(Table.EMBEDDINGS, tr("Each word's embedding"), design.words, 0)]
     if design.positions:
-        places = [tr("place {number}", number=n + 1) for n in range(len(design.positions))]
-        tables.append(table(Table.POSITIONS, tr("What each position adds"), places, 1))
-    return SheetData(tables, partial(_named, SheetData(tables)))
+        labels = [tr("place {number}", number=index + 1) for index in range(len(design.positions))]
+        tables.append(table(Table.POSITIONS, tr("What each position adds"), labels, 1))
+    return SheetData(tables, partial(_describe_cell, SheetData(tables)))
 
 
-def _named(data: SheetData, cell: Cell) -> str:
-    """Returns a cell's place and number, or for a label what can be done with it."""
+def _describe_cell(data: SheetData, cell: Cell) -> str:
+    """Returns a cell's table, row, column and value, or for a label what can be done with it."""
     table = data.table(cell.table)
     assert table
-    if LABEL in cell[1:]:
+    if is_label(cell):
         name = table.rows[cell.row] if cell.column == LABEL else table.columns[cell.column]
         can_change = table.is_editable and (cell.table, cell.column) != (Table.POSITIONS, LABEL)
         return (
@@ -105,198 +115,258 @@ def _named(data: SheetData, cell: Cell) -> str:
         )
     row = quoted(table.rows[cell.row])
     column = quoted(table.columns[cell.column])
-    name = table.title
     return tr(
         "{name}, row {row}, column {column}: {value}",
-        name=name,
+        name=table.title,
         row=row,
         column=column,
-        value=number(table.values[cell[1:]]),
+        value=format_number(table.values[cell.row, cell.column]),
     )
 
 
-class _Products:
-    """The text's way through the head."""
+class _ForwardPassSheet:
+    """Builds the tables of the text's forward pass through the head, and explains their cells."""
 
     def __init__(self, frame: Frame, focus: Focus, result: HandResult) -> None:
         self._frame = frame
         self._head = focus.head
-        self._at = focus.position
+        self._position = focus.position
         self._design = result.design
         self._words = result.words
-        seen = np.flatnonzero(frame.scoring.sight(len(self._words))[self._at] == Sight.SEEN)
-        strongest = np.argsort(-focus.head.attention[self._at, seen], kind="stable")[:MOST_KEYS]
-        self._keys: list[int] = sorted(seen[strongest].tolist())
+        visible_keys = np.flatnonzero(
+            frame.scoring.sight(len(self._words))[self._position] == Sight.SEEN
+        )
+        strongest = np.argsort(-focus.head.attention[self._position, visible_keys], kind="stable")[
+            :MAX_KEYS
+        ]
+        self._keys: list[int] = sorted(visible_keys[strongest].tolist())
         self.sheet = SheetData(
-            [*self._tables(), self._looks(len(seen))], self._describe, self._made_from
+            [*self._tables(), self._attention_table(len(visible_keys))],
+            self._describe,
+            self._operands,
         )
 
     def _tables(self) -> Iterator[NumberTable]:
         """Yields the matrices, and under them the inputs and the products."""
         design = self._design
         head = self._head
-        first = int(len(design.dimensions) <= FEW)  # or the inputs go last, and hide nothing
-        of_tokens = partial(
-            NumberTable, rows=self._frame.tokens.labels, band=1, chosen_row=self._at
+        if len(design.dimensions) <= MAX_LEADING_DIMENSIONS:
+            inputs_slot = 0
+            first_slot = 1
+        else:
+            inputs_slot = len(PROJECTIONS) + 1
+            first_slot = 0
+        token_table = partial(
+            NumberTable, rows=self._frame.tokens.labels, band=1, chosen_row=self._position
         )
-        for slot, (made, (own, ink)) in enumerate(PRODUCTS.items(), first):
-            names = design.value_names if own is Table.VALUE else design.key_names
+        for slot, (name, (matrix, ink, title)) in enumerate(PROJECTIONS.items(), first_slot):
+            columns = design.value_names if matrix is Table.VALUE else design.key_names
             yield NumberTable(
-                own, f"× W {own}", design.dimensions, names, np.array(getattr(design, own)), ink,
-                band=0, slot=slot, is_editable=True, shows_rows=slot == first,
-            )  # fmt: skip
-            yield of_tokens(
-                made, f"= {translated(TITLES[made])}", columns=names, values=getattr(head, own),
-                ink=ink, slot=slot, shows_rows=not slot,
-            )  # fmt: skip
-        yield of_tokens(
-            Made.CONTEXT, tr("Context"), columns=design.value_names, values=head.context,
-            ink="value", slot=first + 3,
-        )  # fmt: skip
-        yield of_tokens(
-            Made.INPUTS, tr("Input embeddings"), columns=design.dimensions, ink="muted",
-            values=np.array(input_rows(design, self._words)), slot=0 if first else 4,
-            is_editable=True, shows_rows=True,
-        )  # fmt: skip
+                matrix,
+                f"× W {matrix}",
+                rows=design.dimensions,
+                columns=columns,
+                values=np.array(getattr(design, matrix)),
+                ink=ink,
+                band=0,
+                slot=slot,
+                is_editable=True,
+                shows_rows=slot == first_slot,
+            )
+            yield token_table(
+                name,
+                f"= {translated(title)}",
+                columns=columns,
+                values=getattr(head, matrix),
+                ink=ink,
+                slot=slot,
+                shows_rows=slot == 0,
+            )
+        yield token_table(
+            Computed.CONTEXT,
+            tr("Context"),
+            columns=design.value_names,
+            values=head.context,
+            ink="value",
+            slot=first_slot + len(PROJECTIONS),
+        )
+        yield token_table(
+            Computed.INPUTS,
+            tr("Input embeddings"),
+            columns=design.dimensions,
+            values=np.array(input_rows(design, self._words)),
+            ink="muted",
+            slot=inputs_slot,
+            is_editable=True,
+            shows_rows=True,
+        )
 
-    def _looks(self, seen: int) -> NumberTable:
+    def _attention_table(self, n_visible_keys: int) -> NumberTable:
+        """Returns the chosen token's dot products, scores and weights for its strongest keys."""
         labels = self._frame.tokens.labels
-        at = self._at
+        position = self._position
         keys = self._keys
         head = self._head
-        who = quoted(labels[at])
+        query_label = quoted(labels[position])
         title = (
-            tr("Where {who} looks most", who=who)
-            if seen > len(keys)
-            else tr("Where {who} looks", who=who)
+            tr("Where {who} looks most", who=query_label)
+            if n_visible_keys > len(keys)
+            else tr("Where {who} looks", who=query_label)
         )
-        scores = head.scores[at, keys]
+        scores = head.scores[position, keys]
         scoring = self._frame.scoring
-        values = np.stack([scores, scoring.scaled_copy(scores), head.attention[at, keys]])
+        values = np.stack([scores, scoring.scaled_copy(scores), head.attention[position, keys]])
         rows = ("q·k", f"÷ {divisor_text(scoring)}", tr("weight"))
-        names = [labels[n] for n in keys]
+        columns = [labels[key] for key in keys]
         return NumberTable(
-            Made.LOOKS, title, rows, names, values, "attention", 2, 0,
-            shows_rows=True, is_wide=True,
-        )  # fmt: skip
+            Computed.ATTENTION,
+            title,
+            rows,
+            columns,
+            values,
+            "attention",
+            band=2,
+            slot=0,
+            shows_rows=True,
+            is_wide=True,
+        )
 
-    def _pairs(self, cell: Cell) -> list[tuple[Cell, Cell]]:
-        """Returns the cells that are multiplied and summed to give one."""
+    def _factor_pairs(self, cell: Cell) -> list[tuple[Cell, Cell]]:
+        """Returns the pairs of cells whose products sum to this cell, if it is a dot product."""
         table, row, column = cell
-        if LABEL in (row, column):
+        if is_label(cell):
             return []
-        if table in PRODUCTS:
-            inner = range(len(self._design.dimensions))
-            own = PRODUCTS[table][0]
-            return [(Cell(Made.INPUTS, row, n), Cell(own, n, column)) for n in inner]
-        if (table, row) == (Made.LOOKS, PRODUCT):
-            inner = range(len(self._design.key_names))
+        if table in PROJECTIONS:
+            dims = range(len(self._design.dimensions))
+            matrix = PROJECTIONS[table].matrix
+            return [(Cell(Computed.INPUTS, row, dim), Cell(matrix, dim, column)) for dim in dims]
+        if (table, row) == (Computed.ATTENTION, DOT_PRODUCT_ROW):
+            dims = range(len(self._design.key_names))
             key = self._keys[column]
-            return [(Cell(Made.QUERIES, self._at, n), Cell(Made.KEYS, key, n)) for n in inner]
+            return [
+                (Cell(Computed.QUERIES, self._position, dim), Cell(Computed.KEYS, key, dim))
+                for dim in dims
+            ]
         return []
 
-    def _made_from(self, cell: Cell) -> list[Cell]:
+    def _operands(self, cell: Cell) -> list[Cell]:
+        """Returns the cells that this one is computed from."""
         table, row, column = cell
-        keys = range(len(self._keys))
-        if table == Made.LOOKS and row > PRODUCT and column != LABEL:
-            return [Cell(table, row - 1, n) for n in keys if row == WEIGHT or n == column]
-        if table == Made.CONTEXT and row != LABEL:
-            values = [
-                Cell(Made.VALUES, n, column)
-                for n in np.flatnonzero(self._head.attention[row]).tolist()
-            ]
-            return values + [Cell(Made.LOOKS, WEIGHT, n) for n in keys if row == self._at]
-        return [each for pair in self._pairs(cell) for each in pair]
+        key_columns = range(len(self._keys))
+        if table == Computed.ATTENTION and column != LABEL:
+            if row == SCORE_ROW:
+                return [Cell(table, DOT_PRODUCT_ROW, column)]
+            if row == WEIGHT_ROW:  # softmax takes every score
+                return [Cell(table, SCORE_ROW, key_column) for key_column in key_columns]
+        if table == Computed.CONTEXT and row != LABEL:
+            attended_keys = np.flatnonzero(self._head.attention[row]).tolist()
+            cells = [Cell(Computed.VALUES, key, column) for key in attended_keys]
+            if row == self._position:
+                cells += [
+                    Cell(Computed.ATTENTION, WEIGHT_ROW, key_column) for key_column in key_columns
+                ]
+            return cells
+        return [factor for pair in self._factor_pairs(cell) for factor in pair]
 
     def _value(self, cell: Cell) -> float:
         table = self.sheet.table(cell.table)
         assert table
-        return float(table.values[cell[1:]])
+        return float(table.values[cell.row, cell.column])
 
     def _describe(self, cell: Cell) -> str:
         table, row, column = cell
-        if LABEL in (row, column):
-            return _named(self.sheet, cell)
-        result = number(self._value(cell))
+        if is_label(cell):
+            return _describe_cell(self.sheet, cell)
+        value_text = format_number(self._value(cell))
         labels = self._frame.tokens.labels
-        terms = _sum([(self._value(a), self._value(b)) for a, b in self._pairs(cell)])
-        if table in PRODUCTS:
-            own = PRODUCTS[table][0]
+        terms = _format_sum([(self._value(a), self._value(b)) for a, b in self._factor_pairs(cell)])
+        if table in PROJECTIONS:
+            matrix = PROJECTIONS[table].matrix
             return tr(
                 "The input of {word} times a column of W {matrix}: {terms} = {result}",
                 word=quoted(labels[row]),
-                matrix=own,
+                matrix=matrix,
                 terms=terms,
-                result=result,
+                result=value_text,
             )
-        if (table, row) == (Made.LOOKS, PRODUCT):
-            query, key = (quoted(labels[n]) for n in (self._at, self._keys[column]))
+        if (table, row) == (Computed.ATTENTION, DOT_PRODUCT_ROW):
             return tr(
                 "The query of {query} times the key of {key}: {terms} = {result}",
-                query=query,
-                key=key,
+                query=quoted(labels[self._position]),
+                key=quoted(labels[self._keys[column]]),
                 terms=terms,
-                result=result,
+                result=value_text,
             )
-        if (table, row) == (Made.LOOKS, SCORE):
-            product = number(self._value(Cell(table, PRODUCT, column)))
+        if (table, row) == (Computed.ATTENTION, SCORE_ROW):
+            product = format_number(self._value(Cell(table, DOT_PRODUCT_ROW, column)))
             return tr(
                 "The score: {product} ÷ {divisor} = {result}",
                 product=product,
                 divisor=divisor_text(self._frame.scoring),
-                result=result,
+                result=value_text,
             )
-        if table == Made.LOOKS:
-            return self._softmax(column, result)
-        if table == Made.CONTEXT:
+        if table == Computed.ATTENTION:
+            return self._describe_weight(column, value_text)
+        if table == Computed.CONTEXT:
             weights = self._head.attention[row]
             values = self._head.value[:, column]
-            terms = _sum([(a, b) for a, b in zip(weights, values, strict=True) if a])
-            who = quoted(labels[row])
-            result_if_unmasked = number(weights @ values)
+            pairs = zip(weights, values, strict=True)
+            terms = _format_sum([(weight, value) for weight, value in pairs if weight])
+            query_label = quoted(labels[row])
+            unmasked_text = format_number(weights @ values)
             if self._frame.masks.on(self._frame.state.head):
                 return tr(
                     "The weights of {who} times a column of the values: {terms} = "
                     "{unmasked}. With your masks it is {result}.",
-                    who=who,
+                    who=query_label,
                     terms=terms,
-                    unmasked=result_if_unmasked,
-                    result=result,
+                    unmasked=unmasked_text,
+                    result=value_text,
                 )
             return tr(
                 "The weights of {who} times a column of the values: {terms} = {result}",
-                who=who,
+                who=query_label,
                 terms=terms,
-                result=result,
+                result=value_text,
             )
-        named = _named(self.sheet, cell)
-        whose = self._whose_input(cell)
-        return sentences(tr("{sentence}.", sentence=named), whose) if whose else named
+        cell_text = _describe_cell(self.sheet, cell)
+        source_note = self._input_source_note(cell)
+        return (
+            sentences(tr("{sentence}.", sentence=cell_text), source_note)
+            if source_note
+            else cell_text
+        )
 
-    def _softmax(self, column: int, result: str) -> str:
+    def _describe_weight(self, column: int, weight_text: str) -> str:
         if self._frame.row_is_held or self._frame.head_value is Mode.RULE:
-            return tr("This weight is {result} by your mask, not by the scores.", result=result)
-        score = number(self._value(Cell(Made.LOOKS, SCORE, column)))
+            return tr(
+                "This weight is {result} by your mask, not by the scores.", result=weight_text
+            )
+        score = format_number(self._value(Cell(Computed.ATTENTION, SCORE_ROW, column)))
         return tr(
             "Softmax: exp({score}) ÷ the sum of exp(score) for every key it sees = {result}",
             score=score,
-            result=result,
+            result=weight_text,
         )
 
-    def _whose_input(self, cell: Cell) -> str:
-        if cell.table != Made.INPUTS:
+    def _input_source_note(self, cell: Cell) -> str:
+        """Says whether an input comes from the word or the position. Other cells get ""."""
+        if cell.table != Computed.INPUTS:
             return ""
         if self._design.is_positional(cell.column):
             return tr("It belongs to the position, whichever word is there.")
         return tr("It belongs to the word, wherever that is.")
 
 
-def _sum(terms: Sequence[tuple[float, float]]) -> str:
-    """Spells out a sum of products. Of a long one it leaves out the zeros, and then the end."""
+def _format_sum(terms: Sequence[tuple[float, float]]) -> str:
+    """Spells out a sum of products. A long one loses its zero terms, and then its end."""
 
     def factor(value: float) -> str:
-        return f"({number(value)})" if round(value, 4) < 0 else number(value)
+        return f"({format_number(value)})" if round(value, 4) < 0 else format_number(value)
 
-    kept = terms if len(terms) <= MOST_KEYS // 2 else [x for x in terms if all(x)]
-    written = [f"{factor(a)} × {factor(b)}" for a, b in kept[:MOST_KEYS]]
-    return " + ".join(written + ["…"] * (len(kept) > MOST_KEYS)) or "0"
+    if len(terms) > MAX_TERMS // 2:
+        terms = [(a, b) for a, b in terms if a and b]
+    parts = [f"{factor(a)} × {factor(b)}" for a, b in terms[:MAX_TERMS]]
+    if len(terms) > MAX_TERMS:
+        parts.append("…")
+    return " + ".join(parts) or "0"
