@@ -1,4 +1,4 @@
-"""What and where: the weight that other words would get, in the places before the chosen token."""
+"""What and where: the attention that other words would get at each earlier position."""
 
 from typing import TYPE_CHECKING
 

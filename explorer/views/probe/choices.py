@@ -12,16 +12,17 @@ from headscope.language import Message
 
 @dataclass(frozen=True)
 class ProbeChoices:
-    """The words that the user added to “What and where”, and the place that its kinds are in."""
+    """The words that the user added to “What and where”, and the position that is shown."""
 
-    words: str = ""  # more to try, with spaces between them
-    back: Whole = 0  # tokens before the chosen one; by default, where a kind gets the most
+    words: str = ""  # more words to try, with spaces between them
+    # How many tokens before the chosen one. 0 is wherever a kind of word gets the most attention.
+    back: Whole = 0
 
     shows_its_text: ClassVar[bool] = True
 
     @property
     def contents(self) -> str:
-        return self.words and Message("the words that you added to What and where")
+        return Message("the words that you added to What and where") if self.words else ""
 
 
 CHOICES = ProbeChoices

@@ -1,4 +1,4 @@
-"""Computes the weight that other words would get in each place."""
+"""Computes the attention weight that other words would get at each earlier position."""
 
 from typing import NamedTuple
 from unicodedata import east_asian_width
@@ -16,52 +16,58 @@ from headscope.models.runs.loaded import LoadedModel
 from headscope.models.tokenizers.spacing import spellings
 from headscope.models.word_kinds import OWN, SAME, WordsByKind
 
-MOST_ADDED = 40
+MAX_ADDED_WORDS = 40
 
 
 class ProbeResult(NamedTuple):
-    """The weight that each word gets in each place, with the words' kinds."""
+    """The weight that each word gets at each position, with the words' kinds."""
 
     probe: what_and_where.Probe
     kinds: WordsByKind
     is_english: bool
-    refused: list[str]  # added words that are not one token
+    rejected_words: list[str]  # added words that are not one token
     seconds: float
 
 
 def compute(inputs: Inputs) -> ProbeResult | NoResult:
     trace = inputs.text_run.trace
     head = inputs.state.head
-    at = inputs.position
+    position = inputs.position
     try:
-        places = what_and_where.places_before(trace, head, at)
+        key_positions = what_and_where.places_before(trace, head, position)
     except HeadscopeError as error:
         return NoResult(str(error), Message("There is no place to try a word in."))
-    added, refused = _added(trace.model, inputs.state.of(ProbeChoices).words)
-    usual = inputs.lasting.cached(word_list, trace.model)
-    kinds = {**usual.kinds, SAME: (trace.tokens.ids[at],)} | ({OWN: tuple(added)} if added else {})
-    words = WordList(kinds).ids
-    seconds = what_and_where.probe_seconds(trace, head, at, len(words))
-    job = inputs.job(what_and_where.probe_work, trace, head, at, words, seconds=seconds)
-    probe = job.so_far or what_and_where.Probe.empty(words, places)
-    return ProbeResult(probe, kinds, usual.is_english, refused, seconds)
+    added_ids, rejected_words = _tokenize_added_words(
+        trace.model, inputs.state.of(ProbeChoices).words
+    )
+    default_words = inputs.lasting.cached(word_list, trace.model)
+    kinds = {**default_words.kinds, SAME: (trace.tokens.ids[position],)}
+    if added_ids:
+        kinds[OWN] = tuple(added_ids)
+    token_ids = WordList(kinds).ids
+    seconds = what_and_where.probe_seconds(trace, head, position, len(token_ids))
+    job = inputs.job(what_and_where.probe_work, trace, head, position, token_ids, seconds=seconds)
+    probe = job.so_far or what_and_where.Probe.empty(token_ids, key_positions)
+    return ProbeResult(probe, kinds, default_words.is_english, rejected_words, seconds)
 
 
-def _added(model: LoadedModel, typed: str) -> tuple[list[int], list[str]]:
-    added = []
-    refused = []
-    for word in typed.split()[:MOST_ADDED]:
+def _tokenize_added_words(model: LoadedModel, typed: str) -> tuple[list[int], list[str]]:
+    """Returns the ids of the typed words that are one token each, and the other words."""
+    added_ids = []
+    rejected_words = []
+    for word in typed.split()[:MAX_ADDED_WORDS]:
         try:
-            added.append(token_id(model, _as_a_word(word)))
+            added_ids.append(token_id(model, _spell_as_word(word)))
         except HeadscopeError:
-            refused.append(word)
-    return added, refused
+            rejected_words.append(word)
+    return added_ids, rejected_words
 
 
-def _as_a_word(typed: str) -> str:
+def _spell_as_word(typed: str) -> str:
     """Spells a typed word with a space in front, unless it is punctuation or East Asian."""
-    spaced = typed[0].isalnum() and east_asian_width(typed[0]) not in "WF"
-    return spellings(typed)[0 if spaced else -1]
+    needs_space = typed[0].isalnum() and east_asian_width(typed[0]) not in "WF"
+    options = spellings(typed)  # the first has the space, if any does
+    return options[0] if needs_space else options[-1]
 
 
 COMPUTATION: Computation[ProbeResult] = Computation.at_once(compute)

@@ -1,8 +1,9 @@
-"""What the view says and draws, on screen and in a figure."""
+"""The view's text and charts, for the screen and for figures."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -28,107 +29,126 @@ if TYPE_CHECKING:
     from headscope.explorer.views.probe.compute import ProbeResult
 
 
-class Places:
-    """The kinds' weights in each place, and the place and the kinds that stand out."""
+class ChartTitles(NamedTuple):
+    """The titles of the chart of kinds and the chart of positions."""
 
-    def __init__(self, frame: Frame, probed: ProbeResult) -> None:
+    kinds: str
+    positions: str
+
+
+class PositionSummary:
+    """The weights of each kind of word at each position, and which of them stand out."""
+
+    def __init__(self, frame: Frame, result: ProbeResult) -> None:
         assert frame.focus
-        probe = probed.probe
+        probe = result.probe
         self._frame = frame
         self.query = frame.focus.position
-        self.all = probe.places
-        self.tastes = {  # of the places that are measured so far
-            place: Taste.of(probed.kinds, probe.words, weights)
-            for place, weights in zip(probe.places, probe.weights.T, strict=True)
+        self.positions = probe.places
+        self.preferences = {  # of the positions that are measured so far
+            position: Taste.of(result.kinds, probe.words, weights)
+            for position, weights in zip(probe.places, probe.weights.T, strict=True)
             if not np.isnan(weights).any()
         }
-        tops = {place: max(taste.medians.values()) for place, taste in self.tastes.items()}
-        self.best = max(tops, key=tops.__getitem__, default=self.all[-1])
-        asked = self.query - frame.state.of(ProbeChoices).back
-        self.shown = asked if asked in self.all else self.best
-        best = self.tastes.get(self.best)
-        self.kinds = best.favourites if best and best.verdict is Verdict.KINDS else []
+        top_weights = {
+            position: max(preference.medians.values())
+            for position, preference in self.preferences.items()
+        }
+        self.best_position = max(
+            top_weights, key=top_weights.__getitem__, default=self.positions[-1]
+        )
+        requested = self.query - frame.state.of(ProbeChoices).back
+        self.shown_position = requested if requested in self.positions else self.best_position
+        best_preference = self.preferences.get(self.best_position)
+        self.top_kinds: Sequence[str] = []
+        if best_preference and best_preference.verdict is Verdict.KINDS:
+            self.top_kinds = best_preference.favourites
 
     @property
-    def trial(self) -> Trial | None:
-        taste = self.tastes.get(self.shown)
-        return Trial(taste, self.shown, self.query, self.shown) if taste else None
+    def shown_probe(self) -> Trial | None:
+        """Returns the weights at the position that is shown, or None until they are measured."""
+        position = self.shown_position
+        preference = self.preferences.get(position)
+        return Trial(preference, position, self.query, position) if preference else None
 
     @property
-    def titles(self) -> tuple[str, str]:
-        which = favourites(self.tastes[self.best]) if self.kinds else tr("all words")
-        return (
-            tr("What: kinds of word in place of {word}", word=self.name(self.shown)),
-            tr("Where: {which}, in each place", which=which),
+    def titles(self) -> ChartTitles:
+        kinds_text = (
+            favourites(self.preferences[self.best_position]) if self.top_kinds else tr("all words")
+        )
+        return ChartTitles(
+            tr(
+                "What: kinds of word in place of {word}", word=self.token_label(self.shown_position)
+            ),
+            tr("Where: {which}, in each place", which=kinds_text),
         )
 
-    def name(self, place: int) -> str:
-        return quoted_at(self._frame.tokens, place)
+    def token_label(self, position: int) -> str:
+        return quoted_at(self._frame.tokens, position)
 
-    def weight(self, place: int) -> float:
-        """Returns a place's median weight: of the kinds that stand out, or else of all words."""
-        if (taste := self.tastes.get(place)) is None:
+    def median_weight(self, position: int) -> float:
+        """Returns a position's median weight: of the kinds that stand out, or else of all words."""
+        preference = self.preferences.get(position)
+        if preference is None:
             return np.nan
-        return float(
-            np.median(np.concatenate([taste.weights[x] for x in self.kinds or taste.words]))
-        )
+        kinds = self.top_kinds or preference.words
+        return float(np.median(np.concatenate([preference.weights[kind] for kind in kinds])))
 
     def columns(self, title: str = "") -> list[Column]:
         names = [
             tr(
                 "{count} back: {word}",
-                count=self.query - n,
-                word=bare(self._frame.tokens.labels[n]),
+                count=self.query - position,
+                word=bare(self._frame.tokens.labels[position]),
             )
-            for n in self.all
+            for position in self.positions
         ]
-        weights = list(map(self.weight, self.all))
-        return weight_columns(
-            names, weights, [n == self.shown for n in self.all], "attention", title
-        )
+        weights = [self.median_weight(position) for position in self.positions]
+        is_shown = [position == self.shown_position for position in self.positions]
+        return weight_columns(names, weights, is_shown, "attention", title)
 
-    def heat(self) -> HeatData | None:
-        """Returns every kind in every place."""
-        if self.best not in self.tastes:
+    def heatmap_data(self) -> HeatData | None:
+        """Returns every kind's median weight at every position, or None until one is measured."""
+        if self.best_position not in self.preferences:
             return None
-        kinds = self.tastes[self.best].ranked
-        values = np.full((len(kinds), len(self.all)), np.nan, np.float32)
-        for place, taste in self.tastes.items():
-            values[:, self.all.index(place)] = [taste.medians[kind] for kind in kinds]
+        kinds = self.preferences[self.best_position].ranked
+        values = np.full((len(kinds), len(self.positions)), np.nan, np.float32)
+        for position, preference in self.preferences.items():
+            values[:, self.positions.index(position)] = [preference.medians[kind] for kind in kinds]
 
         def describe(cell: Cell) -> str:
             weight = tr("not known yet") if np.isnan(values[cell]) else precise(values[cell])
-            kinds_of_word = plural(kinds[cell[0]])
-            word = self.name(self.all[cell[1]])
+            row, column = cell
             return tr(
                 "{kind} in the place of {word}\nmedian weight {weight}",
-                kind=kinds_of_word,
-                word=word,
+                kind=plural(kinds[row]),
+                word=self.token_label(self.positions[column]),
                 weight=weight,
             )
 
-        labels = [bare(self._frame.tokens.labels[n]) for n in self.all]
-        return HeatData(values, Scale(), list(map(plural, kinds)), labels, describe)
+        labels = [bare(self._frame.tokens.labels[position]) for position in self.positions]
+        return HeatData(values, Scale(), [plural(kind) for kind in kinds], labels, describe)
 
 
-def said(frame: Frame, probed: ProbeResult, places: Places) -> Statement:
-    probe = probed.probe
-    words = tr("English words") if probed.is_english else tr("the model's own words")
+def statement(frame: Frame, result: ProbeResult, summary: PositionSummary) -> Statement:
+    probe = result.probe
+    source_text = tr("English words") if result.is_english else tr("the model's own words")
     detail = tr(
         "We tried {words} in each place before it, in {head}.",
-        words=words,
+        words=source_text,
         head=head_words(frame.state.head),
     )
-    if probed.refused:
+    if result.rejected_words:
         detail = sentences(
             detail,
             tr(
-                "Not one token, so left out: {names}.", names=excerpt(", ".join(probed.refused), 60)
+                "Not one token, so left out: {names}.",
+                names=excerpt(", ".join(result.rejected_words), 60),
             ),
         )
     if Task.VIEW in frame.stopped and not probe.is_whole:
-        takes = tr("It takes about {duration}.", duration=duration(probed.seconds))
-        return Statement(tr("Press Start to try other words in each place."), takes)
+        time_text = tr("It takes about {duration}.", duration=duration(result.seconds))
+        return Statement(tr("Press Start to try other words in each place."), time_text)
     if not probe.is_whole:
         return Statement(tr("Trying each word in each place…"), detail)
     statistics = tr(
@@ -138,35 +158,45 @@ def said(frame: Frame, probed: ProbeResult, places: Places) -> Statement:
         what=probe.what,
         where=probe.where,
     )
-    return Statement(_headline(places), detail, statistics)
+    return Statement(_headline(summary), detail, statistics)
 
 
-def _headline(places: Places) -> str:
-    who = places.name(places.query)
-    taste = places.tastes[places.best]
-    if taste.verdict is Verdict.HARDLY_ANY:
-        most = whole_percent(max(*taste.medians.values(), 0.01))
+def _headline(summary: PositionSummary) -> str:
+    query_label = summary.token_label(summary.query)
+    preference = summary.preferences[summary.best_position]
+    if preference.verdict is Verdict.HARDLY_ANY:
+        top_weight = whole_percent(max(*preference.medians.values(), 0.01))
         return tr(
             "{who} gives no kind of word more than {most}, in any place that we tried.",
-            who=who,
-            most=most,
+            who=query_label,
+            most=top_weight,
         )
-    weights = {place: places.weight(place) for place in places.all}
-    best = max(weights, key=weights.__getitem__)
-    where = tr("most in the place of {word}", word=places.name(best))
+    weights = {position: summary.median_weight(position) for position in summary.positions}
+    best_position = max(weights, key=weights.__getitem__)
     if len(weights) == 1:
-        where = tr("in the place of {word}", word=places.name(best))
-    elif min(weights.values()) >= weights[best] / 2:
-        where = tr("in any of the {count} places before it", count=len(weights))
-    if taste.verdict is Verdict.ANY:
-        return tr("{who} looks at any word, {where}.", who=who, where=where)
-    if taste.verdict is Verdict.NO_KIND:
-        return tr("{who} looks for no one kind of word, and looks {where}.", who=who, where=where)
-    if taste.is_broad:
+        position_text = tr("in the place of {word}", word=summary.token_label(best_position))
+    elif min(weights.values()) >= weights[best_position] / 2:
+        position_text = tr("in any of the {count} places before it", count=len(weights))
+    else:
+        position_text = tr("most in the place of {word}", word=summary.token_label(best_position))
+    if preference.verdict is Verdict.ANY:
+        return tr("{who} looks at any word, {where}.", who=query_label, where=position_text)
+    if preference.verdict is Verdict.NO_KIND:
+        return tr(
+            "{who} looks for no one kind of word, and looks {where}.",
+            who=query_label,
+            where=position_text,
+        )
+    if preference.is_broad:
         return tr(
             "{who} looks at many words, above all {kinds}, and {where}.",
-            who=who,
-            kinds=favourites(taste),
-            where=where,
+            who=query_label,
+            kinds=favourites(preference),
+            where=position_text,
         )
-    return tr("{who} looks for {kinds}, {where}.", who=who, kinds=favourites(taste), where=where)
+    return tr(
+        "{who} looks for {kinds}, {where}.",
+        who=query_label,
+        kinds=favourites(preference),
+        where=position_text,
+    )

@@ -15,27 +15,31 @@ if TYPE_CHECKING:
     from headscope.explorer.views.probe.compute import ProbeResult
 
 
-def script(frame: Frame, probed: ProbeResult) -> list[str]:
+def script(frame: Frame, result: ProbeResult) -> list[str]:
     return [
-        f"table = what_and_where({subject(frame)}, head, position, {probed.probe.words})",
+        f"table = what_and_where({subject(frame)}, head, position, {result.probe.words})",
         'print(f"The word explains {table.what:.0%}, and the place {table.where:.0%}.")',
     ]
 
 
-def figure(frame: Frame, probed: ProbeResult) -> figures.Figure:
-    places = content.Places(frame, probed)
-    assert places.trial
-    taste = places.trial.taste
-    (what, where) = places.titles
-    charts = kind_columns(taste, [*taste.ranked], "query", what), places.columns(where)
-    words = figures.caption(frame, str(content.said(frame, probed, places)))
-    return figures.beside(words, *(figures.table_part(each, 340) for each in charts))
+def figure(frame: Frame, result: ProbeResult) -> figures.Figure:
+    summary = content.PositionSummary(frame, result)
+    assert summary.shown_probe
+    preference = summary.shown_probe.taste
+    titles = summary.titles
+    charts = (
+        kind_columns(preference, [*preference.ranked], "query", titles.kinds),
+        summary.columns(titles.positions),
+    )
+    caption = figures.caption(frame, str(content.statement(frame, result, summary)))
+    return figures.beside(caption, *(figures.table_part(columns, 340) for columns in charts))
 
 
-def table(frame: Frame, probed: ProbeResult) -> Rows:
-    probe = probed.probe
-    places = token_names(frame.tokens)
-    rows: Rows = [["word \\ in place of", *(places[n] for n in probe.places)]]
+def table(frame: Frame, result: ProbeResult) -> Rows:
+    probe = result.probe
+    names = token_names(frame.tokens)
+    rows: Rows = [["word \\ in place of", *(names[position] for position in probe.places)]]
     label = frame.opened.tokenizer.label
-    each = zip(probe.words, probe.weights, strict=True)
-    return rows + [[guarded(word, label(word)), *weights] for word, weights in each]
+    for token, weights in zip(probe.words, probe.weights, strict=True):
+        rows.append([guarded(token, label(token)), *weights])
+    return rows

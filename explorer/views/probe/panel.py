@@ -18,6 +18,7 @@ from headscope.language import Message, tr
 from headscope.widgets.base.layout import Scroller, column, row
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.heatmap import Heatmap
+from headscope.widgets.charts.heatmap_figure import Cell
 from headscope.widgets.controls.buttons import described
 from headscope.widgets.controls.labels import Label
 
@@ -30,12 +31,13 @@ HINT = Message("Click a place to see the kinds there, and a kind to see its word
 
 
 class ProbeView(FindingView["ProbeResult"]):
-    """Shows one chart of kinds and one of places, with a field for more words."""
+    """Shows a chart of kinds of word and one of positions, with a field for more words."""
 
     view = View.PROBE
 
     def __init__(self, context: ViewContext) -> None:
-        super().__init__(store := context.store)
+        store = context.store
+        super().__init__(store)
         self.finding = Finding(context, self.view, SAME_WORD)
         self.what = KindChart(store, tr("Kinds of word"), "query")
         self.where = Chart(tr("Places"), tr("Click a place to see the kinds there."), "action")
@@ -47,7 +49,7 @@ class ProbeView(FindingView["ProbeResult"]):
         )
         self.words.setPlaceholderText(tr("Add your own words"))
         self.words.setMaxLength(1000)
-        self._places: content.Places | None = None
+        self._summary: content.PositionSummary | None = None
         charts = row(self.what, self.where, spacing=12)
         for chart in (self.what, self.where):
             charts.setStretchFactor(chart, 1)
@@ -66,15 +68,16 @@ class ProbeView(FindingView["ProbeResult"]):
         self.words.textEdited.connect(
             lambda text: store.choose(ProbeChoices, UndoLabel.QUESTION, words=text)
         )
-        self.where.table.activated.connect(self._choose_place)
-        self.table.chosen.connect(lambda cell: self._choose_place(cell[1]))
+        self.where.table.activated.connect(self._choose_position)
+        self.table.chosen.connect(self._choose_cell)
 
     def show_state(self, state: State) -> None:
-        if self.words.text() != (typed := state.of(ProbeChoices).words):
-            self.words.setText(typed)
+        typed_words = state.of(ProbeChoices).words
+        if self.words.text() != typed_words:
+            self.words.setText(typed_words)
 
     def show_nothing(self, hint: str) -> None:
-        self._places = None
+        self._summary = None
         self.what.show_trial(None, None, hint)
         self.where.show_columns([])
         self.table.show_content(None)
@@ -82,18 +85,25 @@ class ProbeView(FindingView["ProbeResult"]):
             chart.title.setText("")
 
     def show_result(self, frame: Frame, focus: Focus, result: ProbeResult) -> None:
-        self._places = places = content.Places(frame, result)
-        self.finding.say(frame, content.said(frame, result, places))
-        self.what.show_trial(frame, places.trial)
-        self.where.show_columns(places.columns())
-        for chart, title in zip((self.what, self.where), places.titles, strict=True):
+        summary = content.PositionSummary(frame, result)
+        self._summary = summary
+        self.finding.say(frame, content.statement(frame, result, summary))
+        self.what.show_trial(frame, summary.shown_probe)
+        self.where.show_columns(summary.columns())
+        for chart, title in zip((self.what, self.where), summary.titles, strict=True):
             chart.title.setText(title)
-        self.table.show_content(places.heat() if Fold.NUMBERS in frame.state.unfolded else None)
+        self.table.show_content(
+            summary.heatmap_data() if Fold.NUMBERS in frame.state.unfolded else None
+        )
         sized(self.table.setFixedHeight, 17 * len(result.kinds) + 70)
 
-    def _choose_place(self, number: int) -> None:
-        if places := self._places:
-            self.store.choose(ProbeChoices, back=places.query - places.all[number])
+    def _choose_cell(self, cell: Cell) -> None:
+        _, index = cell
+        self._choose_position(index)
+
+    def _choose_position(self, index: int) -> None:
+        if summary := self._summary:
+            self.store.choose(ProbeChoices, back=summary.query - summary.positions[index])
 
 
 PANEL = ProbeView

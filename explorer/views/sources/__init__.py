@@ -1,4 +1,4 @@
-"""Why there? Who wrote the query and the key that make a head look where it does."""
+"""Why there? Which parts of the model wrote the query and the key behind an attention weight."""
 
 from typing import TYPE_CHECKING
 

@@ -10,7 +10,7 @@ from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.language import Message
 
-LONGEST_TRAIL = 50
+MAX_TRAIL_LENGTH = 50
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,13 @@ class Visit:
     versus: Mark | None = None
 
     def carried(self, splice: Splice) -> "Visit":
-        return Visit(self.head, *map(splice.carry, (self.pinned, self.second, self.versus)))
+        """Returns the visit with its tokens where they are after an edit of the text."""
+        return Visit(
+            self.head,
+            pinned=splice.carry(self.pinned),
+            second=splice.carry(self.second),
+            versus=splice.carry(self.versus),
+        )
 
 
 @dataclass(frozen=True)

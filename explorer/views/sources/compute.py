@@ -19,48 +19,52 @@ from headscope.models.work import Work
 
 
 class SourcesResult(NamedTuple):
-    """Who wrote the query and the key behind one attention weight."""
+    """Which parts of the model wrote the query and the key behind one attention weight."""
 
     query: int
     key: int
-    versus: int | None
+    versus: int | None  # the key that it is compared with; None for the mean of the others
     weight: float
-    favoured: bool  # whether no other key but the first gets more
+    is_top_key: bool  # no other key gets more weight, except perhaps the first
     sources: Sources
-    # Where earlier heads looked from the query and from the key.
-    looks: tuple[dict[Head, int], dict[Head, int]]
+    top_keys_from_query: dict[Head, int]  # the key that each earlier head favours there
+    top_keys_from_key: dict[Head, int]
 
 
 def compute(inputs: Inputs) -> Work[SourcesResult | NoResult]:
     text_run = inputs.text_run
     state = inputs.state
     versus = text_run.trace.tokens.find(state.of(SourcesChoices).versus)
-    return text_run.cached_work(_why, text_run, state.head, inputs.position, inputs.second, versus)
+    return text_run.cached_work(
+        _explain_score, text_run, state.head, inputs.position, inputs.second, versus
+    )
 
 
-def _why(
+def _explain_score(
     text_run: TextRun, head: Head, query: int, key: int | None, versus: int | None
 ) -> Work[SourcesResult | NoResult]:
-    """Explains a key's score. With no marked key in sight, it takes the favoured one."""
+    """Explains a key's score. If no key that the query sees is marked, it takes the top one."""
     trace = text_run.trace
-    seen = text_run.trace.model.config.scoring(head[0]).seen(query)
+    layer, _ = head
+    visible_keys = trace.model.config.scoring(layer).seen(query)
     weights = text_run.cached(head_arrays, trace, head).attention[query]
-    if key is None or key not in seen:
+    if key is None or key not in visible_keys:
         key = int(favoured(torch.from_numpy(weights[: query + 1])))
-    versus = versus if versus in seen and versus != key else None
+    if versus not in visible_keys or versus == key:
+        versus = None
     try:
         sources = yield from sources_work(trace, head, query, key, versus)
     except HeadscopeError as error:
         return NoResult(str(error), Message("There is nothing to explain here."))
-    looks = favoured_keys(trace, head[0], query), favoured_keys(trace, head[0], key)
     return SourcesResult(
         query,
         key,
         versus,
-        float(weights[key]),
-        bool(weights[key] >= weights[1:].max(initial=0)),
-        sources,
-        looks,
+        weight=float(weights[key]),
+        is_top_key=bool(weights[key] >= weights[1:].max(initial=0)),
+        sources=sources,
+        top_keys_from_query=favoured_keys(trace, layer, query),
+        top_keys_from_key=favoured_keys(trace, layer, key),
     )
 
 

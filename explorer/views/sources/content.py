@@ -1,4 +1,4 @@
-"""What the view says and draws, on screen and in a figure."""
+"""The view's text and charts, for the screen and for figures."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.views.sources.compute import SourcesResult
 
-LISTED = 12
-CANCELLING = 2  # one part this many times the lead means that others undo most of it
-NAMES: dict[StreamWriter, str] = {
+MAX_LISTED_WRITERS = 12
+CANCELLING_RATIO = 2  # a share this many times the score difference is mostly undone by others
+WRITER_NAMES: dict[StreamWriter, str] = {
     "token": Message("the token"),
     "position": Message("its position"),
     "bias": Message("biases"),
@@ -33,31 +33,33 @@ class WriterList(NamedTuple):
 
     title: str
     ink: Role
-    token: int
+    position: int  # of the query, or of the key
     shares: dict[StreamWriter, float]  # the largest first
-    looks: dict[Head, int]
+    top_keys: dict[Head, int]  # the key that each earlier head favours from that position
 
     @property
-    def listed(self) -> list[StreamWriter]:
-        return list(self.shares)[:LISTED]
+    def top_writers(self) -> list[StreamWriter]:
+        return list(self.shares)[:MAX_LISTED_WRITERS]
 
 
-def sides(frame: Frame, why: SourcesResult) -> tuple[WriterList, WriterList]:
-    query, key = (quoted_at(frame.tokens, n) for n in (why.query, why.key))
+def writer_lists(frame: Frame, result: SourcesResult) -> tuple[WriterList, WriterList]:
+    """Returns the list of the query's writers, and that of the key's."""
+    query = quoted_at(frame.tokens, result.query)
+    key = quoted_at(frame.tokens, result.key)
     return (
         WriterList(
             tr("Who wrote the query, at {query}", query=query),
             "query",
-            why.query,
-            _ranked(why.sources.query),
-            why.looks[0],
+            result.query,
+            _largest_first(result.sources.query),
+            result.top_keys_from_query,
         ),
         WriterList(
             tr("Who wrote the key, at {key}", key=key),
             "key",
-            why.key,
-            _ranked(why.sources.key),
-            why.looks[1],
+            result.key,
+            _largest_first(result.sources.key),
+            result.top_keys_from_key,
         ),
     )
 
@@ -65,97 +67,109 @@ def sides(frame: Frame, why: SourcesResult) -> tuple[WriterList, WriterList]:
 def writer_name(frame: Frame, writer: StreamWriter) -> str:
     if isinstance(writer, tuple):
         return head_name(writer)
-    return (NAMES | {mlp_name(n): f"MLP {n}" for n in range(frame.state.head[0])})[writer]
+    head_layer, _ = frame.state.head
+    mlp_names = {mlp_name(layer): f"MLP {layer}" for layer in range(head_layer)}
+    return (WRITER_NAMES | mlp_names)[writer]
 
 
 def columns(frame: Frame, side: WriterList, scale: Scale) -> list[Column]:
-    """Returns columns of the largest parts, then the rest as one, which sum to the lead."""
-    names = [writer_name(frame, writer) for writer in side.listed]
-    looks = [_look(frame, side, writer) for writer in side.listed]
-    values = [side.shares[writer] for writer in side.listed]
+    """Returns the largest writers, and the rest as one row. They sum to the score difference."""
+    names = [writer_name(frame, writer) for writer in side.top_writers]
+    key_labels = [_top_key_label(frame, side, writer) for writer in side.top_writers]
+    values = [side.shares[writer] for writer in side.top_writers]
     inks: list[Role] = [
-        "danger" if writer in frame.masks.heads else "text" for writer in side.listed
+        "danger" if writer in frame.masks.heads else "text" for writer in side.top_writers
     ]
-    if rest := len(side.shares) - len(names):
+    n_others = len(side.shares) - len(names)
+    if n_others:
         values.append(sum(side.shares.values()) - sum(values))
-        names = [*names, tr("{rest} others", rest=rest)]
-        looks = [*looks, ""]
-        inks = [*inks, "muted"]
+        names.append(tr("{rest} others", rest=n_others))
+        key_labels.append("")
+        inks.append("muted")
     shares = np.array(values, np.float32)
     return [
         Texts(names, inks, title=side.title, ink=side.ink, width=72, runs_on=200),
-        Texts(looks, ["muted"] * len(looks), width=40, share=1),
+        Texts(key_labels, ["muted"] * len(key_labels), width=40, share=1),
         Bars(shares, tr("share of the lead"), scale, share=2),
         Numbers(shares, tr("share of the lead"), signed, width=46),
     ]
 
 
-def common_scale(both: tuple[WriterList, WriterList]) -> Scale:
-    values = [side.shares[writer] for side in both for writer in side.listed]
-    rests = [sum(list(side.shares.values())[LISTED:]) for side in both]
-    return Scale.fitting(np.array(values + rests, np.float32))
+def common_scale(both_sides: tuple[WriterList, WriterList]) -> Scale:
+    values = [side.shares[writer] for side in both_sides for writer in side.top_writers]
+    remainders = [sum(list(side.shares.values())[MAX_LISTED_WRITERS:]) for side in both_sides]
+    return Scale.fitting(np.array(values + remainders, np.float32))
 
 
-def said(frame: Frame, why: SourcesResult) -> Statement:
+def statement(frame: Frame, result: SourcesResult) -> Statement:
     head = head_words(frame.state.head)
-    lead = why.sources.lead
-    query, key = (quoted_at(frame.tokens, n) for n in (why.query, why.key))
+    score_diff = result.sources.lead
+    query = quoted_at(frame.tokens, result.query)
+    key = quoted_at(frame.tokens, result.key)
     rival = (
-        tr("the other keys' mean") if why.versus is None else quoted_at(frame.tokens, why.versus)
+        tr("the other keys' mean")
+        if result.versus is None
+        else quoted_at(frame.tokens, result.versus)
     )
     detail = tr(
         "In {head}, {query} gives {key} {weight:.0%} of its attention.",
         head=head,
         query=query,
         key=key,
-        weight=why.weight,
+        weight=result.weight,
     )
-    numbers = tr(
+    statistics = tr(
         "That key's score leads {rival} by {lead}. Each list sums to that.",
         rival=rival,
-        lead=signed(lead),
+        lead=signed(score_diff),
     )
-    shares = why.sources.query, why.sources.key
-    asker, teller = (_named(frame, max(each, key=each.__getitem__)) for each in shares)
-    headline = tr(
-        "For {key}, {asker} helps the query most, and {teller} helps the key most.",
-        key=key,
-        asker=asker,
-        teller=teller,
-    )
-    if frame.masks.value_at(frame.state.head, why.query) is Mode.RULE:
+    shares = [*result.sources.query.values(), *result.sources.key.values()]
+    query_writer = _top_writer_name(frame, result.sources.query)
+    key_writer = _top_writer_name(frame, result.sources.key)
+    if frame.masks.value_at(frame.state.head, result.query) is Mode.RULE:
         headline = tr("This head follows its rule, so these scores do not set its weights.")
-    elif frame.masks.holds_row(frame.state.head, why.query):
+    elif frame.masks.holds_row(frame.state.head, result.query):
         headline = tr(
             "You hold a link of {query}, so these scores alone do not set its weights.", query=query
         )
-    elif lead <= 0:
+    elif score_diff <= 0:
         headline = tr("{query} does not favour {key}.", query=query, key=key)
-    elif max(abs(share) for each in shares for share in each.values()) > CANCELLING * lead:
+    elif max(abs(share) for share in shares) > CANCELLING_RATIO * score_diff:
         headline = tr("The parts are large and cancel each other, so no one of them explains it.")
-    elif why.favoured:
+    elif result.is_top_key:
         headline = tr(
             "{query} looks at {key}: {asker} helps the query most, and {teller} the key.",
             query=query,
             key=key,
-            asker=asker,
-            teller=teller,
+            asker=query_writer,
+            teller=key_writer,
         )
-    return Statement(headline, detail, numbers)
+    else:
+        headline = tr(
+            "For {key}, {asker} helps the query most, and {teller} helps the key most.",
+            key=key,
+            asker=query_writer,
+            teller=key_writer,
+        )
+    return Statement(headline, detail, statistics)
 
 
-def _named(frame: Frame, writer: StreamWriter) -> str:
+def _top_writer_name(frame: Frame, shares: dict[StreamWriter, float]) -> str:
+    """Names the writer with the highest share, as a sentence would."""
+    writer = max(shares, key=shares.__getitem__)
     name = tr("the bias") if writer == "bias" else writer_name(frame, writer)
     return tr("head {head}", head=name) if isinstance(writer, tuple) else name
 
 
-def _ranked(shares: dict[StreamWriter, float]) -> dict[StreamWriter, float]:
-    return dict(sorted(shares.items(), key=lambda item: -abs(item[1])))
+def _largest_first(shares: dict[StreamWriter, float]) -> dict[StreamWriter, float]:
+    writers = sorted(shares, key=lambda writer: -abs(shares[writer]))
+    return {writer: shares[writer] for writer in writers}
 
 
-def _look(frame: Frame, side: WriterList, writer: StreamWriter) -> str:
+def _top_key_label(frame: Frame, side: WriterList, writer: StreamWriter) -> str:
+    """Returns the token that a head attends to most, or "" if the writer is not a head."""
     if not isinstance(writer, tuple):
         return ""
     if frame.masks.heads.get(writer) in OFF:
         return tr("masked")
-    return looks_at(frame.tokens, side.looks[writer])
+    return looks_at(frame.tokens, side.top_keys[writer])

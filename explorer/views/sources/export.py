@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     from headscope.explorer.views.sources.compute import SourcesResult
 
 
-def script(frame: Frame, why: SourcesResult) -> list[str]:
+def script(frame: Frame, result: SourcesResult) -> list[str]:
+    trace = subject(frame)
     return [
-        f"sources = score_sources({subject(frame)}, head, position, {why.key}, {why.versus})",
+        f"sources = score_sources({trace}, head, position, {result.key}, {result.versus})",
         'print(f"The lead is {sources.lead:+.2f}.")',
         'for side, shares in (("query", sources.query), ("key", sources.key)):',
         "    for writer in sorted(shares, key=lambda each: -abs(shares[each]))[:5]:",
@@ -25,16 +26,16 @@ def script(frame: Frame, why: SourcesResult) -> list[str]:
     ]
 
 
-def figure(frame: Frame, why: SourcesResult) -> figures.Figure:
-    both = content.sides(frame, why)
-    scale = content.common_scale(both)
-    parts = (figures.table_part(content.columns(frame, side, scale), 380) for side in both)
-    return figures.beside(figures.caption(frame, str(content.said(frame, why))), *parts)
+def figure(frame: Frame, result: SourcesResult) -> figures.Figure:
+    both_sides = content.writer_lists(frame, result)
+    scale = content.common_scale(both_sides)
+    parts = (figures.table_part(content.columns(frame, side, scale), 380) for side in both_sides)
+    return figures.beside(figures.caption(frame, str(content.statement(frame, result))), *parts)
 
 
-def table(frame: Frame, why: SourcesResult) -> Rows:
+def table(frame: Frame, result: SourcesResult) -> Rows:
     rows: Rows = [["source", "through the query", "through the key"]]
-    for writer, share in why.sources.query.items():
+    for writer, share in result.sources.query.items():
         name = f"head {head_name(writer)}" if isinstance(writer, tuple) else writer
-        rows.append([name, share, why.sources.key[writer]])
-    return [*rows, ["lead", why.sources.lead, why.sources.lead]]
+        rows.append([name, share, result.sources.key[writer]])
+    return [*rows, ["lead", result.sources.lead, result.sources.lead]]

@@ -15,7 +15,12 @@ from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import quoted
 from headscope.explorer.registry import View
 from headscope.explorer.views.sources import content
-from headscope.explorer.views.sources.choices import INDUCTION, LONGEST_TRAIL, SourcesChoices, Visit
+from headscope.explorer.views.sources.choices import (
+    INDUCTION,
+    MAX_TRAIL_LENGTH,
+    SourcesChoices,
+    Visit,
+)
 from headscope.language import Message, tr
 from headscope.models.heads import Head, head_name
 from headscope.models.tokenizers.base import Anchor
@@ -32,11 +37,11 @@ if TYPE_CHECKING:
 
 TIP = Message("Click a head to ask the same of it. Right-click or M masks it.")
 NOTE = Message("Click a head to ask the same of it. → is where it looked from that token.")
-OFFERED = 12  # keys in a menu
+MAX_MENU_KEYS = 12
 
 
 class SourcesView(FindingView["SourcesResult"]):
-    """Shows two lists: who wrote the query, and who wrote the key."""
+    """Shows two lists: the parts that wrote the query, and those that wrote the key."""
 
     view = View.SOURCES
 
@@ -44,26 +49,28 @@ class SourcesView(FindingView["SourcesResult"]):
         super().__init__(context.store)
         self.finding = Finding(context, self.view, INDUCTION)
         self.back = button(tr("Back"), tr("Return to the head that you came from"), self._go_back)
-        self.key = MenuButton(
+        self.key_button = MenuButton(
             tr("Key"), tr("The key to explain. Right-click a token to choose any.")
         )
         self.versus = MenuButton(tr("Compared with"), tr("What the key's score is compared with"))
-        self.lists = Table(tr("Who wrote the query"), TIP), Table(tr("Who wrote the key"), TIP)
-        Landmark.WRITERS.mark(self.lists[1])
+        query_table = Table(tr("Who wrote the query"), TIP)
+        key_table = Table(tr("Who wrote the key"), TIP)
+        self.lists = (query_table, key_table)
+        Landmark.WRITERS.mark(key_table)
         self.note = Label(NOTE, "note")
-        self._sides: tuple[content.WriterList, ...] = ()
-        controls = row(self.back, self.key, self.versus, self.note)
+        self._writer_lists: tuple[content.WriterList, ...] = ()
+        controls = row(self.back, self.key_button, self.versus, self.note)
         controls.setStretchFactor(self.note, 1)
         lists = row(*self.lists, spacing=16)
         layout = column(self.finding, lists, controls, self.finding.folded(), spacing=4)
         layout.setStretchFactor(lists, 1)
         self.setLayout(layout)
         for side, table in enumerate(self.lists):
-            table.activated.connect(partial(self._follow, side))
-            table.alternate.connect(partial(self._mask, side))
+            table.activated.connect(partial(self._follow_head, side))
+            table.alternate.connect(partial(self._toggle_mask, side))
             table.hovered.connect(partial(table.show_marks, None))
-        self.key.menu().aboutToShow.connect(self._list_keys)
-        self.versus.menu().aboutToShow.connect(self._list_rivals)
+        self.key_button.menu().aboutToShow.connect(self._fill_key_menu)
+        self.versus.menu().aboutToShow.connect(self._fill_versus_menu)
 
     def show_state(self, state: State) -> None:
         trail = state.of(SourcesChoices).trail
@@ -73,76 +80,86 @@ class SourcesView(FindingView["SourcesResult"]):
         )
 
     def show_nothing(self, hint: str) -> None:
-        self._sides = ()
+        self._writer_lists = ()
         self.lists[0].hint = hint
         for table in self.lists:
             table.show_columns([])
 
-    def show_result(self, frame: Frame, focus: Focus, why: SourcesResult) -> None:
-        if not self.is_new(why):
+    def show_result(self, frame: Frame, focus: Focus, result: SourcesResult) -> None:
+        if not self.is_new(result):
             return
-        self.finding.say(frame, content.said(frame, why))
-        self._sides = both = content.sides(frame, why)
-        for table, side in zip(self.lists, both, strict=True):
-            table.show_columns(content.columns(frame, side, content.common_scale(both)))
+        self.finding.say(frame, content.statement(frame, result))
+        both_sides = content.writer_lists(frame, result)
+        self._writer_lists = both_sides
+        for table, side in zip(self.lists, both_sides, strict=True):
+            table.show_columns(content.columns(frame, side, content.common_scale(both_sides)))
         labels = frame.tokens.labels
-        self.key.show_caption(tr("Key: {key}", key=quoted(labels[why.key])), widest=130)
-        rival = tr("the others") if why.versus is None else quoted(labels[why.versus])
+        self.key_button.show_caption(tr("Key: {key}", key=quoted(labels[result.key])), widest=130)
+        rival = tr("the others") if result.versus is None else quoted(labels[result.versus])
         self.versus.show_caption(tr("Against: {rival}", rival=rival), widest=150)
 
-    def _head_at(self, side: int, line: int) -> Head | None:
-        writer = next(iter(self._sides[side].listed[line:]), None)
+    def _head_at(self, side: int, index: int) -> Head | None:
+        """Returns the head in a row of a list, or None if the row has something else."""
+        writers = self._writer_lists[side].top_writers
+        writer = writers[index] if index < len(writers) else None
         return writer if isinstance(writer, tuple) else None
 
-    def _mask(self, side: int, line: int) -> None:
-        if head := self._head_at(side, line):
+    def _toggle_mask(self, side: int, index: int) -> None:
+        if head := self._head_at(side, index):
             self.store.masks.toggle(head)
 
-    def _follow(self, side: int, line: int) -> None:
+    def _follow_head(self, side: int, index: int) -> None:
+        """Asks the same question of a listed head, and adds the current one to the trail."""
         store = self.store
-        state = self.store.state
+        state = store.state
         frame = None if self.freshness is Freshness.BEHIND else store.latest
-        # False on the second click of a double click.
-        current = frame and frame.state == store.shown
-        if (head := self._head_at(side, line)) and current:
+        # The frame is out of date on the second click of a double click.
+        is_current = frame and frame.state == store.shown
+        head = self._head_at(side, index)
+        if head and is_current:
             choices = state.of(SourcesChoices)
             visit = Visit(state.head, state.pinned, state.second, choices.versus)
-            there = replace(
-                state, head=head, pinned=store.anchor(self._sides[side].token), second=None
-            )
-            store.set(
-                there.choosing(SourcesChoices(trail=(*choices.trail, visit)[-LONGEST_TRAIL:]))
-            )
+            trail = (*choices.trail, visit)[-MAX_TRAIL_LENGTH:]
+            pinned = store.anchor(self._writer_lists[side].position)
+            new_state = replace(state, head=head, pinned=pinned, second=None)
+            store.set(new_state.choosing(SourcesChoices(trail=trail)))
 
     def _go_back(self) -> None:
         *trail, visit = self.store.state.of(SourcesChoices).trail
-        there = replace(self.store.state, head=visit.head, pinned=visit.pinned, second=visit.second)
-        self.store.set(there.choosing(SourcesChoices(visit.versus, tuple(trail))))
+        new_state = replace(
+            self.store.state, head=visit.head, pinned=visit.pinned, second=visit.second
+        )
+        self.store.set(new_state.choosing(SourcesChoices(visit.versus, tuple(trail))))
 
-    def _list_keys(self) -> None:
-        self._list(
-            self.key, tr("The one that it favours"), lambda mark: self.store.update(second=mark)
+    def _fill_key_menu(self) -> None:
+        self._fill_menu(
+            self.key_button,
+            tr("The one that it favours"),
+            lambda mark: self.store.update(second=mark),
         )
 
-    def _list_rivals(self) -> None:
+    def _fill_versus_menu(self) -> None:
         choose = partial(self.store.choose, SourcesChoices)
-        self._list(self.versus, tr("The mean of the other keys"), lambda mark: choose(versus=mark))
+        self._fill_menu(
+            self.versus, tr("The mean of the other keys"), lambda mark: choose(versus=mark)
+        )
 
-    def _list(
-        self, owner: MenuButton, default: str, choose: Callable[[Anchor | None], None]
+    def _fill_menu(
+        self, menu_button: MenuButton, default: str, choose: Callable[[Anchor | None], None]
     ) -> None:
-        menu = owner.menu()
+        """Fills a button's menu with a default choice and the chosen token's strongest keys."""
+        menu = menu_button.menu()
         frame = self.store.latest
         menu.clear()
         add_action(menu, default, default, partial(choose, None))
         menu.addSeparator()
         if frame and (focus := frame.focus):
             weights = focus.head.attention[focus.position]
-            seen = frame.scoring.seen(focus.position)
-            for key in sorted((seen.start + np.argsort(-weights[seen])[:OFFERED]).tolist()):
-                caption = (
-                    f"{plain_caption(quoted(frame.tokens.labels[key]))}\t{short(weights[key])}"
-                )
+            visible_keys = frame.scoring.seen(focus.position)
+            strongest = visible_keys.start + np.argsort(-weights[visible_keys])[:MAX_MENU_KEYS]
+            for key in sorted(strongest.tolist()):
+                label = plain_caption(quoted(frame.tokens.labels[key]))
+                caption = f"{label}\t{short(weights[key])}"
                 add_action(
                     menu,
                     caption,

@@ -1,4 +1,4 @@
-"""Q·K space: the query and the keys in a plane, and how poor that space could be."""
+"""Q·K space: the query and the keys in a plane, and low-rank approximations of the attention."""
 
 from typing import TYPE_CHECKING
 

@@ -7,12 +7,11 @@ from headscope.explorer.document.fields import Count, Whole
 
 @dataclass(frozen=True)
 class SpaceChoices:
-    """How many directions the Q·K space view keeps, and the axes of its plane."""
+    """The rank of the Q·K space view's approximation, and the axes of its plane."""
 
     rank: Count = 4
-    axes: tuple[Whole, Whole] | None = (
-        None  # two named dimensions, in place of the query's direction
-    )
+    # Two named dimensions. By default the x axis is the query's direction.
+    axes: tuple[Whole, Whole] | None = None
 
 
 CHOICES = SpaceChoices

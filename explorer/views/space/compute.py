@@ -1,4 +1,4 @@
-"""Computes the plane of the query and keys, and the grid with fewer directions."""
+"""Computes the plane of the query and keys, and the low-rank attention grid."""
 
 from typing import NamedTuple
 
@@ -15,15 +15,15 @@ from headscope.models.masks import Mode
 from headscope.models.runs.trace import Array, Trace
 from headscope.models.work import Work
 
-OWN_SCORES = Message(
+IGNORES_MASKS_REMARK = Message(
     "Q·K space shows the head's own queries and keys, without the weights that you hold."
 )
 
 
 class SpaceResult(NamedTuple):
-    """The query and the keys in a plane, and the grid that fewer directions give."""
+    """The query and the keys in a plane, and the low-rank attention grid."""
 
-    first: int  # the token of the first point
+    first_position: int  # of the first point's key
     points: Array  # [keys, 2]
     query: tuple[float, float]
     axes: tuple[str, str] | None  # their names, if they are the model's own
@@ -36,41 +36,61 @@ def compute(inputs: Inputs) -> Work[SpaceResult]:
     text_run = inputs.text_run
     state = inputs.state
     choices = state.of(SpaceChoices)
-    asked = state.head, inputs.position, inputs.hidden, choices, Fold.DIRECTIONS in state.unfolded
-    return text_run.cached_work(_space, text_run, *asked)
+    wants_low_rank = Fold.DIRECTIONS in state.unfolded
+    return text_run.cached_work(
+        _compute_space,
+        text_run,
+        state.head,
+        inputs.position,
+        inputs.hidden,
+        choices,
+        wants_low_rank,
+    )
 
 
-def _space(
-    text_run: TextRun, head: Head, position: int, hidden: int, choices: SpaceChoices, fewer: bool
+def _compute_space(
+    text_run: TextRun,
+    head: Head,
+    position: int,
+    n_hidden: int,
+    choices: SpaceChoices,
+    wants_low_rank: bool,
 ) -> Work[SpaceResult]:
     model = text_run.trace.model
     arrays = text_run.cached(head_arrays, text_run.trace, head)
-    scoring = model.config.scoring(head[0])
-    first = scoring.first_shown(position, hidden)
+    layer, _ = head
+    scoring = model.config.scoring(layer)
+    first_position = scoring.first_shown(position, n_hidden)
     query = arrays.query[position]
-    keys = arrays.key[first : position + 1]
-    length, points = plane(query, keys)
-    scores = scoring.scaled_copy(arrays.scores[position, first : position + 1])
+    keys = arrays.key[first_position : position + 1]
+    query_norm, points = plane(query, keys)
+    scores = scoring.scaled_copy(arrays.scores[position, first_position : position + 1])
     scores -= scores.mean()
-    arrow = (length, 0.0)
-    axes = None
+    query_point = (query_norm, 0.0)
+    axis_names = None
     names = model.about.dimensions.key.get(head, ())
     if choices.axes and max(choices.axes) < len(names):
         x, y = choices.axes
         points = keys[:, [x, y]]
-        axes = (names[x], names[y])
-        arrow = float(query[x]), float(query[y])
+        axis_names = (names[x], names[y])
+        query_point = float(query[x]), float(query[y])
 
-    poorer = None
-    if fewer and len(arrays.query) > 1:
-        low = text_run.cached(_low_rank, text_run.trace, head)
-        poorer = low.poorer(choices.rank, (yield from text_run.cached_work(LowRank.curve, low)))
-    is_held = any(x is not Mode.MEAN for x in text_run.trace.masks.links_of(head).values())
-    return SpaceResult(first, points, arrow, axes, scores, poorer, (OWN_SCORES,) * is_held)
+    low_rank_grid = None
+    if wants_low_rank and len(arrays.query) > 1:
+        factors = text_run.cached(_factorise, text_run.trace, head)
+        overlap_by_rank = yield from text_run.cached_work(LowRank.curve, factors)
+        low_rank_grid = factors.poorer(choices.rank, overlap_by_rank)
+    link_masks = text_run.trace.masks.links_of(head).values()
+    has_held_weights = any(mask is not Mode.MEAN for mask in link_masks)
+    remarks = (IGNORES_MASKS_REMARK,) if has_held_weights else ()
+    return SpaceResult(
+        first_position, points, query_point, axis_names, scores, low_rank_grid, remarks
+    )
 
 
-def _low_rank(trace: Trace, head: Head) -> LowRank:
-    return LowRank(trace.query(head), trace.key(head), trace.model.config.scoring(head[0]))
+def _factorise(trace: Trace, head: Head) -> LowRank:
+    layer, _ = head
+    return LowRank(trace.query(head), trace.key(head), trace.model.config.scoring(layer))
 
 
 COMPUTATION: Computation[SpaceResult] = Computation(compute, is_early=True)

@@ -21,13 +21,13 @@ if TYPE_CHECKING:
     from headscope.explorer.views.space.compute import SpaceResult
 
 
-def script(frame: Frame, space: SpaceResult) -> list[str]:
+def script(frame: Frame, result: SpaceResult) -> list[str]:
     trace = subject(frame)
-    first = space.first
+    first = result.first_position
     points = f"key_plane({trace}, head, position, {first})"
-    if space.axes:
+    if result.axes:
         axes = list(frame.state.of(SpaceChoices).axes or ())
-        points = f"{trace}.key(head)[{first}:{first + len(space.points)}, {axes}]"
+        points = f"{trace}.key(head)[{first}:{first + len(result.points)}, {axes}]"
     return [
         f"points = {points}",
         f"for label, (x, y) in zip({trace}.labels[{first}:], points):",
@@ -35,23 +35,23 @@ def script(frame: Frame, space: SpaceResult) -> list[str]:
     ]
 
 
-def figure(frame: Frame, space: SpaceResult) -> figures.Figure:
+def figure(frame: Frame, result: SpaceResult) -> figures.Figure:
     assert frame.focus
-    data = content.plane(frame, frame.focus, space)
+    data = content.plane_data(frame, frame.focus, result)
     size = QSizeF(640, 420)
     marks = Selection(frame.focus.position, second=frame.focus.second)
-    words = tr(
+    text = tr(
         "Head {head}. {said}",
         head=head_name(frame.state.head),
-        said=content.said(frame, frame.focus, space),
+        said=content.statement(frame, frame.focus, result),
     )
-    words = sentences(words, tr("A dot is larger and darker the more weight it gets."))
+    text = sentences(text, tr("A dot is larger and darker the more weight it gets."))
     return figures.Figure(
-        size, lambda painter: paint_plane(painter, data, size, marks), figures.caption(frame, words)
+        size, lambda painter: paint_plane(painter, data, size, marks), figures.caption(frame, text)
     )
 
 
-def table(frame: Frame, space: SpaceResult) -> Rows:
-    names = token_names(frame.tokens)[space.first :]
-    rows = zip(names, *space.points.T, space.scores, strict=False)
-    return [["key", *(space.axes or content.AXES), "centred score"], *rows]
+def table(frame: Frame, result: SpaceResult) -> Rows:
+    names = token_names(frame.tokens)[result.first_position :]
+    rows = zip(names, *result.points.T, result.scores, strict=False)
+    return [["key", *(result.axes or content.DEFAULT_AXIS_NAMES), "centred score"], *rows]

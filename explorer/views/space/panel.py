@@ -29,15 +29,16 @@ if TYPE_CHECKING:
 
 
 class SpaceView(ViewOf["SpaceResult"]):
-    """Shows the query and keys in a plane, and the grid with fewer directions."""
+    """Shows the query and keys in a plane, and the low-rank attention grid."""
 
     view = View.SPACE
 
     def __init__(self, context: ViewContext) -> None:
-        super().__init__(store := context.store)
+        store = context.store
+        super().__init__(store)
         self.heading = Label(look="title")
         self.note = Label(look="note")
-        self.how = Label(content.HOW, "note")
+        self.summary = Label(content.DEFAULT_AXES_HINT, "note")
         self.axes = MenuButton(
             tr("Axes"), tr("Look along the query, or along two named dimensions")
         )
@@ -53,23 +54,23 @@ class SpaceView(ViewOf["SpaceResult"]):
         self.slider.setMinimum(1)
         self.verdict = Label(lines=2)
         self.caveat = Label(look="note", lines=2)
-        question = Label(tr("Keep fewer directions"), "title")
-        poorer = row(
-            column(question, self.slider, self.verdict, self.curve, self.caveat, spacing=3),
+        title = Label(tr("Keep fewer directions"), "title")
+        low_rank_row = row(
+            column(title, self.slider, self.verdict, self.curve, self.caveat, spacing=3),
             self.grid,
         )
-        poorer.setStretch(0, 1)
-        poorer.setStretch(1, 1)
-        self._poorer = boxed(poorer)
-        sized(self._poorer.setMinimumHeight, 190)
+        low_rank_row.setStretch(0, 1)
+        low_rank_row.setStretch(1, 1)
+        self._low_rank_box = boxed(low_rank_row)
+        sized(self._low_rank_box.setMinimumHeight, 190)
         caption = tr("The numbers")
-        self.fold = FoldOut(store, Fold.DIRECTIONS, caption, self.note, self._poorer)
+        self.fold = FoldOut(store, Fold.DIRECTIONS, caption, self.note, self._low_rank_box)
         heading = row(self.heading, self.axes)
         heading.setStretchFactor(self.heading, 1)
-        layout = column(heading, self.how, self.plane, self.fold, spacing=4)
+        layout = column(heading, self.summary, self.plane, self.fold, spacing=4)
         layout.setStretchFactor(self.plane, 1)
         self.setLayout(column(Scroller(layout)))
-        self.axes.menu().aboutToShow.connect(self._list_axes)
+        self.axes.menu().aboutToShow.connect(self._fill_axes_menu)
         self.plane.clicked.connect(store.toggle_second)
         self.plane.hovered.connect(store.hover_token)
         self.grid.clicked.connect(store.toggle_pin)
@@ -77,8 +78,8 @@ class SpaceView(ViewOf["SpaceResult"]):
         self.grid.hovered.connect(store.hover_token)
 
     def show_state(self, state: State) -> None:
-        self.axes.setVisible(bool(self._names()))
-        self._poorer.setVisible(not (self._names() and state.of(SpaceChoices).axes))
+        self.axes.setVisible(bool(self._dimension_names()))
+        self._low_rank_box.setVisible(not (self._dimension_names() and state.of(SpaceChoices).axes))
         if opened := self.store.opened:
             self.slider.setMaximum(opened.config.d_head)
         self.slider.setValue(state.of(SpaceChoices).rank)
@@ -90,60 +91,63 @@ class SpaceView(ViewOf["SpaceResult"]):
     def show_nothing(self, hint: str) -> None:
         self.heading.setText(hint)
         self.plane.show_plane(None)
-        self._show_no_rank("")
+        self._clear_low_rank("")
 
-    def show_result(self, frame: Frame, focus: Focus, space: SpaceResult) -> None:
-        if not self.is_new(space):
+    def show_result(self, frame: Frame, focus: Focus, result: SpaceResult) -> None:
+        if not self.is_new(result):
             return
         labels = as_words(frame.tokens)
-        said = content.said(frame, focus, space)
-        for label, text in zip((self.heading, self.how, self.note), said, strict=True):
-            label.setText(text)
-        self.plane.show_plane(content.plane(frame, focus, space))
-        if (poorer := space.poorer) is None:
-            self._show_no_rank(tr("This needs at least two tokens.") if len(labels) < 2 else "")
+        statement = content.statement(frame, focus, result)
+        self.heading.setText(statement.headline)
+        self.summary.setText(statement.detail)
+        self.note.setText(statement.statistics)
+        self.plane.show_plane(content.plane_data(frame, focus, result))
+        low_rank = result.poorer
+        if low_rank is None:
+            self._clear_low_rank(tr("This needs at least two tokens.") if len(labels) < 2 else "")
             return
-        width = frame.opened.config.d_head
+        d_head = frame.opened.config.d_head
         rank = frame.state.of(SpaceChoices).rank
         self.verdict.setText(
             tr(
                 "With {rank} of {width} directions, the grid overlaps the real one by "
                 "{overlap:.0%}.",
-                rank=min(rank, width),
-                width=width,
-                overlap=poorer.overlap,
+                rank=min(rank, d_head),
+                width=d_head,
+                overlap=low_rank.overlap,
             )
         )
         self.caveat.setText(
             tr(
                 "Any head needs at most {most} for so short a text. Try a longer one.",
-                most=poorer.most,
+                most=low_rank.most,
             )
-            if poorer.most < width
+            if low_rank.most < d_head
             else tr("A longer text may need more.")
         )
-        self.curve.show_curve(poorer.curve, (poorer.rank, poorer.overlap))
-        sight = frame.scoring.sight(len(labels))
-        self.grid.show_grid(GridData(labels, poorer.attention, Scale(), "weight", sight))
+        self.curve.show_curve(low_rank.curve, (low_rank.rank, low_rank.overlap))
+        visibility = frame.scoring.sight(len(labels))
+        self.grid.show_grid(GridData(labels, low_rank.attention, Scale(), "weight", visibility))
 
-    def _show_no_rank(self, why: str) -> None:
-        self.verdict.setText(why)
+    def _clear_low_rank(self, reason: str) -> None:
+        self.verdict.setText(reason)
         self.caveat.setText("")
         self.curve.show_curve({}, None)
         self.grid.show_grid(None)
 
-    def _names(self) -> tuple[str, ...]:
+    def _dimension_names(self) -> tuple[str, ...]:
+        """Returns the names of the chosen head's key dimensions, if they have any."""
         opened = self.store.opened
         return opened.about.dimensions.key.get(self.store.shown.head, ()) if opened else ()
 
-    def _list_axes(self) -> None:
+    def _fill_axes_menu(self) -> None:
         self.axes.menu().clear()
-        names = self._names()
-        self._offer(tr("Along the query"), None)
+        names = self._dimension_names()
+        self._add_axes_action(tr("Along the query"), None)
         for x, y in combinations(range(len(names)), 2):
-            self._offer(capitalised(listed([names[x], names[y]])), (x, y))
+            self._add_axes_action(capitalised(listed([names[x], names[y]])), (x, y))
 
-    def _offer(self, caption: str, axes: tuple[int, int] | None) -> None:
+    def _add_axes_action(self, caption: str, axes: tuple[int, int] | None) -> None:
         action = add_action(
             self.axes.menu(), caption, caption, lambda: self.store.choose(SpaceChoices, axes=axes)
         )

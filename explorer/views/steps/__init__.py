@@ -1,4 +1,4 @@
-"""Step by step: the chosen token's way through the chosen head."""
+"""Step by step: what the chosen head computes for the chosen token."""
 
 from typing import TYPE_CHECKING
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
@@ -12,7 +12,7 @@ from headscope.explorer.panels.link_words import effect_sentence
 from headscope.explorer.panels.words import percent
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.steps.choices import StepsChoices
-from headscope.explorer.views.steps.content import INKS
+from headscope.explorer.views.steps.content import QUERY_KEY_INKS
 from headscope.explorer.views.steps.keys import key_columns, key_order
 from headscope.explorer.views.steps.picture import VECTOR_NAMES
 from headscope.language import Message, sentences, tr, translated
@@ -31,25 +31,44 @@ if TYPE_CHECKING:
     from headscope.explorer.views.steps.compute import StepsResult
     from headscope.models.analysis.one_head.walk import Walk
 
-LISTED = 12  # keys, unless the user asks for all
-CONTEXT: dict[MaskValue | None, tuple[str, str]] = {
-    None: (Message("Σ weight × value"), Message("The values, mixed by those weights.")),
-    Mode.ZERO: (Message("masked: zero"), Message("The mask clears it, whatever the weights.")),
-    Mode.MEAN: (Message("masked: mean"), Message("The mask puts this head's mean in its place.")),
-    Mode.RULE: (Message("Σ weight × value"), Message("The values, mixed by the rule's weights.")),
+LISTED = 12  # unless the user asks for all keys
+
+
+class _ContextText(NamedTuple):
+    """The context vector's label, and the note above it."""
+
+    label: str
+    note: str
+
+
+CONTEXT_TEXTS: dict[MaskValue | None, _ContextText] = {
+    None: _ContextText(Message("Σ weight × value"), Message("The values, mixed by those weights.")),
+    Mode.ZERO: _ContextText(
+        Message("masked: zero"), Message("The mask clears it, whatever the weights.")
+    ),
+    Mode.MEAN: _ContextText(
+        Message("masked: mean"), Message("The mask puts this head's mean in its place.")
+    ),
+    Mode.RULE: _ContextText(
+        Message("Σ weight × value"), Message("The values, mixed by the rule's weights.")
+    ),
 }
 
 
-def _context_words(frame: Frame, position: int) -> tuple[str, str]:
-    value = frame.head_value
+def _context_text(frame: Frame, position: int) -> _ContextText:
+    """Says how the context vector at a position is made, given the head's masks."""
+    head_mask = frame.head_value
     links = frame.masks.links_of(frame.state.head)
-    label, note = CONTEXT.get(value, CONTEXT[None])
-    if isinstance(value, float):
-        label = f"{precise(value)} × {translated(label)}"
+    label, note = CONTEXT_TEXTS.get(head_mask, CONTEXT_TEXTS[None])
+    if isinstance(head_mask, float):
+        label = f"{precise(head_mask)} × {translated(label)}"
         note = sentences(note, tr("Your strength multiplies the mix."))
-    if value not in OFF and any(at == position and x is Mode.MEAN for (at, _), x in links.items()):
+    has_muted_link = any(
+        query == position and mask is Mode.MEAN for (query, _), mask in links.items()
+    )
+    if head_mask not in OFF and has_muted_link:
         note = sentences(note, tr("A muted link gives the head's mean value in place of its own."))
-    return label, note
+    return _ContextText(label, note)
 
 
 class Arithmetic(QWidget):
@@ -58,7 +77,10 @@ class Arithmetic(QWidget):
     def __init__(self, store: Store) -> None:
         super().__init__()
         self._store = store
-        self.notes = [Label(look="note") for _ in range(3)]
+        self.keys_note = Label(look="note")
+        self.context_note = Label(look="note")
+        self.inputs_note = Label(look="note")
+        self.notes = (self.keys_note, self.context_note, self.inputs_note)
         self.inputs = Vectors(tr("Input embedding"))
         self.context = Vectors(tr("Context vector"))
         self.keys = Table(
@@ -68,29 +90,29 @@ class Arithmetic(QWidget):
         self.by_weight = toggle(
             tr("By weight"),
             tr("List the strongest keys first"),
-            lambda on: store.choose(StepsChoices, by_weight=on),
+            lambda is_on: store.choose(StepsChoices, by_weight=is_on),
         )
         self.every_key = toggle(
             tr("All keys"),
             tr("List every key, not only the strongest"),
-            lambda on: store.choose(StepsChoices, every_key=on),
+            lambda is_on: store.choose(StepsChoices, every_key=is_on),
         )
-        for each in (self.by_weight, self.every_key):
-            each.setProperty("small", True)
+        for control in (self.by_weight, self.every_key):
+            control.setProperty("small", True)
         self.rows: list[int] = []  # the key shown in each row
         self.writes = Label()
         Landmark.CONTEXT.mark(self.context)
         self.setLayout(
             column(
                 row(Line(tr("1. Scores and softmax"), "title"), self.every_key, self.by_weight),
-                self.notes[0],
+                self.keys_note,
                 self.keys,
                 Label(tr("2. The context vector"), "title"),
-                self.notes[1],
+                self.context_note,
                 self.context,
                 self.writes,
                 Label(tr("Before all that: the input"), "title"),
-                self.notes[2],
+                self.inputs_note,
                 self.inputs,
                 spacing=3,
             )
@@ -101,8 +123,11 @@ class Arithmetic(QWidget):
         )
 
     def show_marks(self) -> None:
-        marked = self._store.selection.second, self._store.selection.hovered
-        self.keys.show_marks(*(self.rows.index(n) if n in self.rows else None for n in marked))
+        selection = self._store.selection
+        self.keys.show_marks(self._row_of(selection.second), self._row_of(selection.hovered))
+
+    def _row_of(self, key: int | None) -> int | None:
+        return self.rows.index(key) if key in self.rows else None
 
     def clear(self) -> None:
         for table in (self.inputs, self.keys, self.context):
@@ -117,21 +142,22 @@ class Arithmetic(QWidget):
 
     def _show_keys(self, frame: Frame, focus: Focus) -> None:
         choices = frame.state.of(StepsChoices)
-        count = focus.position + 1
+        n_keys = focus.position + 1
         self.rows = key_order(frame, focus, None if choices.every_key else LISTED)
         self.keys.show_columns(key_columns(frame, focus, self.rows))
         sized(self.keys.setFixedHeight, self.keys.full_height)
-        self.every_key.setVisible(count > LISTED)
+        self.every_key.setVisible(n_keys > LISTED)
         self.every_key.setChecked(choices.every_key)
         self.by_weight.setChecked(choices.by_weight)
-        note = tr("Only the gaps between scores matter: the highest gets the most weight.")
         if frame.head_value is Mode.RULE:
             note = tr("The weights come from the rule, not from these scores.")
+        else:
+            note = tr("Only the gaps between scores matter: the highest gets the most weight.")
         if frame.row_is_held:
             note = sentences(
                 note, tr("You hold some of the weights, and the other keys share the rest.")
             )
-        if len(self.rows) < count:
+        if len(self.rows) < n_keys:
             share = focus.head.attention[focus.position, self.rows].sum()
             note = sentences(
                 note,
@@ -141,52 +167,62 @@ class Arithmetic(QWidget):
                     share=share,
                 ),
             )
-        if (seen := frame.scoring.seen(focus.position)).start:
+        visible_keys = frame.scoring.seen(focus.position)
+        if visible_keys.start > 0:
             note = sentences(
-                note, tr("This layer sees only the last {count:,} keys.", count=len(seen))
+                note, tr("This layer sees only the last {count:,} keys.", count=len(visible_keys))
             )
-        self.notes[0].setText(note)
+        self.keys_note.setText(note)
 
     def _show_context(self, frame: Frame, focus: Focus, result: StepsResult) -> None:
         about = frame.opened.about
         effect = result.head_writes
-        label, note = _context_words(frame, focus.position)
+        label, note = _context_text(frame, focus.position)
         context = focus.head.context[focus.position]
         self.context.show_vectors(Vector(label, context, "value", about.dimensions.value))
-        self.notes[1].setText(note)
-        writes = tr("What it does to the next token is still to come.")
+        self.context_note.setText(note)
         if not about.trained:
-            writes = tr("This model is wired by hand, so it predicts nothing.")
+            effect_text = tr("This model is wired by hand, so it predicts nothing.")
         elif effect:
-            changes = Message("What this head writes changes the next token's chance: {changes}.")
-            writes = effect_sentence(changes, effect) or (
+            template = Message("What this head writes changes the next token's chance: {changes}.")
+            effect_text = effect_sentence(template, effect) or (
                 tr(
                     "What this head writes changes no token's chance much: {moved} in all. It may "
                     "still matter to later layers.",
                     moved=percent(effect.moved),
                 )
             )
-        self.writes.setText(writes)
+        else:
+            effect_text = tr("What it does to the next token is still to come.")
+        self.writes.setText(effect_text)
 
     def _show_inputs(self, frame: Frame, focus: Focus, walk: Walk) -> None:
         config = frame.opened.config
-        named = frame.opened.about.dimensions
+        dimension_names = frame.opened.about.dimensions
         head = frame.state.head
-        at = focus.position
-        key_names = named.key.get(head, ())
-        rows = [(tr("token {word}", word=frame.tokens.labels[at]), walk.token)]
+        layer, head_index = head
+        position = focus.position
+        key_names = dimension_names.key.get(head, ())
+        rows = [(tr("token {word}", word=frame.tokens.labels[position]), walk.token)]
         if walk.position is not None:
             rows += [
-                (tr("+ position {position}", position=at), walk.position),
+                (tr("+ position {position}", position=position), walk.position),
                 (tr("= input"), walk.input),
             ]
-        rows.append((tr("as layer {layer} reads it", layer=head[0]), walk.read))
-        vectors = [Vector(label, values, names=named.residual) for label, values in rows]
-        ends = (focus.head.query[at], focus.head.key[at])
-        for ink, before, after in zip(INKS, walk.unrotated or ends, ends, strict=True):
+        rows.append((tr("as layer {layer} reads it", layer=layer), walk.read))
+        vectors = [Vector(label, values, names=dimension_names.residual) for label, values in rows]
+        rotated = (focus.head.query[position], focus.head.key[position])
+        for ink, before, after in zip(
+            QUERY_KEY_INKS, walk.unrotated or rotated, rotated, strict=True
+        ):
             vectors.append(Vector(VECTOR_NAMES[ink], before, ink, key_names))
-            vectors += [Vector("   " + tr("after the rotation"), after, ink)] * bool(walk.unrotated)
-        vectors.append(Vector(VECTOR_NAMES["value"], focus.head.value[at], "value", named.value))
+            if walk.unrotated:
+                vectors.append(Vector("   " + tr("after the rotation"), after, ink))
+        vectors.append(
+            Vector(
+                VECTOR_NAMES["value"], focus.head.value[position], "value", dimension_names.value
+            )
+        )
         self.inputs.show_vectors(*vectors)
 
         note = tr(
@@ -205,16 +241,14 @@ class Arithmetic(QWidget):
                 ),
             )
         if config.heads_per_kv > 1:
-            first = head[1] - head[1] % config.heads_per_kv
-            lowest, highest = (
-                head_name((head[0], n)) for n in (first, first + config.heads_per_kv - 1)
-            )
+            first = head_index - head_index % config.heads_per_kv
+            last = first + config.heads_per_kv - 1
             note = sentences(
                 note,
                 tr(
                     "Heads {lowest} to {highest} share their keys and values.",
-                    lowest=lowest,
-                    highest=highest,
+                    lowest=head_name((layer, first)),
+                    highest=head_name((layer, last)),
                 ),
             )
-        self.notes[2].setText(note)
+        self.inputs_note.setText(note)

@@ -1,4 +1,7 @@
-"""Computes the chosen token's vectors at once, and the words for them when typing pauses."""
+"""Computes the chosen token's vectors at once, and probes them with words when typing pauses.
+
+A probe swaps other words into one position, and measures the attention that results.
+"""
 
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -32,21 +35,22 @@ from headscope.models.work import Work
 T = TypeVar("T")
 
 
-class Link(NamedTuple):
-    """The tokens that the words are about."""
+class ChosenLink(NamedTuple):
+    """The positions that the probes are about."""
 
     query: int  # the chosen token
-    key: int  # the one that it looks at
-    looker: int | None  # the one that looks at it most, or the place after the text
+    key: int  # the token that it attends to
+    # The later token that attends to the chosen one most, or else the position after the text.
+    later_query: int | None
 
 
-class Meaning(NamedTuple):
-    """What other words show of the chosen token. Each part is None until it is measured."""
+class VectorMeanings(NamedTuple):
+    """What the probes show of the chosen token. Each part is None until it is measured."""
 
-    looks_for: Taste | None  # with words in the key's place
-    found_by: Taste | None  # the same link, with words in the query's place
-    own_key: Taste | None  # the looker's link to the chosen token, with words in its place
-    value_is_like: list[int] | None
+    looks_for: Taste | None  # the link's weight, with other words as its key
+    found_by: Taste | None  # the same link's weight, with other words as its query
+    attended_by: Taste | None  # the weight on the chosen token, with other words as `later_query`
+    value_is_like: list[int] | None  # the ids of the words whose values are most like its own
     value_is_empty: bool
 
 
@@ -55,38 +59,47 @@ class StepsResult(NamedTuple):
 
     walk: Walk
     words: WordList
-    link: Link | None  # none for the start token
-    meaning: Meaning | None
-    writes: DirectEffect | None  # the link's
+    link: ChosenLink | None  # None for the start token
+    meaning: VectorMeanings | None
+    link_effect: DirectEffect | None
     head_writes: DirectEffect | None  # only while the arithmetic is unfolded
 
     @property
     def looks_for(self) -> Taste | None:
-        """Lets the head's card say which kind of word the head takes."""
-        is_other = self.link and self.link.key != self.link.query
-        return self.meaning.looks_for if self.meaning and is_other else None
+        """Returns which kinds of word the query attends to, for the head's card."""
+        is_to_other_token = self.link and self.link.key != self.link.query
+        return self.meaning.looks_for if self.meaning and is_to_other_token else None
 
 
 def compute(inputs: Inputs) -> StepsResult:
     text_run = inputs.text_run
     head = inputs.state.head
-    at = inputs.position
+    position = inputs.position
     trace = text_run.trace
     cached = text_run.cached
     words = inputs.lasting.cached(word_list, trace.model)
-    meaning = writes = head_writes = None
-    if link := cached(_link, text_run, head, at, inputs.second):
-        at_query = _swapped(inputs, Swap(trace, head, at, at), words)
-        later = link.looker
-        at_looker = _swapped(inputs, Swap(trace, head, later, later), words) if later else None
-        at_key = _swapped(inputs, Swap(trace, head, link.key, at), words)  # the slowest goes last
-        meaning = cached(_meaning, text_run, head, link, words, at_key, at_query, at_looker)
+    link = cached(_choose_link, text_run, head, position, inputs.second)
+    meaning = None
+    if link:
+        query_swap = _swap_result(inputs, Swap(trace, head, position, position), words)
+        later_swap = None
+        if link.later_query:
+            swap = Swap(trace, head, link.later_query, link.later_query)
+            later_swap = _swap_result(inputs, swap, words)
+        # This swap is the slowest, so it is asked for last.
+        key_swap = _swap_result(inputs, Swap(trace, head, link.key, position), words)
+        meaning = cached(
+            _interpret_swaps, text_run, head, link, words, key_swap, query_swap, later_swap
+        )
+    effect_of_link = None
     if link and inputs.is_whole and trace.model.about.trained:
-        job = partial(inputs.job, link_effect, trace, head, at, link.key)
-        writes = _kept(inputs, at, ("effect", link.key), job)
+        make_job = partial(inputs.job, link_effect, trace, head, position, link.key)
+        effect_of_link = _cached_job_result(inputs, position, ("effect", link.key), make_job)
+    effect_of_head = None
     if Fold.ARITHMETIC in inputs.state.unfolded and inputs.is_whole:
-        head_writes = cached(head_effect, trace, head, at)
-    return StepsResult(cached(_walk, text_run, head, at), words, link, meaning, writes, head_writes)
+        effect_of_head = cached(head_effect, trace, head, position)
+    vectors = cached(_walk, text_run, head, position)
+    return StepsResult(vectors, words, link, meaning, effect_of_link, effect_of_head)
 
 
 def _arrays(text_run: TextRun, head: Head) -> HeadArrays:
@@ -97,73 +110,98 @@ def _walk(text_run: TextRun, head: Head, position: int) -> Walk:
     return walk(text_run.trace, head, _arrays(text_run, head), position)
 
 
-def _link(text_run: TextRun, head: Head, query: int, marked: int | None) -> Link | None:
-    """Returns the link to the marked token, or else the strongest that is not a rest."""
+def _choose_link(
+    text_run: TextRun, head: Head, query: int, marked: int | None
+) -> ChosenLink | None:
+    """Returns the link to the marked token, or else to the strongest key that is not a sink."""
     tokens = text_run.trace.tokens
     model = text_run.trace.model
     arrays = _arrays(text_run, head)
-    seen = model.config.scoring(head[0]).seen(query)
-    if not (keys := range(max(seen.start, tokens.has_start), query + 1)):
+    layer, _ = head
+    visible_keys = model.config.scoring(layer).seen(query)
+    first_word = 1 if tokens.has_start else 0
+    keys = range(max(visible_keys.start, first_word), query + 1)
+    if not keys:
         return None
-    resting = resting_places(arrays.value, has_start=tokens.has_start)
-    strongest = keys[int(np.argmax((arrays.attention[query] - resting)[keys]))]
-    looker = query + 1 + int(np.argmax([*arrays.attention[query + 1 :, query], -1]))
+    is_sink = resting_places(arrays.value, has_start=tokens.has_start)
+    # Subtracting 1 from each sink's weight ranks it under every other key.
+    strongest = keys[int(np.argmax((arrays.attention[query] - is_sink)[keys]))]
     key = marked if marked is not None and marked in keys else strongest
-    return Link(query, key, looker if looker < model.max_tokens else None)
+    later_weights = arrays.attention[query + 1 :, query]
+    later_query = query + 1
+    if len(later_weights):
+        later_query += int(later_weights.argmax())
+    return ChosenLink(query, key, later_query if later_query < model.max_tokens else None)
 
 
-def _swapped(inputs: Inputs, swap: Swap, words: WordList) -> Swapped | None:
+def _swap_result(inputs: Inputs, swap: Swap, words: WordList) -> Swapped | None:
+    """Returns what the head computes with each word swapped in, or None until that is done."""
     seconds = swap.seconds(len(words.ids))
-    job = partial(inputs.job, _swap_work, *swap, words.ids, seconds=seconds)
-    return _kept(inputs, swap.query, ("swap", swap.place), job)
+    make_job = partial(inputs.job, _swap_work, *swap, words.ids, seconds=seconds)
+    return _cached_job_result(inputs, swap.query, ("swap", swap.place), make_job)
 
 
 def _swap_work(
-    trace: Trace, head: Head, place: int, query: int, words: tuple[int, ...]
+    trace: Trace, head: Head, position: int, query: int, token_ids: tuple[int, ...]
 ) -> Work[Swapped]:
-    return swap_work(Swap(trace, head, place, query), words)
+    return swap_work(Swap(trace, head, position, query), token_ids)
 
 
-def _kept(inputs: Inputs, last: int, name: Hashable, job: Callable[[], Job[T]]) -> T | None:
-    """Returns a job's result, which outlasts any typing after the `last` token that it reads."""
+def _cached_job_result(
+    inputs: Inputs, last_position: int, name: Hashable, make_job: Callable[[], Job[T]]
+) -> T | None:
+    """Returns a job's result, cached so that typing after `last_position` does not lose it.
+
+    The job must read no token after that position.
+    """
     trace = inputs.text_run.trace
-    results = inputs.lasting.cached(_latest_results)
-    key = trace.tokens.ids[: last + 1], last, trace.masks, inputs.state.head, name
-    if key not in results and (result := job().result) is not None:
-        results[key] = result
-    found: T | None = results.get(key)
-    return found
+    cache = inputs.lasting.cached(_new_result_cache)
+    key = trace.tokens.ids[: last_position + 1], last_position, trace.masks, inputs.state.head, name
+    if key not in cache:
+        result = make_job().result
+        if result is not None:
+            cache[key] = result
+    cached_result: T | None = cache.get(key)
+    return cached_result
 
 
-def _latest_results() -> LRUCache[Hashable, Any]:
+def _new_result_cache() -> LRUCache[Hashable, Any]:
     return LRUCache(8)
 
 
-def _meaning(
+def _interpret_swaps(
     text_run: TextRun,
     head: Head,
-    link: Link,
+    link: ChosenLink,
     words: WordList,
-    at_key: Swapped | None,
-    at_query: Swapped | None,
-    at_looker: Swapped | None,
-) -> Meaning:
+    key_swap: Swapped | None,
+    query_swap: Swapped | None,
+    later_swap: Swapped | None,
+) -> VectorMeanings:
     arrays = _arrays(text_run, head)
-    (query, key, looker) = link
+    query, key, later_query = link
 
-    def taste(swapped: Swapped | None, query: int, key: int) -> Taste | None:
-        real = float(arrays.attention[query, key]) if query < len(arrays.attention) else 0
-        return Taste.of(words.kinds, words.ids, swapped.weights[:, key], real) if swapped else None
+    def preference(swapped: Swapped | None, query: int, key: int) -> Taste | None:
+        if swapped is None:
+            return None
+        actual_weight = float(arrays.attention[query, key]) if query < len(arrays.attention) else 0
+        return Taste.of(words.kinds, words.ids, swapped.weights[:, key], actual_weight)
 
-    like = None
+    similar_ids = None
     is_empty = False
-    if at_query:
+    if query_swap:
         value = arrays.value[query]
-        own = text_run.trace.tokens.ids[query]
-        like = [words.ids[n] for n in values_like(value, at_query.values) if words.ids[n] != own]
-        is_empty = bool(nearly_empty(value, at_query.values))
-    own_key = taste(at_looker, looker, query) if looker else None
-    return Meaning(taste(at_key, query, key), taste(at_query, query, key), own_key, like, is_empty)
+        query_id = text_run.trace.tokens.ids[query]
+        similar = (words.ids[index] for index in values_like(value, query_swap.values))
+        similar_ids = [token for token in similar if token != query_id]
+        is_empty = bool(nearly_empty(value, query_swap.values))
+    return VectorMeanings(
+        looks_for=preference(key_swap, query, key),
+        found_by=preference(query_swap, query, key),
+        attended_by=preference(later_swap, later_query, query) if later_query else None,
+        value_is_like=similar_ids,
+        value_is_empty=is_empty,
+    )
 
 
 COMPUTATION: Computation[StepsResult] = Computation.at_once(compute, is_early=True)

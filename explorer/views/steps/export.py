@@ -17,11 +17,12 @@ from headscope.language import sentences, tr
 if TYPE_CHECKING:
     from headscope.explorer.views.steps.compute import StepsResult
 
-LISTED = 64
+MAX_FIGURE_KEYS = 64
 
 
 def script(frame: Frame, result: StepsResult) -> list[str]:
-    if not (result.link and content.trials(result)[0]):  # words that wait for Start are slow
+    key_probe, _ = content.link_probes(result)
+    if not (result.link and key_probe):  # a probe that still waits for Start would make it slow
         return []
     link = f"link = describe_link({subject(frame)}, head, position, {result.link.key})"
     return [link, *print_weights(subject(frame))]
@@ -32,29 +33,31 @@ def figure(frame: Frame, result: StepsResult) -> figures.Figure:
     assert focus
     token = quoted(frame.tokens.labels[focus.position])
     head = head_words(frame.state.head)
-    words = tr("In {head}, the query of {token} against each key.", head=head, token=token)
-    words = sentences(
-        words,
-        tr("The strongest {count} are shown.", count=LISTED) if focus.position >= LISTED else "",
-    )
-    parts = [figures.table_part(key_columns(frame, focus, key_order(frame, focus, LISTED)), 620)]
+    text = tr("In {head}, the query of {token} against each key.", head=head, token=token)
+    if focus.position >= MAX_FIGURE_KEYS:
+        text = sentences(text, tr("The strongest {count} are shown.", count=MAX_FIGURE_KEYS))
+    parts = [
+        figures.table_part(key_columns(frame, focus, key_order(frame, focus, MAX_FIGURE_KEYS)), 620)
+    ]
     if result.link:
-        words = sentences(
-            words, tr("Each kind's bar is the median weight of its words, in real runs.")
+        text = sentences(
+            text, tr("Each kind's bar is the median weight of its words, in real runs.")
         )
-        titles = content.evidence_titles(frame, result)[1:]
+        titles = content.evidence_titles(frame, result).charts
         parts += [
-            figures.table_part(kind_columns(trial.taste, [*trial.taste.ranked], ink, title), 300)
-            for trial, ink, title in zip(content.trials(result), content.INKS, titles, strict=True)
-            if trial and title
+            figures.table_part(kind_columns(probe.taste, [*probe.taste.ranked], ink, title), 300)
+            for probe, ink, title in zip(
+                content.link_probes(result), content.QUERY_KEY_INKS, titles, strict=True
+            )
+            if probe and title
         ]
-    return figures.beside(figures.caption(frame, words), *parts)
+    return figures.beside(figures.caption(frame, text), *parts)
 
 
 def table(frame: Frame, result: StepsResult) -> Rows:
     focus = frame.focus
     assert focus
-    scores = keys_and_scores(frame, focus)[1]
+    _, scores = keys_and_scores(frame, focus)
     weights = focus.head.attention[focus.position]
     rows = zip(token_names(frame.tokens), scores, weights, strict=False)
     return [["key", "scaled score", "weight"], *rows]

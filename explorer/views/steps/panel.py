@@ -18,7 +18,7 @@ from headscope.explorer.registry import View
 from headscope.explorer.views.steps import content
 from headscope.explorer.views.steps.arithmetic import Arithmetic
 from headscope.explorer.views.steps.choices import StepsChoices
-from headscope.explorer.views.steps.picture import Picture
+from headscope.explorer.views.steps.picture import ProjectionDiagram
 from headscope.language import Message, tr
 from headscope.widgets.base.layout import Scroller, boxed, column, row, rule
 from headscope.widgets.base.sizes import scale
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.steps.compute import StepsResult
 
-SNUG = 450  # pixels; a taller view spreads its bars out
+COMPACT_HEIGHT = 450  # pixels; a taller view spreads its bars out
 HINT = Message("Click a bar to see its words. Right-click a word of the sentence to ask about it.")
 
 
@@ -40,13 +40,14 @@ class StepsView(ViewOf["StepsResult"]):
     view = View.STEPS
 
     def __init__(self, context: ViewContext) -> None:
-        super().__init__(store := context.store)
+        store = context.store
+        super().__init__(store)
         tip = tr("See this head's three matrices, and change them")
         self.by_hand = button(tr("By hand"), tip, partial(store.update, view=View.HAND))
         self.start = button(tr("Start"), tr("Try the words"), partial(context.start, Task.VIEW))
-        for each in (self.by_hand, self.start):
-            each.setProperty("small", True)
-        self.picture = Picture(self.by_hand)
+        for control in (self.by_hand, self.start):
+            control.setProperty("small", True)
+        self.picture = ProjectionDiagram(self.by_hand)
         self.arithmetic = Arithmetic(store)
         self.heading = Label(look="title")
         self.writes = Label()
@@ -70,7 +71,7 @@ class StepsView(ViewOf["StepsResult"]):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         for chart in self.charts:
-            chart.spread(int(self.height() / scale() - SNUG) // 25)
+            chart.spread(int(self.height() / scale() - COMPACT_HEIGHT) // 25)
 
     def show_state(self, state: State) -> None:
         self.by_hand.setVisible(bool(self.store.opened and self.store.opened.about.designs))
@@ -86,13 +87,17 @@ class StepsView(ViewOf["StepsResult"]):
     def show_result(self, frame: Frame, focus: Focus, result: StepsResult) -> None:
         state = frame.state
         walk = result.walk
-        is_held = Task.VIEW in frame.stopped
-        looks = repr((state.of(StepsChoices), state.unfolded, state.hide_start, focus.second))
-        if not self.is_new(walk, result.meaning, result.writes, result.head_writes, looks, is_held):
+        is_stopped = Task.VIEW in frame.stopped
+        # `is_new` compares strings by value, and most other things by identity.
+        options = repr((state.of(StepsChoices), state.unfolded, state.hide_start, focus.second))
+        if not self.is_new(
+            walk, result.meaning, result.link_effect, result.head_writes, options, is_stopped
+        ):
             return
-        self.picture.show_walk(frame, focus, walk)
-        for card, saying in zip(self.picture.cards, content.sayings(frame, result), strict=True):
-            card.say(saying)
+        self.picture.show_vectors(frame, focus, walk)
+        descriptions = content.describe_vectors(frame, result)
+        for card, description in zip(self.picture.cards, descriptions, strict=True):
+            card.show_description(description)
         self.evidence.setVisible(result.link is not None)
         if result.link:
             self._show_evidence(frame, result)
@@ -102,19 +107,20 @@ class StepsView(ViewOf["StepsResult"]):
             self.arithmetic.clear()
 
     def _show_evidence(self, frame: Frame, result: StepsResult) -> None:
-        heading, *titles = content.evidence_titles(frame, result)
-        self.heading.setText(heading)
+        titles = content.evidence_titles(frame, result)
+        self.heading.setText(titles.heading)
         seconds = frame.plan.seconds.get(Task.VIEW, 0)
-        hint = content.waiting(frame)
+        hint = content.waiting_text(frame)
         if seconds > 1:
             hint = tr("{hint}. It takes about {duration}.", hint=hint, duration=duration(seconds))
-        for chart, title, trial in zip(self.charts, titles, content.trials(result), strict=True):
+        probes = content.link_probes(result)
+        for chart, title, probe in zip(self.charts, titles.charts, probes, strict=True):
             chart.setVisible(bool(title))
             chart.title.setText(title)
-            chart.show_trial(frame, trial, hint)
+            chart.show_trial(frame, probe, hint)
         self.start.setVisible(Task.VIEW in frame.stopped)
-        changes = Message("What this link writes changes the next token's chance: {changes}.")
-        self.writes.setText(effect_sentence(changes, result.writes))
+        template = Message("What this link writes changes the next token's chance: {changes}.")
+        self.writes.setText(effect_sentence(template, result.link_effect))
         self.writes.setVisible(bool(self.writes.text()))
         self.note.setText(content.caveat(frame, result) or HINT)
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.words import quoted
-from headscope.explorer.views.steps.content import Saying
+from headscope.explorer.views.steps.content import VectorDescription
 from headscope.language import Message, tr
 from headscope.widgets.base.layout import boxed, column, row
 from headscope.widgets.base.sizes import sized
@@ -20,10 +20,8 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.models.analysis.one_head.walk import Walk
 
-STRIP = 184  # pixels
-TALLEST = 330  # pixels
-
-
+STRIP_WIDTH = 184  # pixels
+MAX_HEIGHT = 330  # pixels
 CARD_NAMES = {"query": Message("Query"), "key": Message("Key"), "value": Message("Value")}
 VECTOR_NAMES = {"query": Message("query"), "key": Message("key"), "value": Message("value")}
 
@@ -31,17 +29,17 @@ VECTOR_NAMES = {"query": Message("query"), "key": Message("key"), "value": Messa
 class VectorCard(QFrame):
     """A query, a key or a value: its numbers, and what they mean."""
 
-    def __init__(self, ink: Literal["query", "key", "value"], role: str) -> None:
+    def __init__(self, ink: Literal["query", "key", "value"], purpose: str) -> None:
         super().__init__()
         self.ink = ink
         self.setProperty("band", True)
         self.strip = Vectors(CARD_NAMES[ink], "band")
-        sized(self.strip.setMaximumWidth, STRIP)
+        sized(self.strip.setMaximumWidth, STRIP_WIDTH)
         self.meaning = Label(look="large")
-        self.how = Label(look="note")
-        heading = row(Plain(CARD_NAMES[ink], ink), Plain(role, "note"), None, self.strip)
+        self.method_note = Label(look="note")
+        heading = row(Plain(CARD_NAMES[ink], ink), Plain(purpose, "note"), None, self.strip)
         heading.setStretchFactor(self.strip, 9)
-        layout = column(None, heading, None, self.meaning, self.how, None, spacing=0)
+        layout = column(None, heading, None, self.meaning, self.method_note, None, spacing=0)
         sized(layout.setContentsMargins, 9, 2, 5, 3)
         self.setLayout(layout)
 
@@ -53,13 +51,13 @@ class VectorCard(QFrame):
         )
         return Branch(f"× W{self.ink[0]}", self.ink, tip, self)
 
-    def say(self, saying: Saying) -> None:
-        self.meaning.setText(saying.meaning)
-        self.how.setText(saying.how)
+    def show_description(self, description: VectorDescription) -> None:
+        self.meaning.setText(description.meaning)
+        self.method_note.setText(description.method_note)
 
 
-class Picture(QWidget):
-    """Shows the chosen token's way from its embedding to its query, key and value."""
+class ProjectionDiagram(QWidget):
+    """Shows how the chosen token's input becomes its query, key and value."""
 
     def __init__(self, extra: QWidget) -> None:
         """Builds the picture, with `extra` under the input."""
@@ -73,12 +71,14 @@ class Picture(QWidget):
             VectorCard("key", tr("who looks for it")),
             VectorCard("value", tr("what it passes on")),
         )
-        parts = [each for pair in zip(self.labels, self.strips, strict=True) for each in pair]
+        parts = [part for pair in zip(self.labels, self.strips, strict=True) for part in pair]
         inputs = boxed(column(None, Label(tr("Input"), "title"), *parts, None, extra, spacing=4))
         sized(inputs.setFixedWidth, 116)
         Landmark.VECTORS.mark(self)
-        sized(self.setMaximumHeight, TALLEST)
-        self.fork = Fork(tr("The three matrices"), self.strips[-1], [x.branch for x in self.cards])
+        sized(self.setMaximumHeight, MAX_HEIGHT)
+        self.fork = Fork(
+            tr("The three matrices"), self.strips[-1], [card.branch for card in self.cards]
+        )
         self.setLayout(row(inputs, self.fork, column(*self.cards, spacing=5), spacing=0))
 
     def clear(self, hint: str) -> None:
@@ -87,36 +87,42 @@ class Picture(QWidget):
         for label in self.labels:
             label.setText("")
         for card in self.cards:
-            card.say(Saying(hint if card is self.cards[0] else ""))
+            card.show_description(VectorDescription(hint if card is self.cards[0] else ""))
 
-    def show_walk(self, frame: Frame, focus: Focus, walk: Walk) -> None:
-        named = frame.opened.about.dimensions
-        at = focus.position
-        (layer, _) = frame.state.head
-        read = (tr("= what the head reads"), tr("after layer 0"), tr("after layers 0 and 1"))
+    def show_vectors(self, frame: Frame, focus: Focus, walk: Walk) -> None:
+        dimension_names = frame.opened.about.dimensions
+        position = focus.position
+        layer, _ = frame.state.head
         inputs = (
-            (tr("the token {word}", word=quoted(frame.tokens.labels[at])), walk.token),
-            (tr("+ position {position}", position=at), walk.position),
-            (
-                read[layer]
-                if layer < len(read)
-                else tr("after layers 0 to {layer}", layer=layer - 1),
-                walk.read,
-            ),
+            (tr("the token {word}", word=quoted(frame.tokens.labels[position])), walk.token),
+            (tr("+ position {position}", position=position), walk.position),
+            (_layer_input_label(layer), walk.read),
         )
         for label, strip, (text, values) in zip(self.labels, self.strips, inputs, strict=True):
             label.setText(text)
-            for each in (label, strip):
-                each.setVisible(values is not None)
+            for widget in (label, strip):
+                widget.setVisible(values is not None)
             if values is not None:
-                strip.show_vectors(Vector("", values, names=named.residual), captioned=False)
-        key_names = named.key.get(frame.state.head, ())
+                strip.show_vectors(
+                    Vector("", values, names=dimension_names.residual), captioned=False
+                )
+        key_names = dimension_names.key.get(frame.state.head, ())
         for card, values, names in zip(
             self.cards,
             (focus.head.query, focus.head.key, focus.head.value),
-            (key_names, key_names, named.value),
+            (key_names, key_names, dimension_names.value),
             strict=True,
         ):
-            card.strip.show_vectors(Vector("", values[at], card.ink, names))
-            sized(card.strip.setMinimumWidth, STRIP if names else 0)  # names need the room
+            card.strip.show_vectors(Vector("", values[position], card.ink, names))
+            sized(card.strip.setMinimumWidth, STRIP_WIDTH if names else 0)  # names need the room
         self.fork.refresh()
+
+
+def _layer_input_label(layer: int) -> str:
+    if layer == 0:
+        return tr("= what the head reads")
+    if layer == 1:
+        return tr("after layer 0")
+    if layer == 2:
+        return tr("after layers 0 and 1")
+    return tr("after layers 0 to {layer}", layer=layer - 1)
