@@ -45,7 +45,7 @@ class DesignEditor:
     tokens: Tokens
 
     def type_text(self, cell: Cell, text: str) -> State:
-        """Sets a number from typed text, or renames the word or the dimension that a label names."""
+        """Sets a number from typed text, or renames the word or dimension that a label names."""
         if not is_label(cell):
             return self.with_number(cell, read_number(text))
         axis, number, design = self._locate_label(cell)
