@@ -163,8 +163,8 @@ def attention_sentence(frame: Frame, member: Member, patch_effects: Mapping[Node
     return tr(
         "It gives {token} {in_a:.0%} in A, and that place {in_b:.0%} in B.",
         token=quoted(frame.a.labels[member.look.key]),
-        in_a=member.look.in_a,
-        in_b=member.look.in_b,
+        in_a=member.look.weight_in_a,
+        in_b=member.look.weight_in_b,
     )
 
 
