@@ -25,7 +25,7 @@ from headscope.models import (
     what_and_where,
 )
 from headscope.models.analysis.one_head.swaps import Swap, swap_work
-from headscope.models.analysis.one_head.walk import link_effect
+from headscope.models.analysis.one_head.vectors import link_effect
 from headscope.models.analysis.one_head.word_list import word_list
 from headscope.models.loading.catalog import CATALOG
 from headscope.models.loading.load import load

@@ -10,7 +10,7 @@ from pathlib import Path
 from timing import header, row
 
 from headscope.models import load
-from headscope.models.analysis.attribution.explanation import check, explain
+from headscope.models.analysis.attribution.explanation import ablate_links, explain_answer
 from headscope.models.analysis.metric import Metric
 from headscope.models.work import finish
 
@@ -28,8 +28,8 @@ def main() -> None:
         for prompt in PROMPTS.read_text(encoding="utf-8").splitlines():
             trace = model.run(prompt)
             metric = Metric.of(trace, int(trace.logits().argmax()), None, -1)
-            links = finish(explain(trace, metric, LINKS, False)).links
-            _, together, brightest = finish(check(trace, metric, links))
+            links = finish(explain_answer(trace, metric, LINKS, False)).links
+            _, together, brightest = finish(ablate_links(trace, metric, links))
             left.append((together[-1] / together[0], brightest[-1] / brightest[0]))
             answer = f"{model.tokenizer.label(metric.target[0])} {together[0]:.0%}"
             row(prompt, answer, *(f"{share:.1%}" for share in left[-1]))

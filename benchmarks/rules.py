@@ -19,7 +19,7 @@ from torch.nn import functional
 from headscope.models import head_rules, load
 from headscope.models.core.hooks import Edit
 from headscope.models.heads import Head
-from headscope.models.rules.passages import cut_passages, visit
+from headscope.models.rules.passages import cut_passages, run_passages
 from headscope.models.rules.rule import Rule, overlap
 from headscope.models.runs.model import Model
 from headscope.models.runs.trace import Trace
@@ -58,7 +58,7 @@ class ByPosition(Edit):
         text = "\n\n".join(model.cache.reference.texts)
         passages = cut_passages(text, model.tokenizer, config, length + SPARE)
         self.patterns = torch.zeros(config.n_layers, config.n_heads, *[passages.shape[1]] * 2)
-        for _, layer, block, _ in visit(model.transformer, passages):
+        for _, layer, block, _ in run_passages(model.transformer, passages):
             weights = config.scoring(layer).weights(block.query, block.key)
             self.patterns[layer] += weights.sum(0) / len(passages)
 
@@ -78,7 +78,7 @@ class ByPosition(Edit):
         transformer = self.model.transformer
         losses = []
         for ids in (torch.tensor([trace.ids]) for trace in traces):
-            *_, last = visit(transformer, ids, self)
+            *_, last = run_passages(transformer, ids, self)
             logits = transformer.logits(last.activations.output[0, :-1])
             losses.append(functional.cross_entropy(logits, ids[0, 1:], reduction="none"))
         return math.exp(torch.cat(losses).mean())
@@ -124,9 +124,11 @@ def report(model: Model, name: str, pieces: list[str], average: ByPosition) -> N
 
 def time_the_fit(model: Model) -> None:
     batches = list(model.cache.reference.passages.batches())
-    one_pass = seconds(lambda: [None for ids in batches for _ in visit(model.transformer, ids)])
+    one_pass = seconds(
+        lambda: [None for ids in batches for _ in run_passages(model.transformer, ids)]
+    )
     print()
-    for name, once in (("fit", model.rules), ("order", model.safest)):
+    for name, once in (("fit", model.rules), ("order", model.rule_order)):
         taken = seconds(lambda once=once: finish(once.work()))
         print(
             f"The {name} took {taken:.1f} s: {taken / one_pass:.1f} passes over the reference text."

@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--model", action="append", choices=CATALOG, help="default: gpt2")
     parser.add_argument("--only", action="append", choices=PARTS, help="default: all")
     options = parser.parse_args()
-    if system.obstacle():
+    if system.qt_start_problem():
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     logging.disable_progress_bar()
     for name in options.model or ["gpt2"]:

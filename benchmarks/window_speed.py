@@ -102,7 +102,9 @@ def _choosing(window: Window, floor: Callable[[], None]) -> None:
         (
             "token",
             ribbon,
-            lambda n: ribbon.figure.chip(len(ribbon.labels) - 1 - n).center() - ribbon.offset,
+            lambda n: (
+                ribbon.figure.chip(len(ribbon.labels) - 1 - n).center() - ribbon.scroll_offset
+            ),
         ),
         ("head", wall, lambda n: wall.tile((3, n)).center()),
     ):

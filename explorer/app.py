@@ -29,9 +29,9 @@ from headscope.explorer.interrupts import Interrupts
 from headscope.explorer.options import Options
 from headscope.explorer.registry import View
 from headscope.explorer.session.status import STAND_IN
-from headscope.explorer.shell.speech import speak
+from headscope.explorer.shell.languages import switch_language
 from headscope.explorer.shell.window import Window
-from headscope.language import Message, in_english, language, sentences
+from headscope.language import Message, current_language, in_english, join_sentences
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
 from headscope.models.loading.catalog import local_path
@@ -77,7 +77,7 @@ def open_window(
     def check_arguments(engine: Engine) -> None:
         window.session.model_opened.disconnect(check_arguments)
         try:
-            if engine.opened.choice == state.model:
+            if engine.model_info.choice == state.model:
                 window.store.reset(options.checked_against(engine.model, window.store.state))
             if options.pair_file and options.are_pairs_pending:
                 window.pairs.take(options.pair_file.tables, options.pair_file.columns)
@@ -119,7 +119,7 @@ def open_window(
             ),
         )
     if remarks := options.remarks(content, options.pair_set):
-        window.notices.report(HeadscopeError(sentences(*remarks)))
+        window.notices.report(HeadscopeError(join_sentences(*remarks)))
     if autosave_error:
         window.notices.report(autosave_error)
     if model_to_download:
@@ -194,12 +194,14 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
     _application()
     outputs = [options.export, options.export_view, options.screenshot]
     needs_font = any(_is_picture(output) for output in outputs)
-    _print_remarks(speak(options.language or "", needs_font=needs_font))
+    _print_remarks(switch_language(options.language or "", needs_font=needs_font))
     style = Style(has_caption=not options.no_caption)
     path = options.export
     if path and options.lesson:
         grid = (
-            GridChoices(pattern=Pattern.RULE) if engine.model.about.trained else without_pairs.grid
+            GridChoices(pattern=Pattern.RULE)
+            if engine.model.metadata.trained
+            else without_pairs.grid
         )
         frame, _ = focus_of(engine.complete(replace(without_pairs, grid=grid)))
         lesson.check_lesson(frame)
@@ -259,11 +261,11 @@ def _check_model(frame: Frame, file: saved.Saved | None) -> list[str]:
 
     Nobody watches a run without a window, so another step or model must not go unnoticed.
     """
-    about = frame.opened.about
+    metadata = frame.model_info.metadata
     timeline = frame.timeline
     step = frame.state.step
-    remark = file.model_remark(about.fingerprint) if file else ""
-    if file and file.gone and file.is_other_model(about.fingerprint):
+    remark = file.model_remark(metadata.fingerprint) if file else ""
+    if file and file.gone and file.is_other_model(metadata.fingerprint):
         raise HeadscopeError("{remark} Say which model to use with --model.", remark=remark)
     reason = timeline.why_not(step) if timeline else ""
     if step is not None and (reason or not timeline):
@@ -274,7 +276,7 @@ def _check_model(frame: Frame, file: saved.Saved | None) -> list[str]:
             reason=reason or no_steps,
         )
     model_b_remark = file.other_remark(frame.state, frame.weights) if file else ""
-    remarks = list(about.assumed)
+    remarks = list(metadata.assumed)
     if timeline:
         if reason:
             remarks.append(
@@ -309,7 +311,7 @@ def _print_remarks(*remarks: str) -> None:
 
 def _screenshot(engine: Engine, state: State) -> bytes:
     with TemporaryDirectory() as folder:
-        window = Window(state, Preferences(Path(folder)), language=language())
+        window = Window(state, Preferences(Path(folder)), language=current_language())
         try:
             window.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
             window.resize(1440, 900)

@@ -30,7 +30,7 @@ def _run(arguments: Sequence[str] | None, interrupts: Interrupts) -> int:
     windowless = options.writes
     if windowless and sys.platform == "linux":  # elsewhere there is always a display
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    if obstacle := system.obstacle():
+    if obstacle := system.qt_start_problem():
         raise HeadscopeError(obstacle)
     # On Windows, torch's DLLs are reported to fail if Qt's are loaded first.
     if windowless or sys.platform == "win32":

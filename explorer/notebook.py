@@ -14,12 +14,12 @@ from pathlib import Path
 
 from headscope.explorer import system
 from headscope.explorer.document.state import State
+from headscope.models.cache_paths import shown_folder
 from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.formats import native
 from headscope.models.limits import check_text
 from headscope.models.loading import catalog
 from headscope.models.loading.load import Source, load
-from headscope.models.places import shown_folder
 from headscope.models.runs.model import Model
 from headscope.models.runs.web import HtmlPage
 
@@ -38,7 +38,7 @@ def show(model: Model | Source, text: str | None = None) -> HtmlPage | None:
     With no display it gives a page of the text's attention, which a notebook shows.
     """
     check_text("" if text is None else text)
-    if obstacle := system.obstacle():
+    if obstacle := system.qt_start_problem():
         print(f"headscope: {obstacle.split('. ')[0]}, so here is a page.", file=sys.stderr)
         loaded = model if isinstance(model, Model) else load(model)
         return loaded.run(State().text if text is None else text).page()
@@ -65,8 +65,8 @@ def show(model: Model | Source, text: str | None = None) -> HtmlPage | None:
 
 def _handed_over(model: Model) -> str:
     """Returns a source from which the window can load this model, writing a copy if needed."""
-    if model.about.built_as:
-        return model.about.built_as
+    if model.metadata.built_as:
+        return model.metadata.built_as
     root = shown_folder()
     try:
         root.mkdir(parents=True, exist_ok=True)
@@ -75,7 +75,7 @@ def _handed_over(model: Model) -> str:
             for old in newest_first[KEPT - 1 :]:  # this leaves room for the new copy
                 shutil.rmtree(old)
         name = "".join(
-            char if char.isalnum() or char in " -" else "_" for char in model.about.title
+            char if char.isalnum() or char in " -" else "_" for char in model.metadata.title
         )
         folder = Path(tempfile.mkdtemp(dir=root), name[:60])
         folder.mkdir()

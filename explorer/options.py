@@ -20,7 +20,7 @@ from headscope.explorer.tables.files import read_tables
 from headscope.explorer.tables.mask_spelling import SpelledMask
 from headscope.explorer.tables.pairs import PairSet, UnclearError, pairs_of
 from headscope.explorer.tables.table import Table
-from headscope.language import Message, sentences
+from headscope.language import Message, join_sentences
 from headscope.models.assumptions import (
     Activation,
     Windows,
@@ -29,8 +29,8 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.limits import check_text, plain_newlines
 from headscope.models.loading.catalog import at_revision, full_name, local_path, title_of
+from headscope.models.tokenizers.answer_syntax import as_typed, parse_answer_set
 from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.tokenizers.spacing import as_typed, members
 
 if TYPE_CHECKING:
     from headscope.models.runs.model import Model
@@ -209,7 +209,7 @@ class Options:
             else:
                 example = "text=The capital of {1} is,target=2"
                 advice = Message('Name them, as in --columns "{columns}".', columns=example)
-            raise UnclearError(sentences(str(error), advice)) from None
+            raise UnclearError(join_sentences(str(error), advice)) from None
 
     @property
     def begins_a_document(self) -> bool:
@@ -237,7 +237,7 @@ class Options:
             state = state.with_pairs(self.pair_set.pairs)
         answers = {Answer.TARGET: self.target, Answer.RIVAL: self.against}
         typed_answers: dict[str, Any] = {
-            field: text if members(text) != (text,) else as_typed(text)
+            field: text if parse_answer_set(text) != (text,) else as_typed(text)
             for field, text in answers.items()
             if text is not None
         }
@@ -313,7 +313,7 @@ class Options:
 
     def checked_against(self, model: "Model", state: State) -> State:
         """Checks the arguments against the model, and adds those that name tokens to `state`."""
-        from headscope.models.analysis.answers import typed_members
+        from headscope.models.analysis.answers import split_answers
         from headscope.models.analysis.metric import token_id
 
         if self.head:
@@ -324,7 +324,7 @@ class Options:
             if mask.needs_tokens:
                 state = replace(state, masks=with_entry(state.masks, entry))
         for token in filter(None, [self.target, self.against]):
-            if typed_members(model, token) == (token,):  # a set is checked once it is spelled
+            if split_answers(model, token) == (token,):  # a set is checked once it is spelled
                 token_id(model, token)
         if self.token is None:
             return state

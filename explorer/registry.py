@@ -3,7 +3,7 @@
     choices.py   `CHOICES`, a frozen dataclass of what the user can choose in it, or None;
                  and its examples
     compute.py   `COMPUTATION`, which runs on the worker and gives the view's result
-    panel.py     `PANEL`, the `ViewOf` that draws the result
+    panel.py     `PANEL`, the `ResultView` that draws the result
     export.py    `script`, `figure` and `table` of a result: Python, a picture and CSV
 
 A part is imported when it is first needed, so the window comes up without torch or pyqtgraph.

@@ -92,7 +92,7 @@ def uses_x11() -> bool:
     return sys.platform == "linux" and _platform() == "xcb"
 
 
-def obstacle() -> "str | None":
+def qt_start_problem() -> "str | None":
     """Returns why Qt cannot start here, or None if it can."""
     x11 = uses_x11()
     if x11 and not _x11_answers():

@@ -1,13 +1,13 @@
 """The window's sentences, in English and in their translations. Imports neither Qt nor torch."""
 
-from headscope.language.catalog import LANGUAGES, in_english, language, use_language
+from headscope.language.catalog import LANGUAGES, current_language, in_english, use_language
 from headscope.language.joining import (
     capitalised,
+    join_sentences,
+    join_with_and,
+    join_with_commas,
+    join_with_semicolons,
     labelled,
-    listed,
-    sentences,
-    with_commas,
-    with_semicolons,
 )
 from headscope.language.message import MODEL_WRITTEN, Message, tr, translated
 
@@ -16,14 +16,14 @@ __all__ = [
     "MODEL_WRITTEN",
     "Message",
     "capitalised",
+    "current_language",
     "in_english",
+    "join_sentences",
+    "join_with_and",
+    "join_with_commas",
+    "join_with_semicolons",
     "labelled",
-    "language",
-    "listed",
-    "sentences",
     "tr",
     "translated",
     "use_language",
-    "with_commas",
-    "with_semicolons",
 ]

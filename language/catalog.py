@@ -13,7 +13,7 @@ _app_language = "en"
 _thread_override: ContextVar[str | None] = ContextVar("language", default=None)
 
 
-def language() -> str:
+def current_language() -> str:
     """Returns the code of the language in use. It is English until the app chooses another."""
     return _thread_override.get() or _app_language
 
@@ -35,7 +35,7 @@ def in_english() -> Iterator[None]:
 
 def translation_of(template: str) -> str:
     """Returns a template in the language in use, or in English if it has no translation."""
-    code = language()
+    code = current_language()
     if code == "en":
         return template
     return _translations(code).get(template) or template

@@ -27,25 +27,25 @@ class _CompositeMessage(Message):
         return self._combine(*map(translated, self._parts))
 
 
-def sentences(*parts: str) -> str:
+def join_sentences(*parts: str) -> str:
     """Puts whole sentences one after another, leaving out the empty ones."""
     return _CompositeMessage(_join_with_spaces, *filter(None, parts))
 
 
-def with_commas(parts: Iterable[str]) -> str:
+def join_with_commas(parts: Iterable[str]) -> str:
     return _CompositeMessage(_join, Message(", "), *parts)
 
 
-def with_semicolons(parts: Iterable[str]) -> str:
+def join_with_semicolons(parts: Iterable[str]) -> str:
     return _CompositeMessage(_join, Message("; "), *parts)
 
 
-def listed(parts: Iterable[str]) -> str:
+def join_with_and(parts: Iterable[str]) -> str:
     """Returns a list such as “a, b and c”."""
     *others, last = list(parts) or [""]
     if not others:
         return last
-    return Message("{others} and {last}", others=with_commas(others), last=last)
+    return Message("{others} and {last}", others=join_with_commas(others), last=last)
 
 
 def labelled(name: str, value: object) -> str:

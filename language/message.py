@@ -6,7 +6,7 @@ from enum import Enum
 from functools import partial
 from typing import Any, Self
 
-from headscope.language.catalog import language, translation_of
+from headscope.language.catalog import current_language, translation_of
 
 PLACEHOLDER = re.compile(r"(\{\w+(?::[^{}]*)?\})")
 HAN_NEXT_TO_LATIN = re.compile(r"[一-鿿][A-Za-z0-9]|[A-Za-z0-9%][一-鿿]")
@@ -50,7 +50,7 @@ class Message(str):
             name: translated(value) if isinstance(value, str) else value
             for name, value in self.values.items()
         }
-        if language() == "en":
+        if current_language() == "en":
             return _format(template, values)
         return _format_chinese(template, values)
 

@@ -24,7 +24,7 @@ from headscope.models.designs.design import (
     numbered,
 )
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.runs.loaded import About, DimensionNames
+from headscope.models.runs.loaded import DimensionNames, ModelMetadata
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.labels import START_LABEL
 from headscope.models.tokenizers.words import START, WordTokenizer
@@ -83,20 +83,20 @@ def by_hand(
 
 
 def model_of(design: Design, device: torch.device | str = "cpu") -> Model:
-    return build_model(About(TITLE, designs=(design,)), device)
+    return build_model(ModelMetadata(TITLE, designs=(design,)), device)
 
 
 @torch.inference_mode(False)  # or no gradient could pass through its tensors
 @default_torch_settings()
 def build_model(
-    about: About, device: torch.device | str, output_names: Sequence[str] = ()
+    metadata: ModelMetadata, device: torch.device | str, output_names: Sequence[str] = ()
 ) -> Model:
     """Builds one layer from `about.designs`, a head from each. The first gives the words.
 
     The heads' context vectors, side by side, are added to the embedding from its first dimension
     on. With `output_names`, a name for each head, they go to new dimensions instead.
     """
-    designs = about.designs
+    designs = metadata.designs
     first = designs[0]
     extra_dimensions = tuple(
         f"{output}: {name}" for output in output_names for name in first.value_names
@@ -140,9 +140,9 @@ def build_model(
 
     key_names = {(0, head): design.key_names for head, design in enumerate(designs)}
     dimensions = DimensionNames(first.dimensions + extra_dimensions, key_names, first.value_names)
-    tokenizer = WordTokenizer(words, () if about.built_as else _random_texts(words))
-    about = replace(about, trained=False, dimensions=dimensions)
-    return Model(Transformer(config, parameters), tokenizer, about)
+    tokenizer = WordTokenizer(words, () if metadata.built_as else _random_texts(words))
+    metadata = replace(metadata, trained=False, dimensions=dimensions)
+    return Model(Transformer(config, parameters), tokenizer, metadata)
 
 
 def _random_texts(words: Sequence[str]) -> list[str]:

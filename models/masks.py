@@ -12,7 +12,7 @@ from functools import cached_property
 from numbers import Real
 from typing import Any, TypeAlias
 
-from headscope.language import Message, with_commas, with_semicolons
+from headscope.language import Message, join_with_commas, join_with_semicolons
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.heads import Head, head_name, mlp_name
@@ -113,14 +113,16 @@ class Masks:
                 by_value.setdefault(value, []).append(_site_name(site))
         groups = [
             Message(
-                "{what} ({detail})", what=with_commas(names), detail=MODE_NAMES.get(value, value)
+                "{what} ({detail})",
+                what=join_with_commas(names),
+                detail=MODE_NAMES.get(value, value),
             )
             for value, names in by_value.items()
             if names
         ]
         if n_links > MAX_NAMED_LINKS:
             groups.append(Message("{links:,} links", links=n_links))
-        return with_semicolons(groups)
+        return join_with_semicolons(groups)
 
     # What the window shows of one head.
 
@@ -159,7 +161,7 @@ class Masks:
                 whole_head = MODE_NAMES[value]
             else:
                 whole_head = f"× {value:g}".replace("-", "−")
-        return with_commas(part for part in (whole_head, at_tokens, links) if part)
+        return join_with_commas(part for part in (whole_head, at_tokens, links) if part)
 
     def value_at(self, head: Head, position: int | None) -> MaskValue | None:
         """Returns a head's mask at a token or, for None, at the tokens with none of their own."""
@@ -343,7 +345,7 @@ def _validate_site(site: Site, config: Config, n_tokens: int | None) -> Site:
         site = replace(site, position=absolute_position(site.position))
     if isinstance(site, LinkSite):
         site = replace(site, key=absolute_position(site.key))
-        if config.causal and site.key not in config.scoring(site.layer).seen(site.position):
+        if config.causal and site.key not in config.scoring(site.layer).visible_keys(site.position):
             raise HeadscopeError(
                 "Token {position} does not see token {key}.", position=site.position, key=site.key
             )

@@ -13,7 +13,7 @@ from headscope.language import Message
 from headscope.models.designs.design import SPECIAL_TOKENS, Design, identity, matrix
 from headscope.models.hand import build_model
 from headscope.models.rules.kinds import Kind
-from headscope.models.runs.loaded import About, Wiring
+from headscope.models.runs.loaded import ModelMetadata, Wiring
 from headscope.models.runs.model import Model
 from headscope.models.toy_words import features_of, toy_source
 
@@ -96,8 +96,8 @@ WIRING = {
 
 def build_toy(title: str, device: torch.device, added: Mapping[str, str]) -> Model:
     designs = tuple(_design(space, added) for space in QK_SPACES)
-    about = About(title, designs=designs, wiring=WIRING, built_as=toy_source(added))
-    return build_model(about, device, OUTPUT_NAMES)
+    metadata = ModelMetadata(title, designs=designs, wiring=WIRING, built_as=toy_source(added))
+    return build_model(metadata, device, OUTPUT_NAMES)
 
 
 def _design(space: Mapping[str, _QKDimension], added: Mapping[str, str]) -> Design:

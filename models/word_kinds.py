@@ -38,7 +38,7 @@ def listed_words(tokenizer: Tokenizer) -> dict[str, tuple[int, ...]]:
     for kind, words in WORDS.items():
         token_ids = []
         for word in words.split():
-            ids = tokenizer.following(word if kind == "punctuation" else f" {word}")
+            ids = tokenizer.encode_continuation(word if kind == "punctuation" else f" {word}")
             # A tokenizer may give an unknown word one token too, which then spells something else.
             if len(ids) == 1 and (tokenizer.text_of(ids[0]) or "").strip() == word:
                 token_ids.append(ids[0])

@@ -11,7 +11,7 @@ class Progress(NamedTuple):
 
     doing: str
     fraction: float | None = None
-    so_far: Any = None  # given whenever there is more of the result to show
+    partial_result: Any = None  # given whenever there is more of the result to show
     seconds: float | None = None  # the time that the rest will take, given when it is first known
 
 
@@ -28,7 +28,7 @@ def finish(work: Work[T]) -> T:
             return result
 
 
-def quietly(work: Work[T], progress: Progress) -> Work[T]:
+def with_fixed_progress(work: Work[T], progress: Progress) -> Work[T]:
     """Runs `work` as part of a larger job, reporting `progress` in place of its own."""
     while True:
         try:
@@ -46,7 +46,7 @@ class ResumableWork(Generic[T]):
         self._start: Callable[[], Work[T]] | None = start
         self._generator: Work[T] | None = None
         self.result: T | None = None
-        self.so_far: T | None = None
+        self.partial_result: T | None = None
         self.seconds = 0.0  # the work's own estimate of how long it takes
 
     def work(self) -> Work[T]:
@@ -59,12 +59,12 @@ class ResumableWork(Generic[T]):
                 progress = next(generator)
             except StopIteration as end:
                 self.result = end.value
-                self.so_far = end.value
+                self.partial_result = end.value
                 self._start = None  # this frees whatever the work was done on
             else:
                 self._generator = generator
-                if progress.so_far is not None:
-                    self.so_far = progress.so_far
+                if progress.partial_result is not None:
+                    self.partial_result = progress.partial_result
                 self.seconds = progress.seconds or self.seconds
                 yield progress
         return self.result

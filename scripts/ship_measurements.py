@@ -26,7 +26,7 @@ def main() -> None:
         for name in CATALOG:
             print(name, flush=True)
             model = load(name)
-            for measurement in (model.means, model.traits, model.rules, model.safest):
+            for measurement in (model.means, model.traits, model.rules, model.rule_order):
                 finish(measurement.work())
             head_evidence(model, (0, 0))
         for path in Path(folder).glob(OURS):

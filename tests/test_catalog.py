@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from headscope.language import Message, listed, sentences, tr, translated, use_language
+from headscope.language import Message, join_sentences, join_with_and, tr, translated, use_language
 from update_catalogs import (
     MARKERS,
     ROOT,
@@ -21,7 +21,7 @@ SENTENCE = re.compile(r"[A-Z][a-z']+ [a-z].* [a-z]+[.?…]")
 ENGLISH_ONLY = {  # the terminal, generated code, and texts for the model to read
     "explorer/system.py",
     "explorer/flags.py",
-    "explorer/shell/speech.py",
+    "explorer/shell/languages.py",
     "explorer/exports/script.py",
     "explorer/views/read/choices.py",
 }
@@ -101,14 +101,14 @@ def chinese():
 def test_a_message_is_english_until_it_is_translated(chinese):
     step = Message("step {step:,}", step=1000)
     error = ValueError(
-        sentences(Message("{name} is not here.", name=step), "", Message("Stopped."))
+        join_sentences(Message("{name} is not here.", name=step), "", Message("Stopped."))
     )
     wrapped = pickle.loads(
         pickle.dumps(Message("Pair {number} is skipped. {reason}", number=2, reason=error))
     )
     assert wrapped == "Pair 2 is skipped. step 1,000 is not here. Stopped."
     assert translated(wrapped) == "已跳过第 2 对。这里没有第 1,000 步。已停止。"
-    assert (x := listed(["a", "b", Message("nouns")])) == "a, b and nouns"
+    assert (x := join_with_and(["a", "b", Message("nouns")])) == "a, b and nouns"
     assert translated(x) == "a、b 和名词"
 
 

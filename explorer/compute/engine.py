@@ -8,16 +8,16 @@ from pathlib import Path
 from headscope.explorer.compute.frame import STILL_OPENING, Frame, Pause, Preview, Request
 from headscope.explorer.compute.frame_builder import FrameBuilder, ShownModels
 from headscope.explorer.compute.scheduler import JobOrders, Task
-from headscope.explorer.compute.second_model import SecondModel
+from headscope.explorer.compute.second_model import ModelB
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.state import Pattern, State
+from headscope.models.cache_paths import is_shown_copy
 from headscope.models.designs.design import BY_HAND, Design
 from headscope.models.errors import HeadscopeError
 from headscope.models.formats.native import write_new
 from headscope.models.hand import model_of
 from headscope.models.loading.timelines import open_work
-from headscope.models.places import is_shown_copy
 from headscope.models.runs.model import Model
 from headscope.models.runs.trace import Trace
 from headscope.models.training.timeline import Timeline
@@ -38,8 +38,8 @@ class Engine:
         self.model = model  # A's, at the step of the latest Frame
         self._title = timeline.title if timeline else None
         self._builder = FrameBuilder(ShownModels(model, self._title, None, model), choice)
-        self._second_model: SecondModel | None = None
-        self.opened = self._builder.model_info
+        self._second_model: ModelB | None = None
+        self.model_info = self._builder.model_info
 
     @classmethod
     def opening(
@@ -56,7 +56,7 @@ class Engine:
         has_paused = False
         withhold_until = 0.0
         design = request.state.design_in_use
-        if design and (design,) != self.model.about.designs:
+        if design and (design,) != self.model.metadata.designs:
             self.model = model_of(design, self.model.transformer.device)
             self._second_model = None
         while True:
@@ -88,7 +88,7 @@ class Engine:
         """
         needs_rules = state.grid.pattern is Pattern.RULE
         for reply in self.answer(Request(state, JobOrders(patient=True))):
-            if not (isinstance(reply, Frame) and reply.is_whole):
+            if not (isinstance(reply, Frame) and reply.is_complete):
                 continue
             unfinished_tasks = reply.plan.left & {Task.MATTERS, Task.OTHER_MODEL}
             if reply.waiting or reply.running is Task.TRAINING or unfinished_tasks:
@@ -105,7 +105,7 @@ class Engine:
         Such a model is otherwise only in the cache. Returns the State that names those folders.
         """
         folders = []
-        if is_shown_copy(state.model.source) and state.model == self.opened.choice:
+        if is_shown_copy(state.model.source) and state.model == self.model_info.choice:
             folders.append(_write_model_beside(self.model, file))
             state = replace(state, model=replace(state.model, source=str(folders[-1])))
         other = state.other_model
@@ -129,9 +129,9 @@ class Engine:
         """Makes the builder for the shown models, and returns whether that is model B alone."""
         chosen = request.state.other_model
         second = self._second_model
-        choice = self.opened.choice
+        choice = self.model_info.choice
         if chosen != (second.choice if second else None):
-            second = SecondModel(chosen, self.model, choice, self.timeline) if chosen else None
+            second = ModelB(chosen, self.model, choice, self.timeline) if chosen else None
             self._second_model = second
         if second:
             second.set_model_a(self.model, may_download=request.allowed_download == chosen)

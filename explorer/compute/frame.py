@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import JobOrders, Plan, Task
-from headscope.explorer.document.mask_placing import Placed, place
+from headscope.explorer.document.mask_placing import PlacedMasks, place_masks
 from headscope.explorer.document.model_choice import ModelChoice, OtherModel, Weights
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
@@ -21,17 +21,17 @@ from headscope.models.tokenizers.base import Tokenizer, Tokens
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.grid import GridArrays
-    from headscope.explorer.compute.matters import Matters
+    from headscope.explorer.compute.link_effects import LinkEffects
     from headscope.explorer.compute.results import NoResult, ResolvedQuestion
-    from headscope.explorer.compute.second_model import OtherInfo
+    from headscope.explorer.compute.second_model import ModelBInfo
     from headscope.explorer.compute.timeline_cursor import TimelineInfo
     from headscope.explorer.compute.wall import WallArrays
-    from headscope.models.analysis.attribution.telling_head import TellingHead
-    from headscope.models.analysis.one_head.walk import HeadArrays
-    from headscope.models.analysis.predictions import Perplexity, Predictions, Shift
+    from headscope.models.analysis.attribution.influential_head import InfluentialHead
+    from headscope.models.analysis.one_head.vectors import HeadArrays
+    from headscope.models.analysis.predictions import Perplexity, Predictions, PredictionShift
     from headscope.models.rules.rule import Overlap, Rule
     from headscope.models.rules.traits import Traits
-    from headscope.models.runs.loaded import About
+    from headscope.models.runs.loaded import ModelMetadata
 
 SLOW = 0.25  # seconds, after which old numbers are dimmed and new ones come a part at a time
 LITTLE = 0.05  # total variation; masks that move the probabilities less change almost nothing
@@ -76,7 +76,7 @@ class ModelInfo:
 
     choice: ModelChoice
     config: Config
-    about: About
+    metadata: ModelMetadata
     tokenizer: Tokenizer
     max_tokens: int
     start_token: str  # the start token's label and id, or empty if there is none
@@ -93,7 +93,9 @@ class Focus:
     grid: GridArrays
     fit: Overlap | None  # how well the chosen head's rule fits this text
     predictions: Predictions | None  # none in an early Frame, or if the view does not show them
-    shift: Shift | None  # how the masks, if there are any, move the prediction at the text's end
+    shift: (
+        PredictionShift | None
+    )  # how the masks, if there are any, move the prediction at the text's end
     question: ResolvedQuestion | NoResult | None  # None if the view asks no question
     view: object  # the view's result; None while it lacks the layers that it needs
 
@@ -103,25 +105,27 @@ class Frame:
     """All that the panels draw for one State. It holds no Trace, so old ones can be freed."""
 
     state: State
-    opened: ModelInfo
+    model_info: ModelInfo
     a: Tokens
     b: Tokens | None
-    depth: int  # how many layers are done; an early Frame has only what those can give
+    n_layers_done: int  # how many layers are done; an early Frame has only what those can give
     wall: WallArrays | None  # none unless the view has the heads beside it
     focus: Focus | None
     masks: Masks  # those in force, the slider's included
-    matters: Matters | None = None  # if the grid or the wall shows that
+    link_effects: LinkEffects | None = None  # if the grid or the wall shows that
     waiting: frozenset[Task] = frozenset()  # tasks that must finish before all masks apply
     rules: dict[Head, Rule] = field(default_factory=dict)
-    safest: list[Head] = field(default_factory=list)  # in the order that rules replace them
+    rule_order: list[Head] = field(default_factory=list)  # in the order that rules replace them
     traits: Traits = field(default_factory=dict)
     perplexity: Perplexity | None = None
-    offer: TellingHead | None = None  # a head to ablate, if the masks change almost nothing
+    suggested_head: InfluentialHead | None = (
+        None  # a head to ablate, if the masks change almost nothing
+    )
     completed_tokens: Tokens | None = (
         None  # the shown text, finished, if it ends within a character
     )
     timeline: TimelineInfo | None = None
-    other: OtherInfo | None = None  # if B is a model
+    other: ModelBInfo | None = None  # if B is a model
     plan: Plan = field(default_factory=Plan)
 
     @property
@@ -132,21 +136,21 @@ class Frame:
     @property
     def weights(self) -> Weights:
         """Returns the fingerprints and revisions of model A, and of model B if that is open."""
-        about_a = self.other.first if self.other else self.opened.about
+        about_a = self.other.first if self.other else self.model_info.metadata
         about_b = self.other.about if self.other else None
         if about_b is None:
             return Weights(about_a.fingerprint, about_a.revision)
         return Weights(about_a.fingerprint, about_a.revision, about_b.fingerprint, about_b.revision)
 
     @property
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         """Whether every layer is done."""
-        return self.depth == self.opened.config.n_layers
+        return self.n_layers_done == self.model_info.config.n_layers
 
     @property
     def needs_hidden_future(self) -> bool:
         """Whether the view has no numbers because the model sees the future."""
-        return not self.opened.config.causal and self.state.view is not View.HAND
+        return not self.model_info.config.causal and self.state.view is not View.HAND
 
     @property
     def tokens(self) -> Tokens:
@@ -163,10 +167,12 @@ class Frame:
         return self.state.shows_difference and bool(self.b)
 
     @property
-    def placed(self) -> tuple[Placed, ...]:
+    def placed(self) -> tuple[PlacedMasks, ...]:
         """Returns the user's masks placed on A, and then on B if there is one."""
         texts = [None] if self.b is None else [None, self.b]
-        return tuple(place(self.state.a.masks, self.opened.config, self.a, b) for b in texts)
+        return tuple(
+            place_masks(self.state.a.masks, self.model_info.config, self.a, b) for b in texts
+        )
 
     @property
     def head_value(self) -> MaskValue | None:
@@ -200,4 +206,4 @@ class Frame:
     @property
     def scoring(self) -> Scoring:
         """Returns how the chosen head's layer turns q·k into weights."""
-        return self.opened.config.scoring(self.state.head[0])
+        return self.model_info.config.scoring(self.state.head[0])

@@ -19,27 +19,27 @@ from headscope.explorer.compute.frame import (
 )
 from headscope.explorer.compute.grid import difference_grid, effects_grid, grid_arrays
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.matters import Matters, matters
-from headscope.explorer.compute.measures import ReferenceJobs
+from headscope.explorer.compute.link_effects import LinkEffects, link_effects_job
 from headscope.explorer.compute.memo import Memo
+from headscope.explorer.compute.reference_jobs import ReferenceJobs
 from headscope.explorer.compute.scheduler import LONG, Job, Scheduler, Task
-from headscope.explorer.compute.second_model import OtherInfo, SecondModel
+from headscope.explorer.compute.second_model import ModelB, ModelBInfo
 from headscope.explorer.compute.text_run import Runner, TextRun
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.compute.wall import WallBuilder
-from headscope.explorer.document.mask_placing import place
+from headscope.explorer.document.mask_placing import place_masks
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.state import GridChoices, Pattern, RunChoice
 from headscope.explorer.registry import Pane, Room, View
 from headscope.language import Message
-from headscope.models.analysis.attribution.telling_head import (
-    TellingHead,
-    telling_head,
-    telling_seconds,
+from headscope.models.analysis.attribution.influential_head import (
+    InfluentialHead,
+    influential_head_seconds,
+    most_influential_head,
 )
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.one_head.patterns import rule_overlap
-from headscope.models.analysis.one_head.walk import head_arrays
+from headscope.models.analysis.one_head.vectors import head_arrays
 from headscope.models.analysis.predictions import (
     Perplexity,
     compared_predictions,
@@ -50,9 +50,9 @@ from headscope.models.analysis.predictions import (
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import check_page
 from headscope.models.masks import Masks, Mode
+from headscope.models.runs.generation import complete_character
 from headscope.models.runs.model import Model
 from headscope.models.runs.trace import Trace
-from headscope.models.runs.writing import completed
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
 
@@ -79,9 +79,9 @@ class FrameBuilder:
             label = model.tokenizer.label(start_id)
             start_token = Message("{token}, id {id}", token=label, id=start_id)
         parts = frozenset(model.head_parameters((0, 0)))
-        about = replace(model.about, title=title or model.about.title)
+        metadata = replace(model.metadata, title=title or model.metadata.title)
         self.model_info = ModelInfo(
-            choice, model.config, about, model.tokenizer, model.max_tokens, start_token, parts
+            choice, model.config, metadata, model.tokenizer, model.max_tokens, start_token, parts
         )
         self._tokenize = lru_cache(maxsize=3)(tokenizing_model.tokenize)
         self._runner_a = Runner(model)
@@ -90,7 +90,7 @@ class FrameBuilder:
         self._model_cache = Memo()
         self._reference_jobs = ReferenceJobs(model, self.scheduler)
         self._reference_jobs_b = ReferenceJobs(model_b, self.scheduler) if model_b else None
-        self._other_info: OtherInfo | None = None
+        self._other_info: ModelBInfo | None = None
         self._wall_builder = WallBuilder()
         self._run_started_at = 0.0
 
@@ -102,11 +102,11 @@ class FrameBuilder:
         text_run = (self._runner_b if frame.state.shows_b else self._runner_a).text_run
         focus = frame.focus
         trace = text_run.trace if text_run and text_run.matches(frame.tokens, frame.masks) else None
-        is_same_model = frame.opened is self.model_info  # a growing timeline may have moved on
-        if not (is_same_model and trace and focus and len(trace.layers) == frame.depth):
+        is_same_model = frame.model_info is self.model_info  # a growing timeline may have moved on
+        if not (is_same_model and trace and focus and len(trace.layers) == frame.n_layers_done):
             raise HeadscopeError(NOT_YET)
         check_page(len(trace.tokens))
-        title = self.model_info.about.title
+        title = self.model_info.metadata.title
         return lambda: trace.page(frame.state.head, focus.position, title).encode()
 
     def traces(self, frame: Frame) -> list[Trace]:
@@ -115,8 +115,8 @@ class FrameBuilder:
         if frame.b:
             runs.append((self._runner_b.text_run, frame.b))
         traces = [run.trace for run, tokens in runs if run and run.trace.tokens == tokens]
-        is_complete = all(len(trace.layers) == frame.opened.config.n_layers for trace in traces)
-        if not (frame.opened is self.model_info and len(traces) == len(runs) and is_complete):
+        is_complete = all(len(trace.layers) == frame.model_info.config.n_layers for trace in traces)
+        if not (frame.model_info is self.model_info and len(traces) == len(runs) and is_complete):
             raise HeadscopeError(NOT_YET)
         shown_trace = traces[1 if frame.state.shows_b else 0]
         if shown_trace.masks != frame.masks:
@@ -124,7 +124,7 @@ class FrameBuilder:
         return traces
 
     def frames(
-        self, request: Request, cursor: TimelineCursor | None, second_model: SecondModel | None
+        self, request: Request, cursor: TimelineCursor | None, second_model: ModelB | None
     ) -> Generator[Progress | Frame | Preview, None, Frame]:
         """Returns the complete Frame. A slow pass first yields Frames of the layers so far.
 
@@ -189,8 +189,8 @@ class FrameBuilder:
         text_perplexity = None
         suggested_head = None
         if not mask_jobs:
-            if trace.tokens.kept and not trace.tokens.left_out:
-                completed_tokens = yield from text_run.cached_work(completed, trace)
+            if trace.tokens.kept and not trace.tokens.n_truncated:
+                completed_tokens = yield from text_run.cached_work(complete_character, trace)
             text_perplexity = self._perplexity(text_run, frame)
             if not is_transient:
                 suggested_head = self._suggest_head(trace, frame)
@@ -201,7 +201,7 @@ class FrameBuilder:
         return replace(
             frame,
             perplexity=text_perplexity,
-            offer=suggested_head,
+            suggested_head=suggested_head,
             completed_tokens=completed_tokens,
             plan=scheduler.plan(request.orders),
         )
@@ -216,9 +216,9 @@ class FrameBuilder:
         tokens = self._tokenize(run.text, run.start_token, run.kept)
         config = self.model.config
         if tokens_a is None:
-            placed = place(run.masks, config, tokens, None)
+            placed = place_masks(run.masks, config, tokens, None)
         else:
-            placed = place(run.masks, config, tokens_a, tokens)
+            placed = place_masks(run.masks, config, tokens_a, tokens)
         masks, mask_jobs = self._reference_jobs.masks(run, placed.masks)
         text_run = yield from self._begin_run(runner, tokens, masks)
         return text_run, mask_jobs
@@ -240,7 +240,7 @@ class FrameBuilder:
         trace = inputs.text_run.trace
         is_causal = self.model.config.causal  # if not, only the view By hand has numbers
         has_heads_pane = not head_only and Pane.HEADS in state.view.panes
-        effects = matters(inputs)
+        effects = link_effects_job(inputs)
         wall = None
         if has_heads_pane and trace.tokens and is_causal:
             wall = yield from self._wall_builder.arrays(inputs, effects)
@@ -250,28 +250,28 @@ class FrameBuilder:
             focus = yield from self._build_focus(inputs, effects, with_view, has_heads_pane)
         return Frame(
             state=state,
-            opened=self.model_info,
+            model_info=self.model_info,
             a=inputs.a.trace.tokens,
             b=inputs.b.trace.tokens if inputs.b else None,
-            depth=inputs.n_layers_done,
+            n_layers_done=inputs.n_layers_done,
             wall=wall,
             focus=focus,
-            matters=effects,
+            link_effects=effects,
             masks=trace.masks,
             waiting=frozenset(job.task for job in inputs.mask_jobs),
             rules=reference_jobs.rules.result or {},
-            safest=reference_jobs.order.result or [],
+            rule_order=reference_jobs.order.result or [],
             traits=reference_jobs.traits.result or {},
             other=self._other_info,
             timeline=inputs.cursor.seen() if inputs.cursor else None,
         )
 
     def _build_focus(
-        self, inputs: Inputs, effects: Matters | None, with_view: bool, has_card: bool
+        self, inputs: Inputs, effects: LinkEffects | None, with_view: bool, has_card: bool
     ) -> Work[Focus]:
         state = inputs.state
         text_run = inputs.text_run
-        run_b = inputs.less
+        run_b = inputs.subtracted_run
         position = inputs.position
         trace = text_run.trace
         cached = text_run.cached
@@ -296,13 +296,13 @@ class FrameBuilder:
                 next_tokens = cached(predictions, self.model.tokenizer, logits)
 
         shift = None
-        has_shift = trace.masks and self.model.about.trained and state.view.room is not Room.TEXT
+        has_shift = trace.masks and self.model.metadata.trained and state.view.room is not Room.TEXT
         if has_shift and (logits := inputs.logits):
             shift = cached(shift_at_end, self.model.tokenizer, logits)
 
         view = None
         computation: Computation[object] = state.view.part("compute").COMPUTATION
-        if with_view and (inputs.is_whole or computation.is_early):
+        if with_view and (inputs.is_complete or computation.is_early):
             view = yield from computation.work(inputs)
 
         overlap = cached(rule_overlap, trace, state.head, rule) if rule and has_card else None
@@ -310,12 +310,12 @@ class FrameBuilder:
             position, inputs.second, head, grid, overlap, next_tokens, shift, inputs.question, view
         )
 
-    def _suggest_head(self, trace: Trace, frame: Frame) -> TellingHead | None:
+    def _suggest_head(self, trace: Trace, frame: Frame) -> InfluentialHead | None:
         """Returns a head worth ablating, if the masks change little and one is quick to find."""
         shift = frame.focus.shift if frame.focus and frame.state.masks else None
-        if not shift or shift.moved >= LITTLE or telling_seconds(trace) >= LONG:
+        if not shift or shift.total_variation >= LITTLE or influential_head_seconds(trace) >= LONG:
             return None
-        return self.scheduler.ask(Task.OFFER, telling_head, trace).result
+        return self.scheduler.ask(Task.OFFER, most_influential_head, trace).result
 
     def _perplexity(self, text_run: TextRun, frame: Frame) -> Perplexity | None:
         state = frame.state
@@ -328,7 +328,7 @@ class FrameBuilder:
             Task.PERPLEXITY,
             perplexity,
             text_run.trace,
-            text_run.plain,
+            text_run.unmasked,
             mean_masks,
             needs=[self._reference_jobs.means],
         )

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from headscope.explorer.compute.matters import Matters
+from headscope.explorer.compute.link_effects import LinkEffects
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import GridChoices, Pattern
 from headscope.models.analysis.differences import grid_difference, pairing_of
-from headscope.models.analysis.one_head.walk import head_arrays
+from headscope.models.analysis.one_head.vectors import head_arrays
 from headscope.models.analysis.pairing import UNPAIRED, Pairing
-from headscope.models.core.scoring import Sight, Stage
+from headscope.models.core.scoring import Stage, Visibility
 from headscope.models.heads import Head
 from headscope.models.rules.rule import Rule
 from headscope.models.runs.trace import Array, Trace
@@ -29,7 +29,7 @@ class GridArrays(NamedTuple):
     limit: float  # the largest value on the colour scale
     stage: Stage
     pattern: Pattern  # the one shown, which may differ from the one asked for
-    sight: NDArray[np.uint8] | None  # which keys each query sees; None if no cell is hidden
+    visibility: NDArray[np.uint8] | None  # which keys each query sees; None if no cell is hidden
     own: Array | None  # the weights that q·k gives, if any link of the head is masked
 
 
@@ -41,7 +41,7 @@ def grid_arrays(
     stage = choices.stage
     pattern = choices.pattern
     scoring = trace.model.config.scoring(head[0])
-    visibility = scoring.sight(len(trace.tokens)) if stage.hides else None
+    visibility = scoring.visibility(len(trace.tokens)) if stage.hides else None
     if (
         stage is not Stage.SOFTMAX
         or pattern is Pattern.MATTERS
@@ -51,27 +51,27 @@ def grid_arrays(
     if stage is not Stage.SOFTMAX:
         values = trace.scores(head, stage)
         if visibility is not None:
-            values[visibility != Sight.SEEN] = 0
+            values[visibility != Visibility.SEEN] = 0
     elif rule and pattern is Pattern.RULE:
         values = trace.rule_attention(head[0], rule)
     else:
         values = text_run.cached(head_arrays, trace, head).attention
         if pattern is Pattern.CHANGE:
-            values = values - text_run.plain.attention(head)
+            values = values - text_run.unmasked.attention(head)
     n_hidden = text_run.n_hidden_tokens(hide_start)
     are_probs = stage is Stage.SOFTMAX and pattern is not Pattern.CHANGE
     limit = 1.0 if are_probs and not n_hidden else _colour_limit(values[n_hidden:, n_hidden:])
     return GridArrays(values, limit, stage, pattern, visibility, _unmasked_weights(trace, head))
 
 
-def effects_grid(trace: Trace, head: Head, effects: Matters) -> GridArrays:
+def effects_grid(trace: Trace, head: Head, effects: LinkEffects) -> GridArrays:
     """Returns the grid of a head's link effects, which is all zeros until they are estimated."""
     n_tokens = len(trace.tokens)
-    if effects.found:
+    if effects.estimates:
         values = effects.rows(range(n_tokens), head)
     else:
         values = np.zeros((n_tokens, n_tokens), np.float32)
-    visibility = trace.model.config.scoring(head[0]).sight(n_tokens)
+    visibility = trace.model.config.scoring(head[0]).visibility(n_tokens)
     weights = _unmasked_weights(trace, head)
     return GridArrays(values, effects.limit, Stage.SOFTMAX, Pattern.MATTERS, visibility, weights)
 
@@ -89,9 +89,9 @@ def difference_grid(
     pairing = pairing_of(a.trace, b.trace)
     n_hidden = a.n_hidden_tokens(hide_start)
     values = grid_difference(grid_a.values, grid_b.values, pairing)
-    visibility = mark_unpaired(grid_a.sight, pairing, range(len(values)))
+    visibility = mark_unpaired(grid_a.visibility, pairing, range(len(values)))
     limit = _colour_limit(values[n_hidden:, n_hidden:])
-    return grid_a._replace(values=values, limit=limit, sight=visibility)
+    return grid_a._replace(values=values, limit=limit, visibility=visibility)
 
 
 def mark_unpaired(
@@ -101,9 +101,9 @@ def mark_unpaired(
     is_unpaired = np.array([n not in pairing.partners for n in range(span.stop)], bool)  # [keys]
     if not is_unpaired.any():
         return visibility
-    codes = np.uint8(Sight.SEEN) if visibility is None else visibility
+    codes = np.uint8(Visibility.SEEN) if visibility is None else visibility
     has_unpaired_end = is_unpaired | is_unpaired[span.start :, None]  # [queries, keys]
-    return np.where(has_unpaired_end & (codes == Sight.SEEN), np.uint8(UNPAIRED), codes)
+    return np.where(has_unpaired_end & (codes == Visibility.SEEN), np.uint8(UNPAIRED), codes)
 
 
 def _colour_limit(values: Array) -> float:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar, TypeVarTuple
 
-from headscope.explorer.compute.measures import ReferenceJobs
 from headscope.explorer.compute.memo import Memo
 from headscope.explorer.compute.question import resolve_question
+from headscope.explorer.compute.reference_jobs import ReferenceJobs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
 from headscope.explorer.compute.scheduler import Job, Scheduler, Task
 from headscope.explorer.compute.text_run import TextRun
@@ -34,8 +34,8 @@ class Inputs:
     state: State
     a: TextRun
     b: TextRun | None  # the run of text B, which may have no tokens
-    lasting: Memo  # for quick work that does not depend on the texts
-    measures: ReferenceJobs  # for a job that needs the heads' means or rules
+    cache: Memo  # for quick work that does not depend on the texts
+    reference_jobs: ReferenceJobs  # for a job that needs the heads' means or rules
     mask_jobs: Sequence[Job[Any]]  # the jobs that must finish before all masks apply
     cursor: TimelineCursor | None  # for a model with a timeline
     scheduler: Scheduler
@@ -46,7 +46,7 @@ class Inputs:
         return self.b if self.b and self.state.shows_b else self.a
 
     @property
-    def other(self) -> TextRun | None:
+    def other_run(self) -> TextRun | None:
         """Returns the run of text B, or None if B is absent or has no tokens."""
         return self.b if self.b and self.b.trace.tokens else None
 
@@ -56,9 +56,9 @@ class Inputs:
         return self.b.trace.model if self.b and self.state.other_model else None
 
     @property
-    def less(self) -> TextRun | None:
+    def subtracted_run(self) -> TextRun | None:
         """Returns the run of text B if the difference A − B is shown, and otherwise None."""
-        return self.other if self.state.shows_difference else None
+        return self.other_run if self.state.shows_difference else None
 
     @property
     def n_layers_done(self) -> int:
@@ -67,7 +67,7 @@ class Inputs:
         return min(counts, default=self.a.trace.model.config.n_layers)
 
     @property
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         return self.n_layers_done == self.a.trace.model.config.n_layers
 
     @cached_property
@@ -83,28 +83,28 @@ class Inputs:
     @property
     def logits(self) -> Logits | None:
         """Returns the logits after the chosen token, or None until every layer is done."""
-        if not self.is_whole:
+        if not self.is_complete:
             return None
         run = self.text_run
-        return run.cached(read_logits, run.trace, run.plain, self.position)
+        return run.cached(read_logits, run.trace, run.unmasked, self.position)
 
     @property
     def question(self) -> ResolvedQuestion | NoResult | None:
         """Returns the resolved question, if anything shown needs it and every layer is done."""
         is_needed = Pane.QUESTION in self.state.view.panes or self.state.shows_matters
-        if not (is_needed and self.is_whole and self.a.trace.model.config.causal):
+        if not (is_needed and self.is_complete and self.a.trace.model.config.causal):
             return None
-        question = self.state.asked
+        question = self.state.current_question
         if self.state.other_model:  # it is often a control, so its top token must not be the rival
             question = replace(question, average=True)
-        return self.a.cached(resolve_question, self.a, self.other, question)
+        return self.a.cached(resolve_question, self.a, self.other_run, question)
 
     @property
     def hidden(self) -> int:
         """Returns how many leading tokens the colour scales leave out: 1 or 0."""
         return self.text_run.n_hidden_tokens(self.state.hide_start)
 
-    def place_on_show(self, question: ResolvedQuestion) -> int | None:
+    def position_on_show(self, question: ResolvedQuestion) -> int | None:
         """Returns where the answer is read in the shown text, or None if B has no such token."""
         if self.text_run is self.a:
             return question.position

@@ -11,13 +11,13 @@ Arguments = TypeVarTuple("Arguments")
 
 
 @singledispatch
-def known_as(argument: object) -> Hashable:
+def cache_key(argument: object) -> Hashable:
     """Returns an argument's part of a cache key. Large types register a small stand-in."""
     return argument
 
 
 def arguments_key(arguments: tuple[object, ...]) -> tuple[Hashable, ...]:
-    return tuple(map(known_as, arguments))
+    return tuple(map(cache_key, arguments))
 
 
 class _Entry(NamedTuple):

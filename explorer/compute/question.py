@@ -4,7 +4,7 @@ from headscope.explorer.compute.results import AnswerFix, NoResult, ResolvedQues
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Answer, Question
 from headscope.language import Message
-from headscope.models.analysis.answers import chance_of, spelled_answer
+from headscope.models.analysis.answers import probability_of, resolve_spelling
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.metric import (
     Ids,
@@ -17,8 +17,8 @@ from headscope.models.analysis.metric import (
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.trace import Trace
+from headscope.models.tokenizers.answer_syntax import as_typed
 from headscope.models.tokenizers.labels import set_label
-from headscope.models.tokenizers.spacing import as_typed
 from headscope.models.work import finish
 
 
@@ -40,18 +40,18 @@ def resolve_question(
             continue
         spelled: TokenSet = ()
         try:
-            spelled = finish(spelled_answer(a.plain, position, text))
+            spelled = finish(resolve_spelling(a.unmasked, position, text))
             typed_ids[answer] = token_ids(model, spelled)
-            remarks.append(missing_space_sentence(a.plain, position, spelled))
+            remarks.append(missing_space_sentence(a.unmasked, position, spelled))
         except HeadscopeError as error:
             fix = _first_token_fix(model, answer, spelled) if isinstance(spelled, str) else None
-            return NoResult(str(error), mend=fix)
-    target = typed_ids.get(Answer.TARGET) or a.cached(_top_prediction, a.plain, position)
+            return NoResult(str(error), answer_fix=fix)
+    target = typed_ids.get(Answer.TARGET) or a.cached(_top_prediction, a.unmasked, position)
     rival = typed_ids.get(Answer.RIVAL, ())
     if overlap := Metric(target, rival, position, model).overlap:
         return NoResult(overlap)
     if not rival and b and position_b is not None and not question.average:
-        top_in_b = b.cached(_top_prediction, b.plain, position_b)
+        top_in_b = b.cached(_top_prediction, b.unmasked, position_b)
         rival = tuple(token for token in top_in_b if token not in target)
     logit_diff_b = None
     if b and position_b is not None:
@@ -65,10 +65,10 @@ def resolve_question(
         spelled=ScriptAnswers(
             _for_script(model, target), _for_script(model, rival) if rival else None
         ),
-        lead=Metric(target, rival, position, model).value(a.trace),
-        other_lead=logit_diff_b,
-        chance=chance_of(a.trace, position, target),
-        rival_chance=chance_of(a.trace, position, rival),
+        logit_diff=Metric(target, rival, position, model).value(a.trace),
+        other_logit_diff=logit_diff_b,
+        target_prob=probability_of(a.trace, position, target),
+        rival_prob=probability_of(a.trace, position, rival),
         remarks=tuple(remarks),
     )
 
@@ -90,12 +90,12 @@ def _for_script(model: LoadedModel, ids: Ids) -> TokenSet:
 def _text_or_id(model: LoadedModel, token: int) -> Token:
     """Returns a token's text if that tokenizes back to the token, and otherwise its id."""
     text = model.tokenizer.text_of(token)
-    return text if text and model.tokenizer.following(text) == [token] else token
+    return text if text and model.tokenizer.encode_continuation(text) == [token] else token
 
 
 def _first_token_fix(model: LoadedModel, answer: Answer, text: str) -> AnswerFix | None:
     """Suggests the first token of an answer that is too long, if that token can be typed."""
-    ids = model.tokenizer.following(text)
+    ids = model.tokenizer.encode_continuation(text)
     if not ids or ids[0] >= model.config.vocab_size:
         return None
     first_token = _text_or_id(model, ids[0])

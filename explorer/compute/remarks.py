@@ -6,8 +6,8 @@ The window shows them under the text, captions repeat them, and the command prin
 from typing import Protocol, runtime_checkable
 
 from headscope.explorer.compute.frame import SEES_FUTURE, Frame
-from headscope.explorer.document.mask_placing import Misfit
-from headscope.language import Message, sentences, with_commas
+from headscope.explorer.document.mask_placing import PlacementProblem
+from headscope.language import Message, join_sentences, join_with_commas
 from headscope.models.tokenizers.base import dropped_sentence
 
 
@@ -30,13 +30,13 @@ def remarks_on(frame: Frame) -> list[str]:
         if other.about and frame.b:
             remarks += other.about.assumed
     for name, tokens in texts.items():
-        if tokens.left_out:
+        if tokens.n_truncated:
             remarks.append(
                 Message(
                     "The model takes {count:,} tokens, so the last {left_out:,} of {name} are "
                     "left out.",
                     count=len(tokens),
-                    left_out=tokens.left_out,
+                    left_out=tokens.n_truncated,
                     name=name,
                 )
             )
@@ -49,12 +49,12 @@ def remarks_on(frame: Frame) -> list[str]:
     return [remark for remark in dict.fromkeys(remarks) if remark]
 
 
-def on_start_token(frame: Frame) -> str:
+def start_token_remark(frame: Frame) -> str:
     """Returns a sentence if the user's choice of start token is not the model's default."""
     start_token = frame.state.start_token
-    if frame.opened.config.start_id is None or start_token in (
+    if frame.model_info.config.start_id is None or start_token in (
         None,
-        frame.opened.about.wants_start,
+        frame.model_info.metadata.needs_start_token,
     ):
         return ""
     if start_token:
@@ -62,28 +62,28 @@ def on_start_token(frame: Frame) -> str:
     return Message("The start token is off, which changes the numbers.")
 
 
-def on_settings(frame: Frame) -> list[str]:
+def settings_remarks(frame: Frame) -> list[str]:
     """Returns sentences on the start token, and on the settings that the user gave each model."""
-    remarks = [on_start_token(frame)]
+    remarks = [start_token_remark(frame)]
     if settings := frame.state.model.settings:
-        remarks.append(Message("Opened with {settings}.", settings=with_commas(settings)))
+        remarks.append(Message("Opened with {settings}.", settings=join_with_commas(settings)))
     other = frame.state.other_model
     if other and other.model and (settings := other.model.settings):
-        remarks.append(Message("B is opened with {settings}.", settings=with_commas(settings)))
+        remarks.append(Message("B is opened with {settings}.", settings=join_with_commas(settings)))
     return [remark for remark in remarks if remark]
 
 
 def _mask_remarks(frame: Frame) -> list[str]:
     placed = frame.placed
-    misfits_a = placed[0].misfits
-    misfits_b = placed[1].misfits if len(placed) > 1 else {}
+    misfits_a = placed[0].problems
+    misfits_b = placed[1].problems if len(placed) > 1 else {}
     only_in_b = {entry: reason for entry, reason in misfits_b.items() if entry not in misfits_a}
     remarks = []
     for misfits, is_in_b in ((misfits_a, False), (only_in_b, True)):
         for reason in dict.fromkeys(misfits.values()):
             names = [entry.name for entry in misfits if misfits[entry] is reason]
-            undo = Message("Undo brings it back.") if reason is Misfit.DELETED else ""
-            remarks.append(sentences(_misfit_remark(names, reason, is_in_b), undo))
+            undo = Message("Undo brings it back.") if reason is PlacementProblem.DELETED else ""
+            remarks.append(join_sentences(_misfit_remark(names, reason, is_in_b), undo))
     if any(entry.on and entry not in frame.state.a.masks for entry in frame.state.masks):
         remarks.append(
             Message("Masks at tokens fit only one text, so they are not used over all the pairs.")
@@ -91,7 +91,7 @@ def _mask_remarks(frame: Frame) -> list[str]:
     return remarks
 
 
-def _misfit_remark(names: list[str], reason: Misfit, is_in_b: bool) -> str:
+def _misfit_remark(names: list[str], reason: PlacementProblem, is_in_b: bool) -> str:
     mask = names[0]
     count = len(names)
     if count == 1 and is_in_b:

@@ -32,10 +32,10 @@ class ResolvedQuestion(NamedTuple):
     target_label: str
     rival_label: str
     spelled: ScriptAnswers
-    lead: float  # the target's logit minus the rival's, in A
-    other_lead: float | None  # the same in B
-    chance: float  # the target's probability in A
-    rival_chance: float
+    logit_diff: float  # the target's logit minus the rival's, in A
+    other_logit_diff: float | None  # the same in B
+    target_prob: float  # the target's probability in A
+    rival_prob: float
     remarks: tuple[str, ...]
 
     @property
@@ -56,8 +56,8 @@ class NoResult(NamedTuple):
 
     problem: str
     headline: str = Message("That question cannot be asked.")
-    wants_b: bool = False
-    mend: AnswerFix | None = None
+    needs_text_b: bool = False
+    answer_fix: AnswerFix | None = None
     suggestions: list[Suggestion] | None = None  # of a text B, once they have been looked for
 
 

@@ -15,7 +15,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, TypeVarTuple
 import numpy as np
 from cachetools import LRUCache
 
-from headscope.explorer.compute.memo import arguments_key, known_as
+from headscope.explorer.compute.memo import arguments_key, cache_key
 from headscope.models.work import Progress, ResumableWork, Work
 
 T = TypeVar("T")
@@ -72,8 +72,8 @@ class Job(Generic[T]):
         return self.resumable.result
 
     @property
-    def so_far(self) -> T | None:
-        return self.resumable.so_far
+    def partial_result(self) -> T | None:
+        return self.resumable.partial_result
 
     def pending_jobs(self) -> list["Job[Any]"]:
         """Returns the unfinished jobs that this one needs, then itself. Empty once it is done."""
@@ -164,7 +164,7 @@ class Scheduler:
 
     def forget(self, argument: object) -> None:
         """Drops the unfinished jobs that would keep this argument alive."""
-        key_part = known_as(argument)
+        key_part = cache_key(argument)
         self._recent = {key: job for key, job in self._recent.items() if key_part not in key}
 
     def plan(self, orders: JobOrders) -> Plan:
@@ -196,8 +196,8 @@ class Scheduler:
         self._next_job = None
         assert job
         for progress in job.resumable.work():
-            yield progress._replace(so_far=None)
-            if progress.so_far is not None or progress.seconds:
+            yield progress._replace(partial_result=None)
+            if progress.partial_result is not None or progress.seconds:
                 return
         for key, recent_job in self._recent.items():
             if recent_job is job:

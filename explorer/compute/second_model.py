@@ -6,35 +6,35 @@ from dataclasses import dataclass, replace
 from headscope.explorer.compute.scheduler import Job, Task
 from headscope.explorer.compute.timeline_cursor import TimelineCursor, TimelineInfo
 from headscope.explorer.document.model_choice import ModelChoice, OtherModel
-from headscope.language import Message, sentences
+from headscope.language import Message, join_sentences
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.core.memory import free_memory
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.loading.catalog import title_of
 from headscope.models.loading.steps import step_name
 from headscope.models.loading.timelines import open_work
-from headscope.models.runs.alike import check_alike
-from headscope.models.runs.loaded import About
+from headscope.models.runs.loaded import ModelMetadata
 from headscope.models.runs.model import Model
+from headscope.models.runs.same_architecture import check_same_architecture
 from headscope.models.training.run import TrainingRun
 from headscope.models.training.timeline import Timeline
-from headscope.models.work import Progress, ResumableWork, Work, quietly
+from headscope.models.work import Progress, ResumableWork, Work, with_fixed_progress
 
 
 @dataclass(frozen=True)
-class OtherInfo:
+class ModelBInfo:
     """What the window may know of model B."""
 
     title: str
-    first: About  # model A's, since a Frame of B alone has it nowhere else
+    first: ModelMetadata  # model A's, since a Frame of B alone has it nowhere else
     choice: ModelChoice  # with the timeline, this is how a script opens it
     timeline: TimelineInfo | None = None
-    about: About | None = None  # once it is open
+    about: ModelMetadata | None = None  # once it is open
     refusal: str = ""  # why it cannot be opened, or compared with A
     download: str | None = None  # what has to be downloaded first
 
 
-class SecondModel:
+class ModelB:
     """Holds model B, or the job that opens it, or why it cannot be compared with A."""
 
     def __init__(
@@ -48,7 +48,9 @@ class SecondModel:
         self.model: Model | None = None
         source = chosen.model or choice
         download = None if self._is_same_source else chosen.download
-        self._info = OtherInfo(title_of(source.source), model_a.about, source, download=download)
+        self._info = ModelBInfo(
+            title_of(source.source), model_a.metadata, source, download=download
+        )
         self.job = Job(Task.OTHER_MODEL, ResumableWork(self._try_to_open))
 
     def set_model_a(self, model_a: Model, *, may_download: bool) -> None:
@@ -56,21 +58,21 @@ class SecondModel:
         self._model_a = model_a
         self.job.estimated_seconds = math.inf if self._info.download and not may_download else 0.0
 
-    def info(self) -> OtherInfo:
-        return replace(self._info, first=self._model_a.about)
+    def info(self) -> ModelBInfo:
+        return replace(self._info, first=self._model_a.metadata)
 
     def _try_to_open(self) -> Work[bool]:
         try:
             model, cursor = yield from self._open()
-            check_alike(self._model_a, model)
+            check_same_architecture(self._model_a, model)
         except HeadscopeError as error:
             self._info = replace(self._info, refusal=str(error), download=None)
             return False
-        title = cursor.title if cursor and not self.choice.untrained else model.about.title
+        title = cursor.title if cursor and not self.choice.untrained else model.metadata.title
         timeline = cursor.seen() if cursor else None
         self.model = model
         self._info = replace(
-            self._info, title=title, timeline=timeline, about=model.about, download=None
+            self._info, title=title, timeline=timeline, about=model.metadata, download=None
         )
         return True
 
@@ -83,7 +85,9 @@ class SecondModel:
         else:
             model, timeline = yield from self._load()
         if isinstance(timeline, TrainingRun) and not untrained:
-            yield from quietly(timeline.training.work(), Progress(Message("Training model B")))
+            yield from with_fixed_progress(
+                timeline.training.work(), Progress(Message("Training model B"))
+            )
         cursor = TimelineCursor(timeline, model) if timeline else None
         if cursor:
             yield from cursor.go_to(step)
@@ -94,7 +98,7 @@ class SecondModel:
             reason = cursor.seen().why_not(step) if cursor else Message("It has no steps.")
             raise HeadscopeError(
                 "{model} cannot be had at {step}. {reason}",
-                model=model.about.title,
+                model=model.metadata.title,
                 step=step_name(step),
                 reason=reason,
             )
@@ -109,9 +113,9 @@ class SecondModel:
         except NeedsError as error:
             if error.setting is Setting.MEMORY:
                 context = Message(
-                    "B has to fit in memory beside {model}.", model=self._model_a.about.title
+                    "B has to fit in memory beside {model}.", model=self._model_a.metadata.title
                 )
-                raise HeadscopeError(sentences(context, str(error))) from error
+                raise HeadscopeError(join_sentences(context, str(error))) from error
             raise
 
     def _check_memory(self) -> None:
@@ -124,6 +128,6 @@ class SecondModel:
                 "An untrained copy needs {need} beside {model}, and {free} of memory is "
                 "free. Close other programs.",
                 need=size_text(need),
-                model=model_a.about.title,
+                model=model_a.metadata.title,
                 free=size_text(free),
             )

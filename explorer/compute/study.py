@@ -8,7 +8,7 @@ from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import CircuitMetrics, StudyResult, TokenAxes
 from headscope.explorer.document.state import Pair, on_mixed_rivals
 from headscope.language import Message
-from headscope.models.analysis.answers import spelled_answer
+from headscope.models.analysis.answers import resolve_spelling
 from headscope.models.analysis.metric import TokenSet
 from headscope.models.analysis.studies.cases import Case, Cases, Row, dropped_from
 from headscope.models.analysis.studies.measures import (
@@ -25,8 +25,8 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.masks import NO_MASKS, Mode
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.running import run_work
-from headscope.models.tokenizers.spacing import spellings
-from headscope.models.work import Progress, Work, finish, quietly
+from headscope.models.tokenizers.answer_syntax import spellings
+from headscope.models.work import Progress, Work, finish, with_fixed_progress
 
 OWN_PART = Message("own part")
 
@@ -38,14 +38,14 @@ class _CheckedRows(NamedTuple):
     skipped: dict[int, str]
 
 
-def studied(inputs: Inputs, measure: Measure, n_kept: int | None = None) -> StudyResult:
+def study_result(inputs: Inputs, measure: Measure, n_kept: int | None = None) -> StudyResult:
     """Returns what a measure gives for every pair. Real runs check the best `n_kept` parts."""
     state = inputs.state
     model = inputs.a.trace.model
     rows, seconds = _spelled_rows(inputs)
     ignores_text_b = state.other_model is not None
     is_model_b_open = inputs.other_model is not None
-    usable, skipped = inputs.lasting.cached(
+    usable, skipped = inputs.cache.cached(
         _check_rows, model, rows, state.start_token, measure, ignores_text_b, is_model_b_open
     )
     cases = Cases(model, tuple(usable.values()), inputs.a.trace.masks, inputs.other_model)
@@ -56,13 +56,13 @@ def studied(inputs: Inputs, measure: Measure, n_kept: int | None = None) -> Stud
     is_done = False
     if usable:
         seconds = sum(
-            2 * model.pace.of_pass(len(case.a) + 16) + measure.seconds(cases, case)
+            2 * model.speed.of_pass(len(case.a) + 16) + measure.seconds(cases, case)
             for case in cases.cases
         )
         needs_means = isinstance(measure, Ablation) and measure.mode is Mode.MEAN
-        needs = [inputs.measures.means] if needs_means else []
+        needs = [inputs.reference_jobs.means] if needs_means else []
         job = inputs.job(measure_each, cases, measure, needs=needs, seconds=seconds)
-        if measured := job.so_far:
+        if measured := job.partial_result:
             indices = list(usable)
             is_done = job.result is not None
             metrics[indices] = measured.metrics
@@ -134,7 +134,7 @@ def _spelled_rows(inputs: Inputs) -> tuple[tuple[Row | str, ...], float]:
     ]
     if not undecided:
         return finish(_choose_spellings(model, pairs, start_token)), 0.0
-    seconds = sum(model.pace.of_pass(len(pair.text) // 4 + 16) for pair in undecided)
+    seconds = sum(model.speed.of_pass(len(pair.text) // 4 + 16) for pair in undecided)
     job = inputs.job(_choose_spellings, model, pairs, start_token, seconds=seconds)
     return job.result or (), seconds
 
@@ -152,7 +152,7 @@ def _choose_spellings(
     for n_done, pair in enumerate(pairs):
         progress = Progress(Message("Choosing the answers' spellings"), n_done / len(pairs))
         try:
-            target, against = yield from quietly(
+            target, against = yield from with_fixed_progress(
                 _spelled_answers(model, pair, start_token), progress
             )
             rows.append((pair.text, pair.other or None, target, against or None))
@@ -174,7 +174,7 @@ def _spelled_answers(
         tokens = model.tokenize(pair.text, start_token)
         if trace is None:
             trace = yield from run_work(model, tokens, NO_MASKS)
-        answers.append((yield from spelled_answer(trace, tokens.position(-1), typed)))
+        answers.append((yield from resolve_spelling(trace, tokens.position(-1), typed)))
     return answers
 
 

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Hashable
 
-from headscope.explorer.compute.memo import Memo, known_as
+from headscope.explorer.compute.memo import Memo, cache_key
 from headscope.language import Message
 from headscope.models.core.heap import release_freed_memory
 from headscope.models.masks import NO_MASKS, Masks
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.pages import Layer
-from headscope.models.runs.running import Pass
+from headscope.models.runs.running import ForwardPass
 from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
@@ -28,7 +28,7 @@ class TextRun(Memo):
     def __init__(self, trace: Trace, plain: Trace) -> None:
         super().__init__()
         self.trace = trace  # with the masks
-        self.plain = plain  # without; the same trace if there are none
+        self.unmasked = plain  # without; the same trace if there are none
 
     def matches(self, tokens: Tokens, masks: Masks) -> bool:
         return self.trace.tokens == tokens and self.trace.masks == masks
@@ -39,14 +39,14 @@ class TextRun(Memo):
         return 1 if hide_start and tokens.has_start and len(tokens) > 1 else 0
 
 
-@known_as.register
+@cache_key.register
 def _trace_key(trace: Trace) -> Hashable:
     return trace.run_key
 
 
-@known_as.register
+@cache_key.register
 def _text_run_key(text_run: TextRun) -> Hashable:
-    return known_as(text_run.trace)
+    return cache_key(text_run.trace)
 
 
 class Runner:
@@ -55,7 +55,7 @@ class Runner:
     def __init__(self, model: LoadedModel) -> None:
         self._model = model
         self.text_run: TextRun | None = None
-        self._passes: list[Pass] = []  # without the masks and, if there are any, with them
+        self._passes: list[ForwardPass] = []  # without the masks and, if there are any, with them
         # For each pass, the latest result of each layer, so that a run that a keystroke interrupts
         # is not wasted.
         self._latest_layers: tuple[list[Layer], list[Layer]] = [], []
@@ -68,7 +68,7 @@ class Runner:
         mask_sets = (NO_MASKS, masks) if masks else (NO_MASKS,)
         for pass_masks in mask_sets:
             masking = yield from self._model.masking(tokens, pass_masks)
-            passes.append(Pass(self._model, tokens, masking))
+            passes.append(ForwardPass(self._model, tokens, masking))
         self._passes = passes
         self._memory_released_at = time.monotonic()
         self.text_run = TextRun(*self._traces())
@@ -85,7 +85,7 @@ class Runner:
                 else:
                     latest.append(layer)
                 if forward_pass is self._passes[-1]:
-                    self.text_run.trace, self.text_run.plain = self._traces()
+                    self.text_run.trace, self.text_run.unmasked = self._traces()
                 if time.monotonic() - self._memory_released_at > RELEASE_MEMORY_SECONDS:
                     release_freed_memory()
                     self._memory_released_at = time.monotonic()

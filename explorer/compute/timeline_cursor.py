@@ -11,13 +11,13 @@ from headscope.language import Message, capitalised
 from headscope.models.analysis.whole_text.training_curves import TrainingCurves
 from headscope.models.assumptions import LoadOptions
 from headscope.models.loading.steps import FINAL, step_name
-from headscope.models.loading.timelines import Checkpoints, Revisions, Stored
+from headscope.models.loading.timelines import CheckpointTimeline, RevisionTimeline, StoredTimeline
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.run import TrainingRun
+from headscope.models.training.task_heads import TaskHeads
 from headscope.models.training.timeline import Timeline
-from headscope.models.training.verdict import Verdict
 from headscope.models.work import ResumableWork, Work
 
 
@@ -36,7 +36,7 @@ class TimelineInfo:
     remarks: list[str]
     recipe: Recipe | None  # this field and those below are only for a tiny model
     accuracy: tuple[float, ...]
-    verdict: Verdict | None
+    task_heads: TaskHeads | None
 
     def why_not(self, wanted: int | None) -> str:
         """Returns why the shown step is not the wanted one, or "" if there is no reason."""
@@ -91,7 +91,7 @@ class TimelineCursor:
     def title(self) -> str:
         """Returns the model's title and step. A published model's final step is not named."""
         title = self.timeline.title
-        if isinstance(self.timeline, Revisions) and not self.is_passing:
+        if isinstance(self.timeline, RevisionTimeline) and not self.is_passing:
             return title
         return Message("{model}, {step}", model=title, step=step_name(self.step))
 
@@ -102,7 +102,7 @@ class TimelineCursor:
 
     @property
     def _is_growing(self) -> bool:
-        if isinstance(self.timeline, Checkpoints):
+        if isinstance(self.timeline, CheckpointTimeline):
             return FINAL not in self.timeline.steps
         return bool(self._training_job and self._training_job.result is None)
 
@@ -146,7 +146,7 @@ class TimelineCursor:
         current = self._measurement
         if current and current.curves is curves and not current.job.result:
             return current.job
-        pass_seconds = self.model.pace.of_pass(max(n_tokens, 32))
+        pass_seconds = self.model.speed.of_pass(max(n_tokens, 32))
         seconds = sum(self.timeline.seconds(step) + pass_seconds for step in curves.missing)
         job = Job(Task.VIEW, ResumableWork(curves.measure), seconds)
         self._measurement = _Measurement(curves, job)
@@ -157,7 +157,7 @@ class TimelineCursor:
         run = self._training_run
         source = ""
         load_options = LoadOptions()
-        if isinstance(timeline, Stored) and (location := timeline.places.get(self.step)):
+        if isinstance(timeline, StoredTimeline) and (location := timeline.locations.get(self.step)):
             source = location.source
             load_options = timeline.given_for(location)
         return TimelineInfo(
@@ -165,14 +165,14 @@ class TimelineCursor:
             usable=frozenset(timeline.usable),
             damaged=dict(timeline.damaged),
             step=self.step,
-            is_aside=isinstance(timeline, Revisions),
+            is_aside=isinstance(timeline, RevisionTimeline),
             is_growing=self._is_growing,
             source=source,
             given=load_options,
             remarks=timeline.remarks,
             recipe=run.recipe if run else None,
             accuracy=tuple(run.accuracy) if run else (),
-            verdict=run.training.result if run else None,
+            task_heads=run.training.result if run else None,
         )
 
     def _fetch(self, step: int) -> Work[bool]:

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from headscope.explorer.compute.grid import mark_unpaired
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.matters import Matters
+from headscope.explorer.compute.link_effects import LinkEffects
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Pair, Show
 from headscope.models.analysis.differences import pairing_of
-from headscope.models.analysis.one_head.changes import Changes
+from headscope.models.analysis.one_head.changes import AttentionChanges
 from headscope.models.analysis.one_head.patterns import (
     ThumbnailCache,
     link_weights,
@@ -43,7 +43,7 @@ class WallArrays(NamedTuple):
 
     show: Show
     values: Array | None  # [L, H, queries, columns] thumbnails, or [L, H] with NaN if pending
-    sight: NDArray[np.uint8] | None = None  # [L, queries, columns] of the thumbnails
+    visibility: NDArray[np.uint8] | None = None  # [L, queries, columns] of the thumbnails
     keys: ThumbnailKeys | None = None
     peaks: Array | None = None  # [L, H], where each thumbnail has its own colour scale
     link: LinkPositions | None = None  # if the wall shows one link's weights
@@ -54,16 +54,16 @@ class WallBuilder:
 
     def __init__(self) -> None:
         self._thumbnails = ThumbnailCache()
-        self._changes = Changes()
+        self._changes = AttentionChanges()
 
-    def arrays(self, inputs: Inputs, effects: Matters | None) -> Work[WallArrays]:
+    def arrays(self, inputs: Inputs, effects: LinkEffects | None) -> Work[WallArrays]:
         """Returns the wall for the layers so far, as A − B if the difference is shown."""
         text_run = inputs.text_run
         position = inputs.position
         second = inputs.second
         n_layers_done = inputs.n_layers_done
         trace = text_run.trace
-        trace_b = inputs.less.trace if inputs.less else None
+        trace_b = inputs.subtracted_run.trace if inputs.subtracted_run else None
         show = inputs.state.wall.show
         if show in (Show.PATTERN, Show.WHOLE, Show.MATTERS):
             n_hidden = text_run.n_hidden_tokens(show is not Show.WHOLE)
@@ -115,10 +115,10 @@ def _pattern_wall(
 
     @cache
     def layer_visibility(scoring: Scoring) -> NDArray[np.uint8]:
-        codes = scoring.sight(len(span), span.stop)
+        codes = scoring.visibility(len(span), span.stop)
         marked_codes = mark_unpaired(codes, pairing, span) if pairing else codes
         assert marked_codes is not None
-        return keys.sight(marked_codes)
+        return keys.visibility(marked_codes)
 
     scorings = [config.scoring(layer) for layer in range(config.n_layers)]
     visibility = np.stack([layer_visibility(scoring) for scoring in scorings])
@@ -130,12 +130,14 @@ def _pattern_wall(
     return WallArrays(Show.PATTERN, values, visibility, keys, peaks)
 
 
-def _effects_wall(trace: Trace, effects: Matters, keys: ThumbnailKeys) -> WallArrays:
-    if not effects.found:
+def _effects_wall(trace: Trace, effects: LinkEffects, keys: ThumbnailKeys) -> WallArrays:
+    if not effects.estimates:
         return WallArrays(Show.MATTERS, None)
     scorings = [trace.model.config.scoring(layer) for layer in range(len(trace.layers))]
     span = keys.span
-    visibility = np.stack([keys.sight(scoring.sight(len(span), span.stop)) for scoring in scorings])
+    visibility = np.stack(
+        [keys.visibility(scoring.visibility(len(span), span.stop)) for scoring in scorings]
+    )
     return WallArrays(Show.MATTERS, keys.pooled(effects.rows(span)), visibility, keys)
 
 
@@ -157,9 +159,11 @@ def _changes_in_set(inputs: Inputs, model_b: LoadedModel) -> Array | None:
     """Returns how much each head differs between the two models, over the texts of the pairs."""
     model = inputs.a.trace.model
     state = inputs.state
-    texts = inputs.lasting.cached(_tokenize_pairs, model, state.pairs, state.start_token)
+    texts = inputs.cache.cached(_tokenize_pairs, model, state.pairs, state.start_token)
     masks = inputs.a.trace.masks.at_every_token()
-    return inputs.job(attention_changes, model, model_b, texts, masks, task=Task.CHANGES).so_far
+    return inputs.job(
+        attention_changes, model, model_b, texts, masks, task=Task.CHANGES
+    ).partial_result
 
 
 def _tokenize_pairs(
@@ -175,8 +179,8 @@ def _can_differ(trace: Trace, trace_b: Trace) -> bool:
 
 
 def _change_wall(
-    changes: Changes, text_run: TextRun, trace_b: Trace | None, n_layers_done: int
+    changes: AttentionChanges, text_run: TextRun, trace_b: Trace | None, n_layers_done: int
 ) -> Work[WallArrays]:
     """Returns how much each head's attention differs from B's, or else from the unmasked run's."""
-    shares = yield from changes.between(text_run.trace, trace_b or text_run.plain, n_layers_done)
+    shares = yield from changes.between(text_run.trace, trace_b or text_run.unmasked, n_layers_done)
     return WallArrays(Show.CHANGE, shares)

@@ -15,7 +15,7 @@ from headscope.models.masks import HeadSite, LinkSite, Masks, MaskValue, MlpSite
 from headscope.models.tokenizers.base import Anchor, Tokens
 
 
-class Misfit(StrEnum):
+class PlacementProblem(StrEnum):
     """Why an entry cannot be used, as the end of a sentence."""
 
     NO_PART = Message("this model has no such part")
@@ -30,15 +30,17 @@ class Misfit(StrEnum):
     )
 
 
-class Placed(NamedTuple):
+class PlacedMasks(NamedTuple):
     """The masks of a run, and the entries that are switched on but could not be used."""
 
     masks: Masks
-    misfits: Mapping[MaskEntry, Misfit]
+    problems: Mapping[MaskEntry, PlacementProblem]
 
 
 @lru_cache(maxsize=8)  # the worker and the panels ask the same
-def place(entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None) -> Placed:
+def place_masks(
+    entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None
+) -> PlacedMasks:
     """Places the entries on text A or, if `b` is given, on the tokens of B that pair with A's."""
     partners = None
     if b is not None and any(entry.names_tokens for entry in entries):
@@ -51,29 +53,29 @@ def place(entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None)
         tokens = _positions(entry.tokens, a, partners)
         keys = _positions(entry.keys, a, partners)
         if not _has_part(config, entry):
-            misfits[entry] = Misfit.NO_PART
+            misfits[entry] = PlacementProblem.NO_PART
         elif not config.causal and (entry.keys or entry.value in (Mode.MEAN, Mode.RULE)):
-            misfits[entry] = Misfit.NOT_CAUSAL
-        elif isinstance(tokens, Misfit):
+            misfits[entry] = PlacementProblem.NOT_CAUSAL
+        elif isinstance(tokens, PlacementProblem):
             misfits[entry] = tokens
-        elif isinstance(keys, Misfit):
+        elif isinstance(keys, PlacementProblem):
             misfits[entry] = keys
         elif entry.table:
             links = _table_links(entry, config, tokens, keys, sites, (b or a).has_start)
-            if isinstance(links, Misfit):
+            if isinstance(links, PlacementProblem):
                 misfits[entry] = links
             else:
                 sites |= links
         elif entry_sites := _sites(entry, config, tokens, keys):
             sites |= dict.fromkeys(entry_sites, entry.value)
         else:
-            misfits[entry] = Misfit.KEY_NOT_VISIBLE
+            misfits[entry] = PlacementProblem.KEY_NOT_VISIBLE
     effective = (
         (site, value)
         for site, value in sites.items()
         if value != UNCHANGED or site.position is not None
     )
-    return Placed(Masks(frozenset(effective)), misfits)
+    return PlacedMasks(Masks(frozenset(effective)), misfits)
 
 
 @lru_cache(maxsize=2)
@@ -92,15 +94,15 @@ def mask_partners(a: tuple[int, ...], b: tuple[int, ...]) -> dict[int, int]:
 
 def _positions(
     anchors: Sequence[Anchor | None], a: Tokens, partners: Mapping[int, int] | None
-) -> list[int] | Misfit:
+) -> list[int] | PlacementProblem:
     """Returns the anchors' positions in A or, given A's `partners`, in B."""
     positions = [position for position in map(a.find, anchors) if position is not None]
     if len(positions) < len(anchors):
-        return Misfit.DELETED if None in anchors else Misfit.NOT_TOKENIZED
+        return PlacementProblem.DELETED if None in anchors else PlacementProblem.NOT_TOKENIZED
     if partners is None:
         return positions
     if any(position not in partners for position in positions):
-        return Misfit.UNPAIRED
+        return PlacementProblem.UNPAIRED
     return [partners[position] for position in positions]
 
 
@@ -125,7 +127,7 @@ def _sites(entry: MaskEntry, config: Config, tokens: list[int], keys: list[int])
         return [HeadSite(layer, head, position) for layer, position in product(layers, tokens)]
     links: list[Site] = []
     for layer, query in product(layers, tokens):
-        visible_keys = config.scoring(layer).seen(query)
+        visible_keys = config.scoring(layer).visible_keys(query)
         links += [LinkSite(layer, head, query, key) for key in keys if key in visible_keys]
     return links
 
@@ -137,7 +139,7 @@ def _table_links(
     positions: list[int],
     other_masks: Mapping[Site, MaskValue],
     has_start: bool,
-) -> dict[Site, MaskValue] | Misfit:
+) -> dict[Site, MaskValue] | PlacementProblem:
     """Returns a weight for every link of the table's rows, so that each row sums to 1.
 
     `positions` are those of its rows and columns. If there are `queries`, only their rows are used.
@@ -145,7 +147,7 @@ def _table_links(
     """
     assert isinstance(entry.part, int)
     if len(set(positions)) < len(positions):
-        return Misfit.JOINED
+        return PlacementProblem.JOINED
     layer = entry.layers[0]
     links: dict[Site, MaskValue] = {}
     for query, row in zip(positions, entry.table, strict=True):
@@ -157,10 +159,10 @@ def _table_links(
             weight_by_key = {0: 1.0} if has_start else {}
         weights = {
             LinkSite(layer, entry.part, query, key): weight_by_key.get(key, 0.0)
-            for key in config.scoring(layer).seen(query)
+            for key in config.scoring(layer).visible_keys(query)
         }
         if not any(weights.values()):
-            return Misfit.EMPTY_ROW
+            return PlacementProblem.EMPTY_ROW
         held = {
             site: value for site in weights if isinstance(value := other_masks.get(site), float)
         }

@@ -170,7 +170,9 @@ def with_entry(entries: MaskList, new: MaskEntry) -> MaskList:
     return (*entries, new)
 
 
-def carried(entries: MaskList, move: Callable[[Anchor | None], Anchor | None]) -> MaskList:
+def with_moved_tokens(
+    entries: MaskList, move: Callable[[Anchor | None], Anchor | None]
+) -> MaskList:
     """Returns the list with its tokens moved, as by an edit of the text."""
     return tuple(_move_entry(entry, move) for entry in entries)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.document import saved
 from headscope.explorer.document.state import WORK, State
 from headscope.explorer.document.work import changed_parts, lacks_any_mask, work_parts
-from headscope.language import Message, listed
+from headscope.language import Message, join_with_and
 from headscope.models.errors import HeadscopeError
 
 if TYPE_CHECKING:  # it needs Qt, and the flags are checked before that is imported
@@ -42,7 +42,7 @@ def check_nothing_is_lost(path: Path, new: State) -> None:
             "{path} is left as it is, since it would lose {names}. Save under another name, or "
             "delete it first.",
             path=path,
-            names=listed(name for name in is_lost if is_lost[name]),
+            names=join_with_and(name for name in is_lost if is_lost[name]),
         )
 
 

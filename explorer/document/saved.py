@@ -22,11 +22,11 @@ from headscope.explorer.document.model_choice import ModelChoice, Weights
 from headscope.explorer.document.state import State
 from headscope.explorer.document.unseen import hidden_content_remark
 from headscope.explorer.registry import View
-from headscope.language import Message, listed, sentences
+from headscope.language import Message, join_sentences, join_with_and
 from headscope.models.errors import HeadscopeError, brief, first_line, size_text
 from headscope.models.heads import parse_head
 from headscope.models.limits import MAX_BYTES, MAX_SAVED_BYTES, check_text
-from headscope.models.tokenizers.spacing import as_typed
+from headscope.models.tokenizers.answer_syntax import as_typed
 
 SUFFIX = ".headscope"
 VERSION = 5
@@ -76,7 +76,7 @@ class Saved(NamedTuple):
                 gone=self.gone_tokenizer,
                 tokenizer=self.state.model.tokenizer,
             )
-        return sentences(self._weights_remark(fingerprint), tokenizer_remark)
+        return join_sentences(self._weights_remark(fingerprint), tokenizer_remark)
 
     def other_remark(self, state: State, weights: Weights) -> str:
         """Returns a warning if the file's own model B has other weights now, or else ""."""
@@ -116,7 +116,7 @@ class Saved(NamedTuple):
             advice = Message(
                 "It was saved at revision {revision}: see --revision.", revision=brief(revision, 60)
             )
-        return sentences(warning, advice)
+        return join_sentences(warning, advice)
 
 
 @cache
@@ -200,7 +200,7 @@ def unseen_in(state: State, path: Path) -> str:
     """Returns a sentence on what the file holds beyond what is on screen, or ""."""
     sources = [paths.portable(source, path.parent) for source in state.sources]
     full_paths = [source for source in sources if source.startswith("~") or Path(source).anchor]
-    return hidden_content_remark(state, listed(full_paths))
+    return hidden_content_remark(state, join_with_and(full_paths))
 
 
 def is_saved_file(path: Path) -> bool:

@@ -101,7 +101,7 @@ class Question:
     """Which logit difference to measure: a target minus a rival, as the next token in text A.
 
     Each is a token or a set of them, as typed, so the model may choose their spelling: see
-    tokenizers/spacing.py.
+    tokenizers/answer_syntax.py.
     """
 
     target: str = ""  # by default, the unmasked model's top prediction in A
@@ -269,7 +269,7 @@ class State:
         return self.pairs[min(self.pair, len(self.pairs) - 1)] if self.shows_pairs else None
 
     @property
-    def asked(self) -> Question:
+    def current_question(self) -> Question:
         """Returns the question of the shown texts."""
         pair = self.shown_pair
         return pair.question if pair else self.question

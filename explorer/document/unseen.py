@@ -4,7 +4,7 @@ from typing import ClassVar, Protocol, runtime_checkable
 
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import Pane
-from headscope.language import Message, with_semicolons
+from headscope.language import Message, join_with_semicolons
 from headscope.models.toy_words import TOY, is_toy
 
 
@@ -44,4 +44,6 @@ def hidden_content_remark(state: State, model_path: str) -> str:
         hidden.append(Message("the model's path, {model_path}", model_path=model_path))
     if not hidden:
         return ""
-    return Message("Beyond what is on screen, it holds {names}.", names=with_semicolons(hidden))
+    return Message(
+        "Beyond what is on screen, it holds {names}.", names=join_with_semicolons(hidden)
+    )

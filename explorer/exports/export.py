@@ -10,7 +10,7 @@ from headscope.explorer.document.disk import Content
 from headscope.explorer.exports import figures, numbers
 from headscope.explorer.exports.render import render
 from headscope.explorer.panels.grid import grid_data, why_no_grid
-from headscope.language import in_english, sentences, tr
+from headscope.language import in_english, join_sentences, tr
 from headscope.models.errors import HeadscopeError
 from headscope.widgets.base import theme
 
@@ -67,7 +67,7 @@ def result_of(frame: Frame | None) -> tuple[Frame, object]:
     """Returns the Frame and the view's result, or raises if that is missing or unfinished."""
     frame, focus = focus_of(frame)
     if isinstance(focus.view, NoResult):
-        raise HeadscopeError(sentences(focus.view.headline, focus.view.problem))
+        raise HeadscopeError(join_sentences(focus.view.headline, focus.view.problem))
     if frame.view_is_busy:
         raise HeadscopeError("This view is not finished. Export it once it is.")
     if isinstance(focus.view, StudyResult) and not focus.view.done:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QPainter
 
-from headscope.explorer.compute.remarks import on_settings, remarks_on
+from headscope.explorer.compute.remarks import remarks_on, settings_remarks
 from headscope.explorer.compute.results import ResolvedQuestion, StudyResult
 from headscope.explorer.panels.grid import grid_data
 from headscope.explorer.panels.mask_words import describe_mask
@@ -16,7 +16,7 @@ from headscope.explorer.panels.study import SPREAD, answer_label
 from headscope.explorer.panels.text import ribbon_data
 from headscope.explorer.panels.words import excerpt, quoted
 from headscope.explorer.registry import Pane, View
-from headscope.language import Message, labelled, sentences, tr, with_semicolons
+from headscope.language import Message, join_sentences, join_with_semicolons, labelled, tr
 from headscope.models.heads import head_name
 from headscope.widgets.base.paint import (
     CENTRE,
@@ -27,7 +27,7 @@ from headscope.widgets.base.paint import (
     draw_word,
     text_width,
 )
-from headscope.widgets.base.scales import short
+from headscope.widgets.base.scales import format_short
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.base.theme import ROW, Face, colour
 from headscope.widgets.charts.columns import Column, Dots
@@ -173,7 +173,7 @@ def table_part(
             limit = column.scale.limit
             painter.fillRect(QRectF(left, bottom, column_width, 1), colour("muted"))
             for value, align in ((-limit, LEFT), (0, CENTRE), (limit, RIGHT)):
-                draw_text(painter, axis_rect, short(value), "muted", Face.SMALL, align)
+                draw_text(painter, axis_rect, format_short(value), "muted", Face.SMALL, align)
 
     height = bottom + AXIS_SIZE if dot_columns else bottom
     return FigurePart(QSizeF(width, height), paint)
@@ -202,7 +202,7 @@ def task_title(frame: Frame, result: object) -> Title | None:
         task = tr("{done} texts such as “{text}”", done=result.done, text=excerpt(text, 70))
         answer = f"“{answer_label(target)}”"
         rival = tr("the average token") if against is None else f"“{answer_label(against)}”"
-        answers = sentences(
+        answers = join_sentences(
             tr("In that one, {answer} against {rival}.", answer=answer, rival=rival), SPREAD
         )
     elif isinstance(question, ResolvedQuestion) and Pane.QUESTION in frame.state.view.panes:
@@ -229,7 +229,7 @@ def head_title(frame: Frame, subtitle: str) -> Title:
 
 
 def _model_names(frame: Frame) -> str:
-    model_a = frame.opened.about.title
+    model_a = frame.model_info.metadata.title
     model_b = frame.other.title if frame.other and frame.b else ""
     if not model_b:
         return model_a
@@ -252,14 +252,14 @@ def with_title(figure: Figure, title: Title) -> Figure:
 def caption(frame: Frame, finding: str, *, texts: bool = True) -> str:
     """Returns a caption that gives the model, the finding, the texts and the masks."""
     quotes = _compared_texts(frame) or tr("Text: “{text}”.", text=excerpt(frame.a.text))
-    title = tr("{sentence}.", sentence=frame.opened.about.title)
-    return sentences(title, finding, quotes if texts else "", _run_conditions(frame))
+    title = tr("{sentence}.", sentence=frame.model_info.metadata.title)
+    return join_sentences(title, finding, quotes if texts else "", _run_conditions(frame))
 
 
 def _head_caption(frame: Frame, description: str) -> str:
-    title = frame.opened.about.title
+    title = frame.model_info.metadata.title
     head = head_name(frame.state.head)
-    return sentences(
+    return join_sentences(
         tr("{model}, head {head}: {what}.", model=title, head=head, what=description),
         _compared_texts(frame),
         _run_conditions(frame),
@@ -273,7 +273,7 @@ def _compared_texts(frame: Frame) -> str:
     side_note = tr("The chosen head and token are B's.") if frame.state.shows_b else ""
     text_a = excerpt(frame.a.text)
     text_b = excerpt(frame.b.text)
-    return sentences(tr("A: “{a}”. B: “{b}”.", a=text_a, b=text_b), side_note)
+    return join_sentences(tr("A: “{a}”. B: “{b}”.", a=text_a, b=text_b), side_note)
 
 
 def _run_conditions(frame: Frame) -> str:
@@ -284,13 +284,13 @@ def _run_conditions(frame: Frame) -> str:
     start_token_note = ""
     if frame.state.hide_start and frame.tokens.has_start:
         start_token_note = tr("The start token is hidden.")
-    return sentences(
+    return join_sentences(
         model_b_note,
         _masks_sentence(frame),
-        *on_settings(frame),
+        *settings_remarks(frame),
         start_token_note,
         *remarks_on(frame),
-        *frame.opened.about.assumed,
+        *frame.model_info.metadata.assumed,
     )
 
 
@@ -303,10 +303,10 @@ def _masks_sentence(frame: Frame) -> str:
     descriptions += [
         describe_mask(entry, frame.a)
         for entry in state.a.masks
-        if entry.on and entry.names_tokens and entry not in placed_on_a.misfits
+        if entry.on and entry.names_tokens and entry not in placed_on_a.problems
     ]
     if state.rule_heads:
         descriptions.append(tr("the {count} safest heads (rule)", count=state.rule_heads))
     if not descriptions:
         return tr("No heads masked.")
-    return tr("Masked: {masks}.", masks=with_semicolons(descriptions))
+    return tr("Masked: {masks}.", masks=join_with_semicolons(descriptions))

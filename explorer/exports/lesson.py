@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.exports.figures import caption
 from headscope.explorer.panels.card_words import MEASURED_ON_TEXT, describe_by_rule
 from headscope.explorer.panels.words import head_words
-from headscope.language import capitalised, labelled, listed, sentences, tr, translated
+from headscope.language import capitalised, join_sentences, join_with_and, labelled, tr, translated
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.limits import check_page
@@ -22,9 +22,9 @@ def check_lesson(frame: Frame) -> None:
     """Raises to say why, if no lesson can be made of this Frame."""
     for tokens in filter(None, (frame.a, frame.b)):
         check_page(len(tokens))
-    if not (frame.a and frame.opened.config.causal):
+    if not (frame.a and frame.model_info.config.causal):
         raise HeadscopeError("A lesson needs a text in A, and a model that hides the future.")
-    if frame.opened.about.trained and not frame.rules:
+    if frame.model_info.metadata.trained and not frame.rules:
         raise HeadscopeError(
             "A lesson needs each head's sentence, and the rules are not fitted yet. Wait for "
             "them, or press Resume in the status bar."
@@ -42,10 +42,11 @@ def contents(frame: Frame) -> str:
         items.append(tr("every head's attention in both models"))
     else:
         items.append(tr("every head's attention"))
-    if frame.opened.about.trained:
+    if frame.model_info.metadata.trained:
         items += [tr("its sentence"), tr("the next word with each head switched off")]
     return tr(
-        "The page holds {names}. It holds no model, and uses no network.", names=listed(items)
+        "The page holds {names}. It holds no model, and uses no network.",
+        names=join_with_and(items),
     )
 
 
@@ -55,7 +56,10 @@ def lesson(frame: Frame, traces: Sequence[Trace]) -> Iterator[bytes]:
     It yields empty chunks while it ablates the heads, so that the caller can stop it.
     """
     # These are imported late, since they need torch.
-    from headscope.models.analysis.attribution.without_heads import likeliest, without_each_head
+    from headscope.models.analysis.attribution.without_heads import (
+        top_token_probs,
+        without_each_head,
+    )
     from headscope.models.runs.web import page
 
     state = frame.state
@@ -71,15 +75,15 @@ def lesson(frame: Frame, traces: Sequence[Trace]) -> Iterator[bytes]:
         if side == "A" or not frame.other:  # the rules are model A's
             heads = trace.model.config.all_heads
             page_text["sentences"] = [_head_sentence(frame, trace, head) for head in heads]
-        if trace.model.about.trained:
+        if trace.model.metadata.trained:
             ablations = []
             for ablation in without_each_head(trace):
                 ablations.append(ablation._asdict())
                 yield b""
-            page_text["next"] = {"guesses": likeliest(trace), "without": ablations}
+            page_text["next"] = {"guesses": top_token_probs(trace), "without": ablations}
         page_texts.append(page_text)
     page_caption = caption(frame, tr("Switching a head off sets its output to zero."), texts=False)
-    html = page(frame.opened.config, page_texts, page_caption, state.head, state.notes or "")
+    html = page(frame.model_info.config, page_texts, page_caption, state.head, state.notes or "")
     yield html.encode()
 
 
@@ -88,7 +92,7 @@ def _head_sentence(frame: Frame, trace: Trace, head: Head) -> str:
     from headscope.models.analysis.one_head.patterns import rule_overlap  # it needs torch
 
     name = capitalised(head_words(head))
-    if wiring := frame.opened.about.wiring.get(head):
+    if wiring := frame.model_info.metadata.wiring.get(head):
         return translated(labelled(name, wiring.does))
     rule = frame.rules.get(head)
     if not rule:
@@ -98,4 +102,4 @@ def _head_sentence(frame: Frame, trace: Trace, head: Head) -> str:
     links = trace.masks.links_of(head)
     description = describe_by_rule(rule, text_fit, sink_weights, links, trace.tokens.has_start)
     verdict = "" if description.verdict == MEASURED_ON_TEXT else description.verdict
-    return translated(labelled(name, sentences(description.sentence, verdict)))
+    return translated(labelled(name, join_sentences(description.sentence, verdict)))

@@ -14,7 +14,7 @@ import numpy as np
 from headscope.explorer.compute.results import ResolvedQuestion
 from headscope.explorer.document.disk import Content
 from headscope.models.analysis.pairing import UNPAIRED
-from headscope.models.core.scoring import Sight, Stage
+from headscope.models.core.scoring import Stage, Visibility
 from headscope.models.tokenizers.base import Tokens
 
 if TYPE_CHECKING:
@@ -24,22 +24,22 @@ if TYPE_CHECKING:
 Rows: TypeAlias = list[Sequence[object]]
 
 
-def guarded(number: int, text: str) -> str:
+def as_safe_cell(number: int, text: str) -> str:
     """Puts a number before a text, so that no spreadsheet reads it as a formula or a date."""
     return f"[{number}] {text}"
 
 
 def token_names(tokens: Tokens) -> list[str]:
-    return [guarded(position, label) for position, label in enumerate(tokens.labels)]
+    return [as_safe_cell(position, label) for position, label in enumerate(tokens.labels)]
 
 
 def question_numbers(question: ResolvedQuestion) -> dict[str, float]:
     """Returns the numbers that a view states about its question, by name."""
     numbers = {
-        "chance in A": question.chance,
-        "rival's chance in A": question.rival_chance if question.rival else None,
-        "lead in A": question.lead,
-        "lead in B": question.other_lead,
+        "chance in A": question.target_prob,
+        "rival's chance in A": question.rival_prob if question.rival else None,
+        "lead in A": question.logit_diff,
+        "lead in B": question.other_logit_diff,
     }
     return {name: value for name, value in numbers.items() if value is not None}
 
@@ -68,10 +68,10 @@ def grid_csv(frame: Frame, focus: Focus) -> Content:
         cells = np.full(len(labels), "0.0", object)
         is_nonzero = grid.values[query] != 0  # half are 0, and formatting is slow
         cells[is_nonzero] = grid.values[query, is_nonzero].astype(str)
-        if grid.sight is not None:
-            visibility = grid.sight[query]
+        if grid.visibility is not None:
+            visibility = grid.visibility[query]
             if grid.stage is Stage.CAUSAL:
-                cells[visibility != Sight.SEEN] = ""  # spreadsheets have no minus infinity
+                cells[visibility != Visibility.SEEN] = ""  # spreadsheets have no minus infinity
             else:
                 cells[visibility == UNPAIRED] = ""
         return [labels[query], *cells.tolist()]

@@ -23,7 +23,7 @@ from headscope.models.tokenizers.base import Tokens
 from headscope.models.training.recipe import RANGES, Recipe
 
 if TYPE_CHECKING:
-    from headscope.explorer.compute.second_model import OtherInfo
+    from headscope.explorer.compute.second_model import ModelBInfo
     from headscope.explorer.compute.timeline_cursor import TimelineInfo
 
 
@@ -33,7 +33,7 @@ def script(frame: Frame) -> str:
     if frame.focus:
         pinned_position = frame.tokens.find(frame.state.pinned)
         position = -1 if pinned_position is None else pinned_position
-        trace_name = subject(frame)
+        trace_name = shown_trace_name(frame)
         lines += [
             "",
             f"head, position = {frame.state.head}, {position}",
@@ -85,7 +85,7 @@ def setup_lines(frame: Frame) -> list[str]:
         ]
     else:
         design = state.design_in_use
-        model_code = _model_code(state.model, frame.timeline, frame.opened.about.revision)
+        model_code = _model_code(state.model, frame.timeline, frame.model_info.metadata.revision)
         lines = _design_lines(design) if design else [f"model = {model_code}"]
         lines += _text_lines("text", frame.a)
     if frame.b is not None:
@@ -124,12 +124,12 @@ def with_imports(lines: list[str]) -> str:
     return "\n".join([f"from headscope.models import {', '.join(names)}", "", *lines, ""])
 
 
-def subject(frame: Frame) -> str:
+def shown_trace_name(frame: Frame) -> str:
     """Returns the script's name for the trace that the window shows."""
     return "other" if frame.state.shows_b else "trace"
 
 
-def unmasked(frame: Frame) -> str:
+def unmasked_run_code(frame: Frame) -> str:
     """Returns the script's expression that runs the shown text with no masks."""
     return _run_code("text_b" if frame.state.shows_b else "text", frame.state, "None")
 
@@ -179,7 +179,7 @@ def _compare_models_lines(frame: Frame) -> list[str]:
     return [f"changes = compare_models(model, other_model, {texts}, masks={masks})"]
 
 
-def _other_model_code(other: OtherInfo, state: State) -> str:
+def _other_model_code(other: ModelBInfo, state: State) -> str:
     if state.other_model and state.other_model.untrained:
         return f"{_model_code(other.choice, other.timeline, other.first.revision)}.untrained()"
     return _model_code(other.choice, other.timeline, other.about.revision if other.about else "")
@@ -188,7 +188,7 @@ def _other_model_code(other: OtherInfo, state: State) -> str:
 def _model_code(choice: ModelChoice, timeline: TimelineInfo | None, revision: str) -> str:
     """Returns the script's expression that loads or trains a model."""
     if timeline and timeline.recipe:
-        return f"{training(timeline.recipe)}.model({timeline.step})"
+        return f"{training_code(timeline.recipe)}.model({timeline.step})"
     if timeline and timeline.source:
         choice = ModelChoice(timeline.source, **asdict(timeline.given))
     choice = replace(choice, source=portable(choice.source))
@@ -211,7 +211,7 @@ def _plain_fields(choice: ModelChoice) -> dict[str, object]:
     return fields
 
 
-def training(recipe: Recipe) -> str:
+def training_code(recipe: Recipe) -> str:
     """Returns the script's expression that trains a tiny model by a recipe."""
     options = "".join(f", {name}={getattr(recipe, name)}" for name in RANGES)
     return f"train_tiny({recipe.task.value!r}{options})"
@@ -229,7 +229,7 @@ def _view_lines(frame: Frame, result: object) -> list[str]:
 def _text_lines(name: str, tokens: Tokens) -> list[str]:
     if tokens.fitting is None:
         return [f"{name} = {list(tokens.ids)}  # ids, since no text splits into exactly these"]
-    note = ["# The text is cut to fit the model's context."] if tokens.left_out else []
+    note = ["# The text is cut to fit the model's context."] if tokens.n_truncated else []
     return [*note, f"{name} = {tokens.fitting!r}"]
 
 
@@ -261,10 +261,11 @@ def _grid_lines(frame: Frame) -> list[str]:
 
 
 def _link_estimate_lines(frame: Frame) -> list[str]:
-    if not (frame.matters and frame.matters.asked):
+    if not (frame.link_effects and frame.link_effects.question):
         return []
-    target, rival = frame.matters.asked.spelled
-    call = f"find_links({subject(frame)}, {target!r}, {rival!r}, {frame.matters.position})"
+    target, rival = frame.link_effects.question.spelled
+    position = frame.link_effects.position
+    call = f"find_links({shown_trace_name(frame)}, {target!r}, {rival!r}, {position})"
     return [f"grid = {call}.effects[head]  # estimates"]
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.exports import figures
-from headscope.explorer.exports.numbers import Rows, guarded
+from headscope.explorer.exports.numbers import Rows, as_safe_cell
 from headscope.explorer.exports.script import start_option
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.study import SPREAD, cell_name, ranking_columns, study_heatmap
-from headscope.language import sentences, tr
+from headscope.language import join_sentences, tr
 from headscope.models.analysis.studies.summary import Summary
-from headscope.models.tokenizers.spacing import as_list
+from headscope.models.tokenizers.answer_syntax import as_list
 from headscope.widgets.base.scales import Array
 from headscope.widgets.charts.heatmap_figure import Cell
 
@@ -50,7 +50,7 @@ def figure(
         meaning=value_name,
         done=study.done,
     )
-    finding = sentences(finding, "" if SPREAD in finding else SPREAD)
+    finding = join_sentences(finding, "" if SPREAD in finding else SPREAD)
     return figures.beside(figures.caption(frame, finding, texts=False), *parts)
 
 
@@ -60,7 +60,7 @@ def table(frame: Frame, study: StudyResult, *, with_rest: bool = False) -> Rows:
     The columns of any MLPs come last. The flag adds a column, “rest”, for the part of the logit
     difference that the cells do not account for.
     """
-    n_heads = frame.opened.config.n_heads
+    n_heads = frame.model_info.config.n_heads
     all_cells = [(layer, column) for layer, column in np.ndindex(*study.effect.mean.shape)]
     mlp_cells = []
     if not study.places:
@@ -97,8 +97,8 @@ def table(frame: Frame, study: StudyResult, *, with_rest: bool = False) -> Rows:
             as_list(field) if isinstance(field, tuple) else str(field or "") for field in fields
         ]
         number = index + 1
-        skip_reason = guarded(number, study.skipped[index]) if index in study.skipped else ""
-        rows.append([*(guarded(number, text) for text in texts), skip_reason, *values[index]])
+        skip_reason = as_safe_cell(number, study.skipped[index]) if index in study.skipped else ""
+        rows.append([*(as_safe_cell(number, text) for text in texts), skip_reason, *values[index]])
     statistic_names = ("mean", "standard deviation", "standard error")
     for name, statistic in zip(statistic_names, Summary.of(values), strict=True):
         rows.append([name, "", "", "", "", *statistic])

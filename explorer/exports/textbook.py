@@ -1,7 +1,12 @@
 """Writes a script that computes the chosen head in plain torch, as a textbook would."""
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.exports.script import setup_lines, subject, table_code, with_imports
+from headscope.explorer.exports.script import (
+    setup_lines,
+    shown_trace_name,
+    table_code,
+    with_imports,
+)
 from headscope.models.core.config import Rotary
 from headscope.models.designs.design import Design, input_rows, words_of
 
@@ -12,10 +17,10 @@ def textbook(frame: Frame) -> str:
     """Returns a script that computes the chosen head's attention and context vectors."""
     head = frame.state.head
     layer, head_index = head
-    if designs := frame.opened.about.designs:
+    if designs := frame.model_info.metadata.designs:
         return _design_script(frame, designs[head_index])
-    config = frame.opened.config
-    parameter_names = frame.opened.parts
+    config = frame.model_info.config
+    parameter_names = frame.model_info.parts
     scoring = frame.scoring
 
     def norm_lines(name: str, part: str) -> list[str]:
@@ -35,7 +40,7 @@ def textbook(frame: Frame) -> str:
     lines = [
         *setup_lines(frame),
         f"w = model.head_parameters({head})",
-        f"x = torch.tensor({subject(frame)}.residual({layer}))  # [tokens, width]",
+        f"x = torch.tensor({shown_trace_name(frame)}.residual({layer}))  # [tokens, width]",
         "",
         *norm_lines("x", "norm"),
         *projection_lines("queries", "query"),

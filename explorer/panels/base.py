@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
 from headscope.explorer.session.store import Store
 from headscope.language import tr
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.base.theme import PADDING
-from headscope.widgets.controls.veil import Veil
+from headscope.widgets.controls.dimming import DimmingOverlay
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -60,7 +60,7 @@ class Freshness(Enum):
         return self in (Freshness.BEHIND, Freshness.AHEAD)
 
 
-class Follower(QFrame):
+class StoreObserver(QFrame):
     """A widget that observes the Store. Its controls show the State, and its results the Frame."""
 
     def __init__(self, store: Store) -> None:
@@ -70,7 +70,7 @@ class Follower(QFrame):
         self._preview_tokens: Tokens | None = None  # set while a preview is shown
         self.numbers: list[QWidget] = []  # these are dimmed while out of date
         self.selection = store.selection  # its positions refer to the tokens that are shown
-        self._overlays: dict[QWidget, Veil] = {}
+        self._overlays: dict[QWidget, DimmingOverlay] = {}
         store.changed.connect(self._on_state_changed)
         store.framed.connect(self.redraw)
         store.lagged.connect(self._update_overlays)
@@ -81,7 +81,7 @@ class Follower(QFrame):
         latest = self.store.latest
         if latest and self._preview_tokens is not None and self._preview_tokens != latest.tokens:
             return Freshness.AHEAD
-        if latest and not latest.is_whole and not self.has_part(latest):
+        if latest and not latest.is_complete and not self.has_part(latest):
             return Freshness.BEHIND
         return Freshness.LATE if self.store.is_late else Freshness.CURRENT
 
@@ -112,7 +112,7 @@ class Follower(QFrame):
 
     def catch_up(self) -> None:
         """Brings a newly made widget and its children up to date with the Store."""
-        for widget in [*self.findChildren(Follower), self]:
+        for widget in [*self.findChildren(StoreObserver), self]:
             widget._on_state_changed()
             widget.redraw()
             widget._on_selection_changed()
@@ -167,15 +167,15 @@ class Follower(QFrame):
             return
         for widget in self.numbers:
             if widget not in self._overlays:
-                self._overlays[widget] = Veil(widget)
+                self._overlays[widget] = DimmingOverlay(widget)
             self._overlays[widget].set(blocks=freshness.has_other_tokens, dims=freshness.is_dimmed)
 
 
-class Panel(Follower):
+class Panel(StoreObserver):
     """A widget that observes the Store, and is drawn as a card with a border."""
 
     def fill(self, layout: QLayout) -> None:
-        sized(layout.setContentsMargins, PADDING, PADDING - 3, PADDING, PADDING - 3)
+        apply_scaled(layout.setContentsMargins, PADDING, PADDING - 3, PADDING, PADDING - 3)
         self.setLayout(layout)
 
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from headscope.explorer.panels.kinds import favourites
-from headscope.language import Message, sentences, tr
-from headscope.models.analysis.one_head.taste import Taste, Verdict
+from headscope.language import Message, join_sentences, tr
+from headscope.models.analysis.one_head.preference import Selectivity, WordPreference
 from headscope.models.masks import MaskValue, Mode
 from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
-from headscope.widgets.base.scales import Array, signed
+from headscope.widgets.base.scales import Array, format_signed
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -25,7 +25,7 @@ class HasWordPreference(Protocol):
     """The result of a view that measures which words the chosen token looks for."""
 
     @property
-    def looks_for(self) -> Taste | None: ...
+    def looks_for(self) -> WordPreference | None: ...
 
 
 class Description(NamedTuple):
@@ -90,7 +90,7 @@ def describe_by_rule(
         sentence = tr(
             "Mostly rests on {first}. Otherwise it {does}.", first=sink_name, does=rule.does
         )
-    elif text_fit and rule.fit.resting >= MOSTLY:
+    elif text_fit and rule.fit.sink_share >= MOSTLY:
         sentence = tr("When it is not resting, it {does}.", does=rule.does)
     if rule.fit.is_poor:
         return Description(sentence, tr("Only a rough description: it does more than this."))
@@ -107,7 +107,7 @@ def _describe_without_rule(frame: Frame, focus: Focus, reason: str) -> Descripti
     """
     preference = focus.view.looks_for if isinstance(focus.view, HasWordPreference) else None
     findings = []
-    if preference and preference.verdict is Verdict.KINDS and not preference.is_broad:
+    if preference and preference.verdict is Selectivity.KINDS and not preference.is_broad:
         findings.append(tr("It looks for {kinds} here.", kinds=favourites(preference)))
     copying = _copying_score(frame)
     if copying is not None and round(abs(copying), 1) >= CLEAR_COPYING:
@@ -117,7 +117,7 @@ def _describe_without_rule(frame: Frame, focus: Focus, reason: str) -> Descripti
             findings.append(tr("It makes the token that it looks at less likely to come next."))
     if not findings:
         return Description(reason, tr("Click a word to see what it looks for there."))
-    return Description(sentences(*findings), reason)
+    return Description(join_sentences(*findings), reason)
 
 
 def statistics_sentences(frame: Frame, text_fit: Overlap | None, rule: Rule) -> list[str]:
@@ -127,8 +127,8 @@ def statistics_sentences(frame: Frame, text_fit: Overlap | None, rule: Rule) -> 
             "Overlap with its rule: {overlap:.0%}, and {awake:.0%} when not resting "
             "({baseline:.0%} with no rule).",
             overlap=rule.overlap,
-            awake=rule.fit.awake,
-            baseline=rule.baseline.awake,
+            awake=rule.fit.off_sink,
+            baseline=rule.baseline.off_sink,
         )
     ]
     if text_fit:
@@ -136,13 +136,16 @@ def statistics_sentences(frame: Frame, text_fit: Overlap | None, rule: Rule) -> 
             tr(
                 "On your text: {whole:.0%}, and {awake:.0%}.",
                 whole=text_fit.whole,
-                awake=text_fit.awake,
+                awake=text_fit.off_sink,
             )
         )
     copying = _copying_score(frame)
     if copying is not None:
         lines.append(
-            tr("It adds {logits} logits to the token that it looks at.", logits=signed(copying, 1))
+            tr(
+                "It adds {logits} logits to the token that it looks at.",
+                logits=format_signed(copying, 1),
+            )
         )
     return lines
 

@@ -10,22 +10,22 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Side, State
-from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.panels.checked_editor import checked_editor
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import Room
 from headscope.language import Message, tr
 from headscope.models.tokenizers.base import Anchor, Tokens
-from headscope.widgets.base.layout import boxed, chain_focus, row
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.layout import chain_focus, row, widget_with
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.controls.buttons import Segments, button
 from headscope.widgets.controls.editor import Editor, Highlight
-from headscope.widgets.controls.labels import Line, Plain
+from headscope.widgets.controls.labels import ElidedLabel, PlainLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.compute.second_model import OtherInfo
+    from headscope.explorer.compute.second_model import ModelBInfo
     from headscope.models.analysis.pairing import Pairing
 
 SIDE_OPTIONS = (
@@ -39,7 +39,7 @@ SIDE_OPTIONS = (
 )
 
 
-class Editors(Follower):
+class Editors(StoreObserver):
     """The editors of texts A and B, with the buttons that compare, swap and close them."""
 
     def __init__(self, context: ViewContext, before: QWidget, *after: QWidget) -> None:
@@ -52,20 +52,20 @@ class Editors(Follower):
         self.sides = Segments(SIDE_OPTIONS)
         self.swap = button(tr("Swap"), tr("Exchange A and B"), store.swap)
         self.close_b = button(tr("Close B"), tr("Go back to one text and one model"), store.close_b)
-        self.model_b = Line()
+        self.model_b = ElidedLabel()
         self.fetch = button(
             tr("Open"), tr("Open model B"), partial(context.start, Task.OTHER_MODEL)
         )
-        label_a = Plain("A", "title")
-        label_b = Plain("B", "title")
-        b_buttons = boxed(row(self.fetch, self.swap, self.close_b, None))
+        label_a = PlainLabel("A", "title")
+        label_b = PlainLabel("B", "title")
+        b_buttons = widget_with(row(self.fetch, self.swap, self.close_b, None))
         self._b_widgets = [label_a, label_b, self.sides, b_buttons]
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        sized(layout.setSpacing, 5)
+        apply_scaled(layout.setSpacing, 5)
         layout.setColumnStretch(2, 1)
         grid_rows = (
-            (before, label_a, self.a, boxed(row(self.compare, *after))),
+            (before, label_a, self.a, widget_with(row(self.compare, *after))),
             (self.sides, label_b, self.b, b_buttons),
         )
         for row_index, widgets in enumerate(grid_rows):
@@ -118,7 +118,7 @@ class Editors(Follower):
             return
         shown_editor = self.b if frame.state.shows_b else self.a
         pairing_a = frame.pairing
-        pairing_b = pairing_a.turned if pairing_a else None
+        pairing_b = pairing_a.swapped if pairing_a else None
         for editor, tokens, pairing in ((self.a, frame.a, pairing_a), (self.b, frame.b, pairing_b)):
             if tokens is not None and tokens.text == editor.content and not editor.isHidden():
                 highlights = _difference_highlights(tokens, pairing)
@@ -159,7 +159,7 @@ def _text_of(state: State, side: Side) -> str:
     return run.text if run else ""
 
 
-def _model_b_status(frame: Frame, other: OtherInfo) -> str:
+def _model_b_status(frame: Frame, other: ModelBInfo) -> str:
     if other.about:
         return tr("{model}. It reads the same tokens as A.", model=other.title)
     if other.refusal:

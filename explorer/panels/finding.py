@@ -10,12 +10,12 @@ from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.state import Fold, State
-from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.panels.fold import FoldOut
-from headscope.explorer.panels.view import R, ViewContext, ViewOf
+from headscope.explorer.panels.view import R, ResultView, ViewContext
 from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import Pane, View
-from headscope.language import sentences, tr
+from headscope.language import join_sentences, tr
 from headscope.widgets.base.layout import Item, column, row
 from headscope.widgets.controls.buttons import Segments, button, plain_caption, restyle
 from headscope.widgets.controls.labels import Label
@@ -29,16 +29,16 @@ class Statement(NamedTuple):
     statistics: str = ""
 
     def __str__(self) -> str:
-        return sentences(*self)
+        return join_sentences(*self)
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     if seconds < 100:
         return tr("{seconds:.0f} s", seconds=max(seconds, 1))
     return tr("{minutes:.0f} minutes", minutes=seconds / 60)
 
 
-class Finding(Follower):
+class Finding(StoreObserver):
     """Shows a view's Statement, with the buttons that apply to it, such as Start or Cancel."""
 
     def __init__(
@@ -55,7 +55,7 @@ class Finding(Follower):
         self.statistics.hide()
         self.start = button(tr("Start"), tr("Start this work"), partial(context.start, Task.VIEW))
         self.cancel = button(tr("Cancel"), tr("Stop this work"), context.cancel)
-        self.mend = button(
+        self.fix_answer = button(
             "",
             tr("Ask for the first token of what you typed"),
             self._use_first_token,
@@ -71,7 +71,13 @@ class Finding(Follower):
                 (True, tr("All pairs"), tr("Show the whole set")),
             ]
         )
-        self._optional_buttons = self.start, self.cancel, self.mend, self.compare, self.example
+        self._optional_buttons = (
+            self.start,
+            self.cancel,
+            self.fix_answer,
+            self.compare,
+            self.example,
+        )
         labels = column(self.headline, self.summary, spacing=1)
         layout = row(labels, *self._optional_buttons, *extra_buttons, self.scope)
         layout.setStretchFactor(labels, 1)
@@ -92,7 +98,7 @@ class Finding(Follower):
     def clear(self) -> None:
         self._show(Statement(""))
 
-    def say(self, frame: Frame, statement: Statement, *, example: bool = False) -> None:
+    def show_statement(self, frame: Frame, statement: Statement, *, example: bool = False) -> None:
         """Shows a statement, with Start or Cancel if the view's work is stopped or running."""
         buttons = []
         if Task.VIEW in frame.stopped:
@@ -103,17 +109,17 @@ class Finding(Follower):
             buttons.append(self.example)
         self._show(statement, *buttons)
 
-    def explain(self, no_result: NoResult) -> None:
+    def show_no_result(self, no_result: NoResult) -> None:
         """Says why there is nothing to show, and offers what to do about it."""
         self._no_result = no_result
-        if no_result.mend:
-            _, _, token_label = no_result.mend
-            self.mend.setText(plain_caption(tr("Use “{token}”", token=token_label)))
-        buttons = [self.mend if no_result.mend else self.example]
-        if no_result.wants_b and self.store.state.b is None:
+        if no_result.answer_fix:
+            _, _, token_label = no_result.answer_fix
+            self.fix_answer.setText(plain_caption(tr("Use “{token}”", token=token_label)))
+        buttons = [self.fix_answer if no_result.answer_fix else self.example]
+        if no_result.needs_text_b and self.store.state.b is None:
             buttons.append(self.compare)
         statement = Statement(no_result.headline, no_result.problem)
-        self._show(statement, *buttons, is_warning=not no_result.wants_b)
+        self._show(statement, *buttons, is_warning=not no_result.needs_text_b)
 
     def _show(self, statement: Statement, *buttons: QPushButton, is_warning: bool = False) -> None:
         self.headline.setText(statement.headline)
@@ -124,12 +130,12 @@ class Finding(Follower):
             widget.setVisible(widget in buttons)
 
     def _use_first_token(self) -> None:
-        if self._no_result.mend:
-            answer, text, _ = self._no_result.mend
+        if self._no_result.answer_fix:
+            answer, text, _ = self._no_result.answer_fix
             self.store.ask(**{answer: text})
 
 
-class FindingView(ViewOf[R]):
+class FindingView(ResultView[R]):
     """A view that states its result in a sentence at its top."""
 
     finding: Finding
@@ -139,4 +145,4 @@ class FindingView(ViewOf[R]):
         super().blank(hint)
 
     def explain(self, frame: Frame, no_result: NoResult) -> None:
-        self.finding.explain(no_result)
+        self.finding.show_no_result(no_result)

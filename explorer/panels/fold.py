@@ -4,14 +4,14 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from headscope.explorer.document.state import Fold, State
-from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.session.store import Store
-from headscope.language import sentences, tr
-from headscope.widgets.base.layout import Item, boxed, column, row
+from headscope.language import join_sentences, tr
+from headscope.widgets.base.layout import Item, column, row, widget_with
 from headscope.widgets.controls.buttons import toggle
 
 
-class FoldOut(Follower):
+class FoldOut(StoreObserver):
     """A caption that shows or hides what is under it."""
 
     def __init__(self, store: Store, fold: Fold, caption: str, *content: Item) -> None:
@@ -20,7 +20,7 @@ class FoldOut(Follower):
         self._caption = caption
         self.button = toggle(caption, tr("Show this part, or hide it again"), self._on_toggled)
         self.button.setProperty("fold", True)
-        self.content = boxed(column(*content, spacing=3))
+        self.content = widget_with(column(*content, spacing=3))
         self.setLayout(column(row(self.button, None), self.content, spacing=2))
         self.show_state(store.shown)
 
@@ -28,7 +28,7 @@ class FoldOut(Follower):
         is_open = self._fold in state.unfolded
         if self.is_new(is_open):
             self.button.setChecked(is_open)
-            self.button.setText(sentences("▾" if is_open else "▸", self._caption))
+            self.button.setText(join_sentences("▾" if is_open else "▸", self._caption))
             self.content.setVisible(is_open)
 
     def _on_toggled(self, is_open: bool) -> None:

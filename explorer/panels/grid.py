@@ -20,12 +20,12 @@ from headscope.models.core.scoring import Stage
 from headscope.models.heads import head_name
 from headscope.models.masks import OFF, Mode
 from headscope.widgets.base.layout import column, row
-from headscope.widgets.base.scales import Scale, precise
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.scales import Scale, format_precise
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.grid import ZOOM_STEP, Grid
 from headscope.widgets.charts.grid_figure import GridData, MaskedLinks
 from headscope.widgets.controls.buttons import Choice, MenuButton, Segments, add_action, button
-from headscope.widgets.controls.labels import Line
+from headscope.widgets.controls.labels import ElidedLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -76,8 +76,8 @@ VALUE_NAMES = {
 
 def why_no_grid(frame: Frame, focus: Focus) -> str:
     """Returns the reason why the grid has no numbers, or "" if it has some."""
-    if frame.matters and focus.grid.pattern is Pattern.MATTERS:
-        return frame.matters.why_none
+    if frame.link_effects and focus.grid.pattern is Pattern.MATTERS:
+        return frame.link_effects.why_none
     return ""
 
 
@@ -90,7 +90,7 @@ def masked_links(frame: Frame, focus: Focus) -> MaskedLinks:
         assert unmasked_weights is not None
         if links[link] is MUTE:
             return tr("You muted it: it passes on the head's mean value.")
-        weight = precise(unmasked_weights[link])
+        weight = format_precise(unmasked_weights[link])
         if links[link] == CUT:
             return tr("You cut it. The head's own weight is {weight}.", weight=weight)
         return tr("You hold it. The head's own weight is {weight}.", weight=weight)
@@ -117,8 +117,8 @@ def grid_data(frame: Frame, focus: Focus) -> GridData:
         values=grid.values,
         scale=Scale(grid.limit, signed=is_signed),
         meaning=value_name or estimate_name(frame),
-        sight=grid.sight,
-        unseen="−∞" if grid.stage is Stage.CAUSAL and not frame.subtracts else "",
+        visibility=grid.visibility,
+        hidden_styles="−∞" if grid.stage is Stage.CAUSAL and not frame.subtracts else "",
         badge=tr("masked: {summary}", summary=mask_summary) if mask_summary else "",
         is_dimmed=mode in (*OFF, Mode.RULE),
         masked=masked_links(frame, focus),
@@ -140,15 +140,15 @@ class HeadMenu(MenuButton):
 
     def _list_heads(self) -> None:
         menu = self.menu()
-        opened = self._store.opened
+        model_info = self._store.model_info
         menu.clear()
         for old_submenu in menu.findChildren(QMenu):
             old_submenu.deleteLater()
-        if not opened:
+        if not model_info:
             return
-        for layer in range(opened.config.n_layers):
+        for layer in range(model_info.config.n_layers):
             submenu = menu.addMenu(tr("Layer {layer}", layer=layer))
-            for head_index in range(opened.config.n_heads):
+            for head_index in range(model_info.config.n_heads):
                 head = (layer, head_index)
                 add_action(submenu, head_name(head), "", partial(self._store.choose_head, head))
 
@@ -158,7 +158,7 @@ class GridPanel(Panel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading = Line(tr("Attention"), "title")
+        self.heading = ElidedLabel(tr("Attention"), "title")
         self.grid = Grid()
         self.stages = Segments(STAGE_OPTIONS)
         self.pattern = Choice(
@@ -168,7 +168,7 @@ class GridPanel(Panel):
         for stage, caption, tip in STAGE_OPTIONS[:-1]:  # the stages before the softmax
             choose = partial(store.update, grid=GridChoices(stage=stage))
             add_action(self.pattern.menu(), tr("Scores: {caption}", caption=caption), tip, choose)
-        sized(self.heading.setMinimumWidth, 70)
+        apply_scaled(self.heading.setMinimumWidth, 70)
         zoom = self.grid.zoom_by
         self.zoom_out = button("−", tr("Zoom out"), partial(zoom, 1 / ZOOM_STEP), tr("Zoom out"))
         self.zoom_in = button("+", tr("Zoom in"), partial(zoom, ZOOM_STEP), tr("Zoom in"))
@@ -179,7 +179,7 @@ class GridPanel(Panel):
         for widget in (self.pattern, self.fit, self.zoom_out, self.zoom_in):
             widget.setProperty("tight", True)
         self.head = HeadMenu(store)  # it stands in for the wall of heads, where that is not shown
-        self.hint = Line(look="note")
+        self.hint = ElidedLabel(look="note")
         heading = row(
             self.head, self.heading, self.fit, self.pattern, self.zoom_out, self.zoom_in, spacing=4
         )
@@ -201,9 +201,9 @@ class GridPanel(Panel):
         self.stages.setVisible(shows_arithmetic or state.grid.stage is not Stage.SOFTMAX)
         self.stages.show_value(state.grid.stage)
         self._show_pattern_caption(state)
-        if opened := self.store.opened:
+        if model_info := self.store.model_info:
             layer, _ = state.head
-            divisor = divisor_text(opened.config.scoring(layer))
+            divisor = divisor_text(model_info.config.scoring(layer))
             self.stages.buttons[Stage.SCALED].setText(f"÷ {divisor}")
 
     def _show_pattern_caption(self, state: State) -> None:

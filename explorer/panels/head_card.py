@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.masks import value_of
 from headscope.explorer.document.state import Fold
-from headscope.explorer.panels.base import Follower, Landmark, Panel
+from headscope.explorer.panels.base import Landmark, Panel, StoreObserver
 from headscope.explorer.panels.card_words import describe, statistics_sentences
-from headscope.explorer.panels.finding import duration
+from headscope.explorer.panels.finding import format_duration
 from headscope.explorer.panels.fold import FoldOut
 from headscope.explorer.panels.mask_menus import add_finer_masks
 from headscope.explorer.panels.strength import StrengthDial
 from headscope.explorer.panels.wall import WallView
 from headscope.explorer.panels.words import head_words
 from headscope.explorer.session.store import Store
-from headscope.language import Message, capitalised, sentences, tr, translated
+from headscope.language import Message, capitalised, join_sentences, tr, translated
 from headscope.models.heads import Head
 from headscope.models.masks import Mode
-from headscope.widgets.base.glossary import explained
-from headscope.widgets.base.layout import Scroller, column, row, rule
+from headscope.widgets.base.glossary import definitions_in
+from headscope.widgets.base.layout import Scroller, column, row, separator_line
 from headscope.widgets.controls.buttons import (
     MenuButton,
     Segments,
@@ -28,7 +28,7 @@ from headscope.widgets.controls.buttons import (
     plain_tip,
     toggle,
 )
-from headscope.widgets.controls.labels import Label, Line
+from headscope.widgets.controls.labels import ElidedLabel, Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -61,17 +61,17 @@ class HeadsPanel(Panel):
         super().__init__(store)
         self.all = WallView(store)
         self.card = HeadCard(store)
-        layout = column(self.all, rule(), self.card)
+        layout = column(self.all, separator_line(), self.card)
         layout.setStretch(0, 1)
         self.fill(column(Scroller(layout)))
 
 
-class HeadCard(Follower):
+class HeadCard(StoreObserver):
     """Says what the chosen head does. The other masks and the statistics fold out."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading = Line(look="title")
+        self.heading = ElidedLabel(look="title")
         self.rule = Label(lines=2)
         self.verdict = Label(look="note")
         self.figures = Label(look="note")
@@ -133,7 +133,7 @@ class HeadCard(Follower):
     def _is_replaced_by_slider(self) -> bool:
         state = self.store.shown
         frame = self.store.frame
-        replaced_heads = frame.safest[: state.rule_heads] if frame else []
+        replaced_heads = frame.rule_order[: state.rule_heads] if frame else []
         return value_of(state.masks, *state.head) is None and state.head in replaced_heads
 
     def show_state(self, state: State) -> None:
@@ -154,7 +154,7 @@ class HeadCard(Follower):
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         self.show_state(self.store.shown)
         head = frame.state.head
-        if wiring := frame.opened.about.wiring.get(head):
+        if wiring := frame.model_info.metadata.wiring.get(head):
             self._show_texts(
                 wiring.does,
                 tr("It is wired by hand to do this."),
@@ -162,10 +162,10 @@ class HeadCard(Follower):
             )
         elif rule := frame.rules.get(head):
             description = describe(frame, focus, rule)
-            statistics = sentences(*statistics_sentences(frame, focus.fit, rule))
+            statistics = join_sentences(*statistics_sentences(frame, focus.fit, rule))
             self._show_texts(description.sentence, description.verdict, statistics)
             tip_lines = [
-                explained(tr("Overlap")),
+                definitions_in(tr("Overlap")),
                 "",
                 tr("In many other sentences: {rule}", rule=rule),
                 "",
@@ -177,7 +177,7 @@ class HeadCard(Follower):
             self.show_nothing(self._no_rule_message(frame))
 
     def _no_rule_message(self, frame: Frame) -> str:
-        if frame.opened.about.designs:
+        if frame.model_info.metadata.designs:
             return tr("This head is made by hand. Make a head → By hand has its numbers.")
         plan = (self.store.frame or frame).plan  # an early Frame has none
         fit_seconds = plan.seconds.get(Task.RULES)  # None unless the fit waits to be started
@@ -185,7 +185,7 @@ class HeadCard(Follower):
             return tr(
                 "No rule yet. Resume, in the status bar, starts the fit, which takes about "
                 "{duration}.",
-                duration=duration(fit_seconds),
+                duration=format_duration(fit_seconds),
             )
         if fit_seconds is not None:
             return tr("No rule yet. Resume, in the status bar, starts the fit.")

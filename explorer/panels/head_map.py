@@ -12,7 +12,7 @@ from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.session.store import Store
 from headscope.language import labelled, tr, translated
 from headscope.models.heads import head_name
-from headscope.widgets.base.scales import Array, Scale, precise
+from headscope.widgets.base.scales import Array, Scale, format_precise
 from headscope.widgets.charts.heatmap import Heatmap
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def layer_names(frame: Frame) -> list[str]:
-    return [f"L{layer}" for layer in range(frame.opened.config.n_layers)]
+    return [f"L{layer}" for layer in range(frame.model_info.config.n_layers)]
 
 
 def window_name(layers: range) -> str:
@@ -38,12 +38,12 @@ def head_heat(
 
     `extra_tip` gives text to append to a cell's tooltip.
     """
-    n_heads = frame.opened.config.n_heads
+    n_heads = frame.model_info.config.n_heads
 
     def describe(cell: Cell) -> str:
         layer, column = cell
         name = tr("Head {head}", head=head_name(cell)) if column < n_heads else f"MLP {layer}"
-        number = tr("not known yet") if np.isnan(values[cell]) else precise(values[cell])
+        number = tr("not known yet") if np.isnan(values[cell]) else format_precise(values[cell])
         return f"{name}\n{translated(labelled(value_name, number))}{extra_tip(cell)}"
 
     n_columns = values.shape[1]
@@ -89,8 +89,8 @@ class HeadMap(Heatmap):
             self._store.choose_head(cell)
 
     def _is_head(self, cell: Cell | None) -> bool:
-        opened = self._store.opened
-        if not (cell and opened):
+        model_info = self._store.model_info
+        if not (cell and model_info):
             return False
         _, column = cell
-        return column < opened.config.n_heads
+        return column < model_info.config.n_heads

@@ -11,18 +11,18 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QMenu, QWidget
 
 from headscope.explorer.document.history import UndoLabel
-from headscope.explorer.document.masks import carried
+from headscope.explorer.document.masks import with_moved_tokens
 from headscope.explorer.panels.words import quoted
 from headscope.explorer.session.store import Store
-from headscope.language import Message, listed, tr, translated
-from headscope.models.analysis.one_head.taste import Taste, Verdict
+from headscope.language import Message, join_with_and, tr, translated
+from headscope.models.analysis.one_head.preference import Selectivity, WordPreference
 from headscope.models.tokenizers.base import Anchor
-from headscope.models.tokenizers.keeping import with_token
+from headscope.models.tokenizers.kept_tokens import with_token
 from headscope.models.word_kinds import OWN, plural
-from headscope.widgets.base.glossary import explained
+from headscope.widgets.base.glossary import definitions_in
 from headscope.widgets.base.layout import column
-from headscope.widgets.base.scales import Scale, precise, whole_percent
-from headscope.widgets.base.sizes import px, sized
+from headscope.widgets.base.scales import Scale, format_precise, whole_percent
+from headscope.widgets.base.sizes import apply_scaled, px
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.charts.table import Table
@@ -41,33 +41,33 @@ BROADER_KINDS = {"plural": "noun", "past verb": "verb"}
 TIP = Message("Click a kind to see its words, and a word to put it in your text.")
 
 
-class Trial(NamedTuple):
+class LinkProbe(NamedTuple):
     """A link's weights when other words are put at its query's position or at its key's."""
 
-    taste: Taste
+    preference: WordPreference
     place: int  # where the other words are put
     query: int
     key: int
 
 
-def favourites(preference: Taste) -> str:
+def favourites(preference: WordPreference) -> str:
     """Returns the kinds that stand out, as in “names and nouns”."""
     kinds = (
         BROADER_KINDS[kind] if BROADER_KINDS.get(kind) in preference.favourites else kind
         for kind in preference.favourites
     )
-    return listed([plural(kind) for kind in dict.fromkeys(kinds)])
+    return join_with_and([plural(kind) for kind in dict.fromkeys(kinds)])
 
 
-def _one_kind_per_word(frame: Frame, preference: Taste) -> Taste:
+def _one_kind_per_word(frame: Frame, preference: WordPreference) -> WordPreference:
     """Makes each word a kind of its own, for a model whose words are all of one kind."""
     (ids,) = preference.words.values()
-    tokenizer = frame.opened.tokenizer
+    tokenizer = frame.model_info.tokenizer
     kinds = {f"“{tokenizer.label(token)}”": (token,) for token in ids}
-    return Taste.of(kinds, ids, preference.every_weight, preference.real)
+    return WordPreference.of(kinds, ids, preference.every_weight, preference.real)
 
 
-def _collapsed_rows(preference: Taste) -> list[str | None]:
+def _collapsed_rows(preference: WordPreference) -> list[str | None]:
     """Returns the first kinds, the user's own words and the last kind, with None for the rest."""
     *upper_kinds, last_kind = preference.ranked
     rows: list[str | None] = [
@@ -99,15 +99,15 @@ def _row_tip(name: str, weight: float) -> str:
     if np.isnan(weight):
         return name
     name = translated(name)
-    return f"{explained(name) or name}\n{translated(VALUE_NAME)} {precise(weight)}"
+    return f"{definitions_in(name) or name}\n{translated(VALUE_NAME)} {format_precise(weight)}"
 
 
 def kind_columns(
-    preference: Taste, rows: list[str | None], ink: Role, title: str = ""
+    preference: WordPreference, rows: list[str | None], ink: Role, title: str = ""
 ) -> list[Column]:
     """Returns a chart of the kinds in `rows`, where None stands for all those that are left out."""
     collapsed_label = tr("{count} more…", count=len(preference.ranked) - len(rows) + 1)
-    has_favourites = preference.verdict is Verdict.KINDS
+    has_favourites = preference.verdict is Selectivity.KINDS
     emphasised_kinds = preference.favourites if has_favourites else preference.ranked
     return weight_columns(
         [plural(kind) if kind else collapsed_label for kind in rows],
@@ -134,7 +134,7 @@ class Chart(QWidget):
         self.table.hint = hint
         self.table.show_columns(columns)
         n_rows = max(self.table.count, N_LEADING_KINDS + 2)
-        sized(self.table.setFixedHeight, n_rows * self.table.row_height)
+        apply_scaled(self.table.setFixedHeight, n_rows * self.table.row_height)
 
     def spread(self, pixels: int) -> None:
         """Makes each row this many pixels taller than the minimum, up to a limit."""
@@ -150,17 +150,17 @@ class KindChart(Chart):
         self._store = store
         self._ink = ink
         self._is_expanded = False
-        self.trial: Trial | None = None
+        self.trial: LinkProbe | None = None
         self.rows: list[str | None] = []
         self.words = QMenu(self)
         self.table.activated.connect(self._on_row_activated)
         store.changed.connect(self.words.close)
 
-    def show_trial(self, frame: Frame | None, probe: Trial | None, hint: str = "") -> None:
+    def show_trial(self, frame: Frame | None, probe: LinkProbe | None, hint: str = "") -> None:
         if probe is None or self.trial is None or not _has_same_positions(probe, self.trial):
             self._is_expanded = False
-        if frame and probe and len(probe.taste.words) == 1:
-            probe = probe._replace(taste=_one_kind_per_word(frame, probe.taste))
+        if frame and probe and len(probe.preference.words) == 1:
+            probe = probe._replace(preference=_one_kind_per_word(frame, probe.preference))
         self._frame = frame
         self.trial = probe
         if probe is None:
@@ -168,9 +168,11 @@ class KindChart(Chart):
             self.show_columns([], hint)
         else:
             self.rows = (
-                list(probe.taste.ranked) if self._is_expanded else _collapsed_rows(probe.taste)
+                list(probe.preference.ranked)
+                if self._is_expanded
+                else _collapsed_rows(probe.preference)
             )
-            self.show_columns(kind_columns(probe.taste, self.rows, self._ink))
+            self.show_columns(kind_columns(probe.preference, self.rows, self._ink))
 
     def _on_row_activated(self, row: int) -> None:
         frame = self._frame
@@ -183,25 +185,27 @@ class KindChart(Chart):
             return
         self.words.clear()
         self.words.addAction(tr("Click a word to put it in your text")).setEnabled(False)
-        weights = probe.taste.weights[kind].tolist()
-        ids = probe.taste.words[kind]
+        weights = probe.preference.weights[kind].tolist()
+        ids = probe.preference.words[kind]
         for weight, token in sorted(zip(weights, ids, strict=True), reverse=True):
-            word = plain_caption(quoted(frame.opened.tokenizer.label(token)))
+            word = plain_caption(quoted(frame.model_info.tokenizer.label(token)))
             put_word = partial(_put_in_text, self._store, frame, probe, token)
-            add_action(self.words, f"{word}\t{whole_percent(weight)}", precise(weight), put_word)
+            add_action(
+                self.words, f"{word}\t{whole_percent(weight)}", format_precise(weight), put_word
+            )
         below_row = QPoint(px(20), px(self.table.row_rect(row).bottom()))
         self.words.popup(self.table.mapToGlobal(below_row))
 
 
-def _has_same_positions(a: Trial, b: Trial) -> bool:
+def _has_same_positions(a: LinkProbe, b: LinkProbe) -> bool:
     return a.place == b.place and a.query == b.query and a.key == b.key
 
 
-def _put_in_text(store: Store, frame: Frame, probe: Trial, token: int) -> None:
+def _put_in_text(store: Store, frame: Frame, probe: LinkProbe, token: int) -> None:
     """Puts a token at the probed position, and keeps the same link chosen."""
     if not store.shows_text_of(frame):
         return
-    tokens = with_token(frame.opened.tokenizer, frame.tokens, probe.place, token)
+    tokens = with_token(frame.model_info.tokenizer, frame.tokens, probe.place, token)
     if tokens is None:
         store.complained.emit(
             tr("That place holds only a part of a character, so no word fits in.")
@@ -215,5 +219,5 @@ def _put_in_text(store: Store, frame: Frame, probe: Trial, token: int) -> None:
             position = frame.a.find(anchor)
             return None if position is None else tokens.anchor(position)
 
-        state = replace(state, masks=carried(store.state.masks, same_position))
+        state = replace(state, masks=with_moved_tokens(store.state.masks, same_position))
     store.set(state, UndoLabel.OTHER_WORD, supplied=True)

@@ -7,25 +7,27 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.panels.kinds import favourites
 from headscope.explorer.panels.words import quoted
-from headscope.language import Message, capitalised, labelled, tr, with_semicolons
-from headscope.language.joining import with_commas
-from headscope.models.analysis.one_head.taste import Taste, Verdict
+from headscope.language import Message, capitalised, join_with_semicolons, labelled, tr
+from headscope.language.joining import join_with_commas
+from headscope.models.analysis.one_head.preference import Selectivity, WordPreference
 from headscope.widgets.base.scales import whole_percent
 
 if TYPE_CHECKING:
-    from headscope.models.analysis.one_head.walk import DirectEffect
+    from headscope.models.analysis.one_head.vectors import DirectEffect
 
 MAX_EXAMPLES = 3
 STRONG_WEIGHT = 0.3  # from this weight on, the text's own token counts as attended to
 
 
-def in_words(frame: Frame, preference: Taste, position: int, *, is_later: bool = False) -> str:
+def preference_sentence(
+    frame: Frame, preference: WordPreference, position: int, *, is_later: bool = False
+) -> str:
     """Says which words give a link its weight when they are put at `position`."""
-    if preference.verdict is Verdict.ANY:
+    if preference.verdict is Selectivity.ANY:
         return tr("Any word, in that place")
-    if preference.verdict is Verdict.KINDS:
+    if preference.verdict is Selectivity.KINDS:
         return _describe_favourite_kinds(frame, preference)
-    if preference.verdict is Verdict.HARDLY_ANY:
+    if preference.verdict is Selectivity.HARDLY_ANY:
         return _describe_few_words(frame, preference, position, is_later=is_later)
     if preference.is_broad:
         return tr("Most words, in that place")
@@ -33,7 +35,7 @@ def in_words(frame: Frame, preference: Taste, position: int, *, is_later: bool =
     return tr("Some words, of no one kind: {examples}", examples=examples(frame, best_ids))
 
 
-def _describe_favourite_kinds(frame: Frame, preference: Taste) -> str:
+def _describe_favourite_kinds(frame: Frame, preference: WordPreference) -> str:
     kind_names = favourites(preference)
     if preference.is_broad:
         return tr("Many words, most of all {kinds}", kinds=kind_names)
@@ -50,7 +52,9 @@ def _describe_favourite_kinds(frame: Frame, preference: Taste) -> str:
     return labelled(capitalised(kind_names), examples(frame, interleaved_ids))
 
 
-def _describe_few_words(frame: Frame, preference: Taste, position: int, *, is_later: bool) -> str:
+def _describe_few_words(
+    frame: Frame, preference: WordPreference, position: int, *, is_later: bool
+) -> str:
     """Describes a link to which no kind of word gives much weight, though single words may."""
     actual_ids = [frame.tokens.ids[position]] if preference.real >= STRONG_WEIGHT else []
     strong_ids = preference.words_from(max(STRONG_WEIGHT, preference.enough))
@@ -77,11 +81,11 @@ def effect_sentence(template: Message, effect: DirectEffect | None) -> str:
         )
         for label, prob_without, prob_with in effect.changes
     )
-    return template.filled(changes=with_semicolons(clauses))
+    return template.filled(changes=join_with_semicolons(clauses))
 
 
 def examples(frame: Frame, ids: list[int]) -> str:
     """Quotes the first few tokens. Commas part them, unless one is itself punctuation."""
-    quotes = [quoted(frame.opened.tokenizer.label(token)) for token in ids[:MAX_EXAMPLES]]
+    quotes = [quoted(frame.model_info.tokenizer.label(token)) for token in ids[:MAX_EXAMPLES]]
     are_words = all(quote[1].isalnum() for quote in quotes)  # index 0 is the quotation mark
-    return with_commas(quotes) if are_words else "  ".join(quotes)
+    return join_with_commas(quotes) if are_words else "  ".join(quotes)

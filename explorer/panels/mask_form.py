@@ -14,10 +14,10 @@ from headscope.explorer.tables.typed_numbers import read_number
 from headscope.language import Message, capitalised, tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.masks import MaskValue, Mode
-from headscope.widgets.base.layout import boxed, column, row
-from headscope.widgets.base.sizes import sized
-from headscope.widgets.controls.buttons import Segments, button, described, restyle
-from headscope.widgets.controls.labels import Label, Plain
+from headscope.widgets.base.layout import column, row, widget_with
+from headscope.widgets.base.sizes import apply_scaled
+from headscope.widgets.controls.buttons import Segments, button, restyle, with_help
+from headscope.widgets.controls.labels import Label, PlainLabel
 from headscope.widgets.controls.token_picker import TokenPicker
 
 ONE_HEAD = "one"
@@ -104,7 +104,7 @@ class MaskForm(QDialog):
         self._replaced_entry = replaced_entry
         self.setWindowTitle(tr("Change the mask") if replaced_entry else tr("A new mask"))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        config = frame.opened.config
+        config = frame.model_info.config
         self.parts = Segments(PART_OPTIONS)
         self.sites = Segments(SITE_OPTIONS)
         self.head = _spin_box(tr("Head"), config.n_heads)
@@ -112,8 +112,8 @@ class MaskForm(QDialog):
         self.last = _spin_box(tr("Last layer"), config.n_layers)
         self.outputs = Segments(OUTPUT_OPTIONS)
         self.links = Segments(LINK_OPTIONS)
-        self.number = described(QLineEdit("0.5"), tr("Number"), tr("The strength, or the weight"))
-        sized(self.number.setFixedWidth, 70)
+        self.number = with_help(QLineEdit("0.5"), tr("Number"), tr("The strength, or the weight"))
+        apply_scaled(self.number.setFixedWidth, 70)
         self.tokens = TokenPicker(tr("Tokens"), 3)
         self.keys = TokenPicker(tr("Keys"), 3)
         self._tokens_caption = Label()
@@ -125,26 +125,26 @@ class MaskForm(QDialog):
             self._submit,
         )
         self.keep.setDefault(True)
-        self._head_field = boxed(row(Plain(tr("Head")), self.head))
+        self._head_field = widget_with(row(PlainLabel(tr("Head")), self.head))
         settings = column(
             row(self.parts, None),
             row(
                 self._head_field,
-                Plain(tr("In layers")),
+                PlainLabel(tr("In layers")),
                 self.first,
-                Plain(tr("to")),
+                PlainLabel(tr("to")),
                 self.last,
                 None,
             ),
             row(self.sites, None),
             row(self.outputs, self.links, self.number, None),
         )
-        self._settings = boxed(settings)
+        self._settings = widget_with(settings)
         cancel = button(tr("Cancel"), tr("Change nothing"), self.reject)
         pickers = self._tokens_caption, self.tokens, self._keys_caption, self.keys
         layout = column(self._settings, *pickers, self.words, None, row(None, cancel, self.keep))
-        sized(layout.setContentsMargins, 14, 14, 14, 14)
-        sized(self.setMinimumWidth, 520)
+        apply_scaled(layout.setContentsMargins, 14, 14, 14, 14)
+        apply_scaled(self.setMinimumWidth, 520)
         self.setLayout(layout)
         (drawn_entry,) = store.masks.as_drawn((entry,))
         self._fill_in(drawn_entry)
@@ -262,4 +262,4 @@ class MaskForm(QDialog):
 
 
 def _spin_box(name: str, count: int) -> QSpinBox:
-    return described(QSpinBox(maximum=count - 1), name, tr("From 0 to {last}", last=count - 1))
+    return with_help(QSpinBox(maximum=count - 1), name, tr("From 0 to {last}", last=count - 1))

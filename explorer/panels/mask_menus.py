@@ -10,11 +10,11 @@ from headscope.explorer.panels.mask_form import HOLD_TIP, LINK_OPTIONS, edit_mas
 from headscope.explorer.panels.words import cannot_see, quoted_at
 from headscope.explorer.session.store import Store
 from headscope.explorer.tables.typed_numbers import read_number
-from headscope.language import sentences, tr
-from headscope.widgets.base.layout import boxed, row
-from headscope.widgets.base.sizes import sized
-from headscope.widgets.controls.buttons import add_action, described, plain_caption
-from headscope.widgets.controls.labels import Plain
+from headscope.language import join_sentences, tr
+from headscope.widgets.base.layout import row, widget_with
+from headscope.widgets.base.sizes import apply_scaled
+from headscope.widgets.controls.buttons import add_action, plain_caption, with_help
+from headscope.widgets.controls.labels import PlainLabel
 from headscope.widgets.controls.link_drag import LinkDrag
 
 
@@ -60,14 +60,14 @@ class LinkMenu(QMenu):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.addAction(plain_caption(title)).setEnabled(False)
         tips = {value: tip for value, _, tip in LINK_OPTIONS}
-        self.weight = described(QLineEdit(f"{weight:.2f}"), tr("Weight"), HOLD_TIP)
+        self.weight = with_help(QLineEdit(f"{weight:.2f}"), tr("Weight"), HOLD_TIP)
         self.weight.selectAll()
         self.weight.returnPressed.connect(self._hold_typed_weight)
-        weight_row = row(Plain(tr("Hold its weight at")), self.weight)
-        sized(weight_row.setContentsMargins, 10, 3, 10, 3)
-        sized(self.weight.setFixedWidth, 60)
+        weight_row = row(PlainLabel(tr("Hold its weight at")), self.weight)
+        apply_scaled(weight_row.setContentsMargins, 10, 3, 10, 3)
+        apply_scaled(self.weight.setFixedWidth, 60)
         self.typed = QWidgetAction(self)
-        container = boxed(weight_row)
+        container = widget_with(weight_row)
         self.typed.setDefaultWidget(container)
         container.setFocusProxy(self.weight)
         container.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -96,9 +96,9 @@ def _open_link_menu(store: Store, parent: QWidget, query: int, key: int, point: 
     if not frame.scoring.causal:
         store.complained.emit(tr("Links can be masked only while the future is hidden."))
         return
-    if key not in frame.scoring.seen(query):
+    if key not in frame.scoring.visible_keys(query):
         reason = cannot_see(query_name, key_name, is_later=key > query)
-        store.complained.emit(sentences(reason, tr("There is no link to mask.")))
+        store.complained.emit(join_sentences(reason, tr("There is no link to mask.")))
         return
     weight = float(frame.focus.head.attention[query, key])
     title = tr("{query} looks at {key}", query=query_name, key=key_name)

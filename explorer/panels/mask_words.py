@@ -17,16 +17,16 @@ from headscope.explorer.panels.words import (
     quoted,
     quoted_at,
 )
-from headscope.language import Message, labelled, listed, tr
+from headscope.language import Message, join_with_and, labelled, tr
 from headscope.models.heads import Head
 from headscope.models.masks import LinkSite, Masks, MaskValue, MlpSite, Mode
 from headscope.models.tokenizers.base import Anchor, Tokens
-from headscope.widgets.base.scales import precise
+from headscope.widgets.base.scales import format_precise
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.models.analysis.attribution.telling_head import TellingHead
-    from headscope.models.analysis.predictions import Shift
+    from headscope.models.analysis.attribution.influential_head import InfluentialHead
+    from headscope.models.analysis.predictions import PredictionShift
 
 MAX_NAMED_RUNS = 3  # runs of consecutive tokens; the tokens of any more are only counted
 VALUE_DESCRIPTIONS: dict[MaskValue, str] = {
@@ -85,7 +85,7 @@ def _describe_value(entry: MaskEntry) -> str:
         return tr("weights from a table of {count} rows", count=len(entry.table))
     if entry.value in VALUE_DESCRIPTIONS:
         return VALUE_DESCRIPTIONS[entry.value]
-    return tr("strength {strength}", strength=precise(float(entry.value)))
+    return tr("strength {strength}", strength=format_precise(float(entry.value)))
 
 
 def rescaled_weight(entry: MaskEntry, frame: Frame, masks: Masks) -> float | None:
@@ -101,7 +101,9 @@ def rescaled_weight(entry: MaskEntry, frame: Frame, masks: Masks) -> float | Non
         if link_query == query and isinstance(value, float)
     ]
     total = sum(held_weights)
-    holds_every_key = len(held_weights) == len(frame.opened.config.scoring(layer).seen(query))
+    holds_every_key = len(held_weights) == len(
+        frame.model_info.config.scoring(layer).visible_keys(query)
+    )
     is_rescaled = (total > 1 or holds_every_key) and not math.isclose(total, 1, abs_tol=1e-3)
     if not is_rescaled:
         return None
@@ -120,12 +122,12 @@ def token_words(positions: Sequence[int], tokens: Tokens) -> str:
     n_unnamed = sum(len(run) for run in runs[MAX_NAMED_RUNS:])
     if n_unnamed:
         names.append(tr("{rest} more", rest=n_unnamed))
-    return listed(names)
+    return join_with_and(names)
 
 
-def shift_sentence(shift: Shift, last_label: str) -> str:
+def shift_sentence(shift: PredictionShift, last_label: str) -> str:
     """Says what the masks do to the prediction that follows the token labelled `last_label`."""
-    if shift.moved < LITTLE:
+    if shift.total_variation < LITTLE:
         label, prob_before, prob_after = shift.tokens[0]
         return tr(
             "These masks change almost nothing after {after}: {word} had {was}, and has {now}.",
@@ -148,12 +150,12 @@ def shift_sentence(shift: Shift, last_label: str) -> str:
     )
 
 
-def is_worth_suggesting(suggestion: TellingHead) -> bool:
+def is_worth_suggesting(suggestion: InfluentialHead) -> bool:
     """Whether ablating the suggested head changes the prediction enough to be worth a try."""
-    return suggestion.shift.moved >= 2 * LITTLE
+    return suggestion.shift.total_variation >= 2 * LITTLE
 
 
-def suggestion_sentence(suggestion: TellingHead) -> str:
+def suggestion_sentence(suggestion: InfluentialHead) -> str:
     """Says what ablating the suggested head would do to the token that it changes most."""
     if not is_worth_suggesting(suggestion):
         return tr("No head that we tried changes much more on its own.")
@@ -176,7 +178,7 @@ def _name_anchors(anchors: Sequence[Anchor | None], tokens: Tokens) -> str:
         names.append(token_words(positions, tokens))
     if len(positions) < len(anchors):
         names.append(tr("a missing token"))
-    return listed(names)
+    return join_with_and(names)
 
 
 def _name_run(positions: list[int], tokens: Tokens) -> str:
@@ -187,4 +189,4 @@ def _name_run(positions: list[int], tokens: Tokens) -> str:
     _, stop = tokens.spans[positions[-1]]
     text = tokens.text[max(start, 0) : stop].strip()
     quote = f"“{excerpt(text, 40)}”"
-    return quote if start >= 0 else listed([tokens.labels[0], quote])
+    return quote if start >= 0 else join_with_and([tokens.labels[0], quote])

@@ -10,7 +10,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from headscope.explorer.document.masks import with_value
-from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.panels.mask_form import edit_mask
 from headscope.explorer.panels.mask_words import (
     describe_mask,
@@ -21,12 +21,12 @@ from headscope.explorer.panels.mask_words import (
 )
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
-from headscope.language import Message, capitalised, sentences, tr, translated
+from headscope.language import Message, capitalised, join_sentences, tr, translated
 from headscope.models.masks import Mode
 from headscope.widgets.base.layout import Scroller, chain_focus, column, row
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.controls.buttons import button, restyle, toggle
-from headscope.widgets.controls.labels import Label, Line
+from headscope.widgets.controls.labels import ElidedLabel, Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -50,14 +50,14 @@ class MaskRow(QWidget):
         self.switch = toggle(
             tr("In use"), tr("Use this mask, or pause it and keep it in the list"), on_switch
         )
-        sized(self.switch.setFixedWidth, 58)
-        self.words = Line()
+        apply_scaled(self.switch.setFixedWidth, 58)
+        self.words = ElidedLabel()
         self.edit = button(tr("Edit…"), tr("Change this mask, or limit it to some tokens"), on_edit)
         self.remove = button("×", tr("Remove this mask"), on_remove, tr("Remove"))
         for widget in (self.switch, self.edit, self.remove):
             widget.setProperty("small", True)
         self.setLayout(row(self.switch, self.words, self.edit, self.remove, spacing=4))
-        sized(self.setFixedHeight, ROW_HEIGHT)
+        apply_scaled(self.setFixedHeight, ROW_HEIGHT)
 
     def show_mask(self, description: str, *, is_on: bool, is_unusable: bool = False) -> None:
         if is_unusable:
@@ -72,7 +72,7 @@ class MaskRow(QWidget):
         self.switch.setAccessibleDescription(translated(description))
 
 
-class MaskBand(Follower):
+class MaskBand(StoreObserver):
     """Lists every mask under the centre view. It is hidden while there are none."""
 
     def __init__(self, store: Store) -> None:
@@ -106,7 +106,7 @@ class MaskBand(Follower):
         top = row(self.effect, self.offer, self.new, self.clear, spacing=4)
         top.setStretchFactor(self.effect, 1)
         layout = column(top, self._scroller, spacing=2)
-        sized(layout.setContentsMargins, 10, 5, 6, 4)
+        apply_scaled(layout.setContentsMargins, 10, 5, 6, 4)
         self.setLayout(layout)
         self.numbers = [self.effect]
         self.offer.hide()
@@ -125,7 +125,7 @@ class MaskBand(Follower):
         n_masks = len(state.masks)
         self.clear.setText(tr("Clear all {count}", count=n_masks) if n_masks > 1 else tr("Clear"))
         n_rows = n_masks + 1 if has_slider_row else n_masks
-        sized(self._scroller.setFixedHeight, ROW_HEIGHT * min(n_rows, MAX_VISIBLE_ROWS))
+        apply_scaled(self._scroller.setFixedHeight, ROW_HEIGHT * min(n_rows, MAX_VISIBLE_ROWS))
 
     def has_part(self, frame: Frame) -> bool:
         return True
@@ -139,9 +139,11 @@ class MaskBand(Follower):
             self.show_nothing("")
             return
         effect = shift_sentence(focus.shift, frame.tokens.labels[-1])
-        suggestion = suggestion_sentence(frame.offer) if frame.offer else ""
-        self.effect.setText(sentences(effect, suggestion))
-        self.offer.setVisible(bool(frame.offer and is_worth_suggesting(frame.offer)))
+        suggestion = suggestion_sentence(frame.suggested_head) if frame.suggested_head else ""
+        self.effect.setText(join_sentences(effect, suggestion))
+        self.offer.setVisible(
+            bool(frame.suggested_head and is_worth_suggesting(frame.suggested_head))
+        )
 
     def show_nothing(self, hint: str) -> None:
         self.effect.setText(HEADING)
@@ -190,7 +192,7 @@ class MaskBand(Follower):
 
     def _accept_suggestion(self) -> None:
         frame = self.store.frame
-        if frame and frame.offer:
-            head = frame.offer.head
+        if frame and frame.suggested_head:
+            head = frame.suggested_head.head
             masks = with_value(self.store.state.masks, *head, Mode.ZERO)
             self.store.update(masks=masks, head=head)

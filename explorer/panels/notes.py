@@ -9,8 +9,8 @@ from headscope.explorer.panels.checked_editor import checked_editor
 from headscope.explorer.session.store import Store
 from headscope.language import tr
 from headscope.widgets.base.layout import row
-from headscope.widgets.controls.buttons import button, described
-from headscope.widgets.controls.labels import Plain
+from headscope.widgets.controls.buttons import button, with_help
+from headscope.widgets.controls.labels import PlainLabel
 
 
 class NotesPanel(Panel):
@@ -21,11 +21,11 @@ class NotesPanel(Panel):
         self.editor = checked_editor(
             tr("Notes"), store, lambda: store.state.notes, lambda text, _: store.update(notes=text)
         )
-        described(self.editor, tr("Notes"), tr("They are saved in the file"))
+        with_help(self.editor, tr("Notes"), tr("They are saved in the file"))
         self.editor.setPlaceholderText(tr("What should a reader look for?"))
         tip = tr("Take the notes away. Undo brings them back.")
         self.remove = button(tr("Remove"), tip, self._remove, tr("Remove the notes"))
-        self.fill(row(Plain(tr("Notes"), "title"), self.editor, self.remove))
+        self.fill(row(PlainLabel(tr("Notes"), "title"), self.editor, self.remove))
         self.hide()
 
     def write(self) -> None:

@@ -18,14 +18,14 @@ from headscope.explorer.panels.words import (
 )
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
-from headscope.language import Message, sentences, tr, translated
-from headscope.models.tokenizers.keeping import continued
+from headscope.language import Message, join_sentences, tr, translated
+from headscope.models.tokenizers.kept_tokens import with_continuation
 from headscope.widgets.base.layout import column
-from headscope.widgets.base.scales import Scale, precise
+from headscope.widgets.base.scales import Scale, format_precise
 from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import plain_tip
-from headscope.widgets.controls.labels import Label, Line
+from headscope.widgets.controls.labels import ElidedLabel, Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -51,7 +51,7 @@ TIP = Message(
 def _prediction_labels(frame: Frame, focus: Focus, predictions: Predictions) -> list[str]:
     """Returns the predicted tokens' labels, marking those that would continue a word."""
     ends_in_word = frame.tokens.labels[focus.position][-1:].isalnum()
-    texts = (frame.opened.tokenizer.text_of(token) or "" for token in predictions.ids)
+    texts = (frame.model_info.tokenizer.text_of(token) or "" for token in predictions.ids)
     friendly_labels = [
         friendly_label(label, continues=ends_in_word and text[:1].isalnum())
         for label, text in zip(predictions.labels, texts, strict=True)
@@ -64,7 +64,7 @@ class PredictionsPanel(Panel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading = Line(tr("Next token"), "title")
+        self.heading = ElidedLabel(tr("Next token"), "title")
         self.note = Label(look="note")
         self.table = Table(tr("Next token"), TIP, fewest_rows=2)
         self.table.offer = WHY
@@ -92,8 +92,8 @@ class PredictionsPanel(Panel):
             self.heading.setText(tr("Next token after {after}, in {side}", after=token, side=side))
         else:
             self.heading.setText(tr("Next token after {after}", after=token))
-        probs = predictions.shown
-        other_probs = predictions.beside
+        probs = predictions.probs
+        other_probs = predictions.baseline_probs
         scale = Scale(max(float(probs.max()), float(other_probs.max())))
         is_comparing = predictions.other_text or (bool(frame.masks) and not frame.subtracts)
         comparison = WITH_B if predictions.other_text else WITH_UNMASKED
@@ -113,10 +113,10 @@ class PredictionsPanel(Panel):
         self.note.setText(self._note(frame, focus, predictions))
         distances = tr(
             "Total variation: {moved}\nKL({second} ‖ {first}): {divergence} nats",
-            moved=precise(predictions.moved),
+            moved=format_precise(predictions.total_variation),
             second=comparison.second_title,
             first=comparison.first_title,
-            divergence=precise(predictions.divergence),
+            divergence=format_precise(predictions.divergence),
         )
         self.note.setToolTip(plain_tip(distances))
 
@@ -127,18 +127,18 @@ class PredictionsPanel(Panel):
         self.note.setText("")
 
     def _note(self, frame: Frame, focus: Focus, predictions: Predictions) -> str:
-        if not frame.opened.about.trained:
+        if not frame.model_info.metadata.trained:
             return UNTRAINED
-        moved = percent(predictions.moved)
+        moved = percent(predictions.total_variation)
         if predictions.other_text:
-            return sentences(
+            return join_sentences(
                 tr("A and B differ by {moved} of all the probability.", moved=moved),
                 read_in_b(frame, focus.position),
             )
         if frame.subtracts:
             return tr("B has no such token, so this is A alone.")
-        is_at_end = focus.position == len(frame.tokens) - 1 and not frame.tokens.left_out
-        if focus.position + 1 == frame.opened.max_tokens:
+        is_at_end = focus.position == len(frame.tokens) - 1 and not frame.tokens.n_truncated
+        if focus.position + 1 == frame.model_info.max_tokens:
             click_hint = tr("The model's context is full.")
         elif is_at_end:
             click_hint = tr("Click one to add it to your text.")
@@ -146,7 +146,7 @@ class PredictionsPanel(Panel):
             click_hint = tr("Click one to continue from this word.")
         if frame.masks:
             mask_effect = tr("The masks moved {moved} of all the probability.", moved=moved)
-            return mask_effect if is_at_end else sentences(mask_effect, click_hint)
+            return mask_effect if is_at_end else join_sentences(mask_effect, click_hint)
         return click_hint
 
     def _ask_why(self, row: int) -> None:
@@ -154,7 +154,7 @@ class PredictionsPanel(Panel):
         if not (frame and frame.focus and frame.focus.predictions):
             return
         predictions = frame.focus.predictions
-        unmasked_probs = predictions.shown if predictions.other_text else predictions.beside
+        unmasked_probs = predictions.probs if predictions.other_text else predictions.baseline_probs
         # Beside B's probabilities, A's unmasked ones are known only if there are no masks.
         is_top = row == unmasked_probs.argmax() and not (predictions.other_text and frame.masks)
         ask_why(self.store, frame, frame.focus.position, predictions.ids[row], is_top=is_top)
@@ -165,9 +165,9 @@ class PredictionsPanel(Panel):
         if not (frame and frame.focus and frame.focus.predictions and store.shows_text_of(frame)):
             return  # these predictions are for a text that has changed since
         prefix_length = frame.focus.position + 1
-        if prefix_length == frame.opened.max_tokens:
+        if prefix_length == frame.model_info.max_tokens:
             store.complained.emit(tr("The model's context is full. Shorten the text first."))
             return
         new_ids = [frame.focus.predictions.ids[row]]
-        tokens = continued(frame.opened.tokenizer, frame.tokens, prefix_length, new_ids)
+        tokens = with_continuation(frame.model_info.tokenizer, frame.tokens, prefix_length, new_ids)
         store.set(store.editable_state().with_tokens(tokens), UndoLabel.PREDICTION)

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.results import ResolvedQuestion
 from headscope.explorer.document.state import Answer
-from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.panels.words import percent, quoted, quoted_apart, read_in_b
 from headscope.explorer.session.store import Store
-from headscope.language import Message, sentences, tr
+from headscope.language import Message, join_sentences, tr
 from headscope.widgets.base.layout import row
-from headscope.widgets.base.scales import signed
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.scales import format_signed
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.controls.buttons import MenuButton, add_action
-from headscope.widgets.controls.labels import Plain
+from headscope.widgets.controls.labels import PlainLabel
 from headscope.widgets.controls.token_field import TokenField
 
 if TYPE_CHECKING:
@@ -45,13 +45,13 @@ FIELD_TEXTS = {
 }
 
 
-def chance_sentence(frame: Frame, question: ResolvedQuestion) -> str:
+def probability_sentence(frame: Frame, question: ResolvedQuestion) -> str:
     """Returns the probabilities of the answer and of any rival, as a sentence."""
     token = quoted(frame.a.labels[question.position])
     target, rival = quoted_apart(question.target_label, question.rival_label)
-    b_note = "" if question.other_lead is None else read_in_b(frame, question.position)
-    prob = percent(question.chance)
-    rival_prob = percent(question.rival_chance)
+    b_note = "" if question.other_logit_diff is None else read_in_b(frame, question.position)
+    prob = percent(question.target_prob)
+    rival_prob = percent(question.rival_prob)
     if question.rival and frame.masks:
         sentence = tr(
             "After {after}, {answer} has a chance of {chance}, and {rival} {rival_chance}, with "
@@ -85,7 +85,7 @@ def chance_sentence(frame: Frame, question: ResolvedQuestion) -> str:
             answer=target,
             chance=prob,
         )
-    return sentences(sentence, b_note)
+    return join_sentences(sentence, b_note)
 
 
 def favours(question: ResolvedQuestion, effect: float) -> str:
@@ -100,21 +100,23 @@ def favours(question: ResolvedQuestion, effect: float) -> str:
     return tr("favours {winner} over {loser}", winner=winner, loser=loser)
 
 
-def lead_sentence(question: ResolvedQuestion) -> str:
+def logit_diff_sentence(question: ResolvedQuestion) -> str:
     """Returns the logit difference between the answer and its rival, in A and in any B."""
     rival = f"“{question.rival_label}”" if question.rival else tr("the average token")
     text = tr(
         "“{answer}” leads {rival} by {lead} logits.",
         answer=question.target_label,
         rival=rival,
-        lead=signed(question.lead),
+        lead=format_signed(question.logit_diff),
     )
-    if question.other_lead is not None:
-        text = sentences(text, tr("In B, by {lead}.", lead=signed(question.other_lead)))
+    if question.other_logit_diff is not None:
+        text = join_sentences(
+            text, tr("In B, by {lead}.", lead=format_signed(question.other_logit_diff))
+        )
     return text
 
 
-class QuestionBar(Follower):
+class QuestionBar(StoreObserver):
     """The fields for the answer and its rival, and the menu for where the answer is read."""
 
     def __init__(self, store: Store) -> None:
@@ -140,7 +142,14 @@ class QuestionBar(Follower):
         rival = self.fields[Answer.RIVAL]
         self.numbers = [self]
         self.setLayout(
-            row(Plain(tr("Answer")), target, Plain(tr("not")), rival, self.place, spacing=5)
+            row(
+                PlainLabel(tr("Answer")),
+                target,
+                PlainLabel(tr("not")),
+                rival,
+                self.place,
+                spacing=5,
+            )
         )
 
     def show_state(self, state: State) -> None:
@@ -155,7 +164,7 @@ class QuestionBar(Follower):
     def show_frame(self, frame: Frame | None) -> None:
         super().show_frame(frame)
         if frame and frame.a:
-            position = frame.a.find_or_last(frame.state.asked.position)
+            position = frame.a.find_or_last(frame.state.current_question.position)
             token = quoted(frame.a.labels[position])
             self.place.show_caption(tr("after {token}", token=token), widest=96)
 
@@ -174,7 +183,7 @@ class QuestionBar(Follower):
     def _make_field(self, answer: Answer) -> TokenField:
         name, tip = FIELD_TEXTS[answer]
         field = TokenField(name, tip)
-        sized(field.setMinimumWidth, 50)
-        sized(field.setMaximumWidth, 130)
+        apply_scaled(field.setMinimumWidth, 50)
+        apply_scaled(field.setMaximumWidth, 130)
         field.textEdited.connect(lambda text: self.store.ask(**{answer: text}))
         return field

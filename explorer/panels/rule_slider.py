@@ -9,19 +9,19 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.base import Follower, Landmark
+from headscope.explorer.panels.base import Landmark, StoreObserver
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
 from headscope.language import Message, tr
 from headscope.widgets.base.layout import column, row
-from headscope.widgets.base.scales import Scale, short
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.scales import Scale, format_short
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.base.theme import ROW
 from headscope.widgets.charts.columns import Bars, Numbers, Texts
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import slider
-from headscope.widgets.controls.labels import Label, Line
+from headscope.widgets.controls.labels import ElidedLabel, Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -36,8 +36,8 @@ NOTE = Message(
 
 
 def _headline_text(frame: Frame, perplexity: Perplexity) -> str:
-    config = frame.opened.config
-    ratio = perplexity.masked / perplexity.untouched
+    config = frame.model_info.config
+    ratio = perplexity.masked / perplexity.unmasked
     count = frame.state.rule_heads
     total = config.n_layers * config.n_heads
     change = abs(ratio - 1)
@@ -55,7 +55,7 @@ def _headline_text(frame: Frame, perplexity: Perplexity) -> str:
         return tr(
             "With {setting}, the model is {ratio} times as unsure of this text.",
             setting=setting,
-            ratio=short(ratio, 1),
+            ratio=format_short(ratio, 1),
         )
     if ratio > 1:
         return tr(
@@ -70,7 +70,7 @@ def _headline_text(frame: Frame, perplexity: Perplexity) -> str:
     )
 
 
-class RuleSlider(Follower):
+class RuleSlider(StoreObserver):
     """Replaces the safest heads by their rules, and compares that with mean-ablating them."""
 
     def __init__(self, store: Store) -> None:
@@ -83,29 +83,29 @@ class RuleSlider(Follower):
             lambda count: store.update(rule_heads=count),
         )
         self.headline = Label(INVITATION, "title")
-        self.count = Line(look="muted", right=True)
+        self.count = ElidedLabel(look="muted", right=True)
         self.scores = Table(
             tr("Perplexity"), tr("How unsure the model is of this text"), fewest_rows=0
         )
         self.scores.background = "band"
         self.scores.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.note = Label(NOTE, "note")
-        sized(self.count.setFixedWidth, 112)
-        sized(self.scores.setFixedHeight, 3 * ROW)
+        apply_scaled(self.count.setFixedWidth, 112)
+        apply_scaled(self.scores.setFixedHeight, 3 * ROW)
         self.numbers = [self.headline, self.scores]
         Landmark.RULES.mark(self.slider)
         # The slider is lowest, so that it stays under the mouse as the bars appear.
         layout = column(self.headline, self.scores, self.note, row(self.slider, self.count))
-        sized(layout.setContentsMargins, 10, 8, 10, 8)
+        apply_scaled(layout.setContentsMargins, 10, 8, 10, 8)
         self.setLayout(layout)
 
     def show_state(self, state: State) -> None:
-        opened = self.store.opened
-        total = opened.config.n_layers * opened.config.n_heads if opened else 0
+        model_info = self.store.model_info
+        total = model_info.config.n_layers * model_info.config.n_heads if model_info else 0
         self.setVisible(Pane.RULES in state.view.panes)
         self.slider.setEnabled(bool(total))
         self.slider.setMaximum(total)
-        self.slider.setPageStep(opened.config.n_heads if opened else 1)
+        self.slider.setPageStep(model_info.config.n_heads if model_info else 1)
         self.slider.setValue(state.rule_heads)
         self.count.setText(
             tr("{count} of {total} heads", count=state.rule_heads, total=total) if total else ""
@@ -117,7 +117,7 @@ class RuleSlider(Follower):
         self.show_nothing("")
         if not frame.state.rule_heads:
             return
-        if not frame.opened.about.trained:
+        if not frame.model_info.metadata.trained:
             self.headline.setText(UNTRAINED)
         elif perplexity := frame.perplexity:
             self.headline.setText(_headline_text(frame, perplexity))
@@ -129,7 +129,9 @@ class RuleSlider(Follower):
                         width=130,
                     ),
                     Bars(values, tr("perplexity"), Scale.fitting(values, signed=False), share=1),
-                    Numbers(values, tr("perplexity"), lambda value: short(value, 1), width=60),
+                    Numbers(
+                        values, tr("perplexity"), lambda value: format_short(value, 1), width=60
+                    ),
                 ]
             )
         elif len(frame.tokens) < 2:

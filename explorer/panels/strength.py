@@ -8,15 +8,15 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit
 
 from headscope.explorer.document.masks import value_of
-from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.session.store import Store
 from headscope.explorer.tables.typed_numbers import read_number
 from headscope.language import Message, tr
 from headscope.models.masks import Mode
 from headscope.widgets.base.layout import row
-from headscope.widgets.base.sizes import sized
-from headscope.widgets.controls.buttons import described, slider
-from headscope.widgets.controls.labels import Plain
+from headscope.widgets.base.sizes import apply_scaled
+from headscope.widgets.controls.buttons import slider, with_help
+from headscope.widgets.controls.labels import PlainLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.document.state import State
@@ -30,7 +30,7 @@ TIP = Message(
 )
 
 
-class StrengthDial(Follower):
+class StrengthDial(StoreObserver):
     """A slider from −1 to 2, and a field that takes any number."""
 
     def __init__(self, store: Store) -> None:
@@ -45,18 +45,18 @@ class StrengthDial(Follower):
         self.slider.setProperty("dial", True)
         self.slider.sliderPressed.connect(store.masks.grab)
         self.slider.sliderReleased.connect(lambda: store.masks.end_turn(store.shown.head))
-        self.field = described(
+        self.field = with_help(
             QLineEdit(), tr("Strength, as a number"), tr("Type any number. {tip}", tip=TIP)
         )
         self.field.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.field.setProperty("small", True)
         self.field.editingFinished.connect(self._on_editing_finished)
-        sized(self.field.setFixedWidth, 54)
-        min_label = Plain("−1", "note")
-        max_label = Plain("2", "note")
-        title = Plain(tr("Strength"), "muted")
+        apply_scaled(self.field.setFixedWidth, 54)
+        min_label = PlainLabel("−1", "note")
+        max_label = PlainLabel("2", "note")
+        title = PlainLabel(tr("Strength"), "muted")
         self.setLayout(
-            row(title, min_label, self.slider, max_label, Plain("×"), self.field, spacing=5)
+            row(title, min_label, self.slider, max_label, PlainLabel("×"), self.field, spacing=5)
         )
 
     def show_state(self, state: State) -> None:

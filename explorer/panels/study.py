@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.panels.head_map import HeadMap, head_heat, window_name
-from headscope.explorer.panels.words import bare, excerpt, percent
+from headscope.explorer.panels.words import bare_label, excerpt, percent
 from headscope.explorer.session.store import Store
-from headscope.language import Message, sentences, tr, translated
+from headscope.language import Message, join_sentences, tr, translated
 from headscope.models.analysis.studies.summary import Summary
-from headscope.models.heads import Head, part_name
+from headscope.models.heads import Head, component_name
 from headscope.models.tokenizers.labels import set_label, visible
 from headscope.widgets.base.layout import column, row
-from headscope.widgets.base.scales import Scale, precise, short, signed
+from headscope.widgets.base.scales import Scale, format_precise, format_short, format_signed
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.columns import Column, Dots, Numbers, Texts
 from headscope.widgets.charts.heatmap import Heatmap
@@ -36,16 +36,17 @@ SPREAD = Message("± is the standard error of the mean.")
 def cell_name(frame: Frame, study: StudyResult, cell: Cell) -> str:
     """Names a cell of a study's heatmap: a head, an MLP, or some layers and a token."""
     if study.places is None:
-        return part_name(cell, frame.opened.config.n_heads)
+        return component_name(cell, frame.model_info.config.n_heads)
     layer_ranges, token_labels = study.places
     row_index, column_index = cell
-    return f"{window_name(layer_ranges[row_index])}, {bare(translated(token_labels[column_index]))}"
+    token = bare_label(translated(token_labels[column_index]))
+    return f"{window_name(layer_ranges[row_index])}, {token}"
 
 
 def with_error(summary: Summary, cell: tuple[int, ...] = ()) -> str:
     """Returns a mean as in “+1.20 ± 0.05”. One pair alone has no error."""
     error = float(summary.error[cell])
-    return signed(summary.mean[cell]) + ("" if np.isnan(error) else f" ± {error:.2f}")
+    return format_signed(summary.mean[cell]) + ("" if np.isnan(error) else f" ± {error:.2f}")
 
 
 def answer_label(answer: TokenSet | None) -> str:
@@ -64,10 +65,10 @@ def study_heatmap(frame: Frame, study: StudyResult, value_name: str) -> HeatData
     def error_line(cell: Cell) -> str:
         if np.isnan(error[cell]):
             return ""
-        return "\n" + tr("standard error: {error}", error=precise(error[cell]))
+        return "\n" + tr("standard error: {error}", error=format_precise(error[cell]))
 
     def describe(cell: Cell) -> str:
-        number = tr("not known") if np.isnan(mean[cell]) else precise(mean[cell])
+        number = tr("not known") if np.isnan(mean[cell]) else format_precise(mean[cell])
         effect = tr("mean {meaning}: {number}", meaning=value_name, number=number)
         return f"{cell_name(frame, study, cell)}\n{effect}{error_line(cell)}"
 
@@ -75,7 +76,7 @@ def study_heatmap(frame: Frame, study: StudyResult, value_name: str) -> HeatData
         return head_heat(frame, mean, tr("mean {meaning}", meaning=value_name), error_line)
     layer_ranges, token_labels = study.places
     rows = [window_name(layers) for layers in layer_ranges]
-    columns = [bare(translated(label)) for label in token_labels]
+    columns = [bare_label(translated(label)) for label in token_labels]
     return HeatData(mean, Scale.fitting(np.nan_to_num(mean)), rows, columns, describe)
 
 
@@ -98,7 +99,7 @@ def ranking_columns(frame: Frame, study: StudyResult, value_name: str) -> list[C
             width=108 if study.places else 46,
         ),
         Dots(means, mean_name, scale, samples=samples, title=tr("a dot a pair"), share=1),
-        Numbers(means, mean_name, signed, title=tr("mean"), width=44),
+        Numbers(means, mean_name, format_signed, title=tr("mean"), width=44),
         Numbers(
             errors, tr("standard error"), _format_error, muted=True, title=tr("± s.e."), width=42
         ),
@@ -133,10 +134,10 @@ def progress_sentence(study: StudyResult) -> str:
                 reason=reason,
             )
         )
-    return sentences(*parts)
+    return join_sentences(*parts)
 
 
-class StudyBoard(Follower):
+class StudyBoard(StoreObserver):
     """Shows a study: a heatmap of mean effects, a ranking of its cells, and the pairs."""
 
     def __init__(self, store: Store) -> None:
@@ -246,8 +247,8 @@ def _describe_answers(study: StudyResult, index: int) -> str:
 
 
 def _format_value(value: float) -> str:
-    return "–" if np.isnan(value) else signed(value)
+    return "–" if np.isnan(value) else format_signed(value)
 
 
 def _format_error(value: float) -> str:
-    return "–" if np.isnan(value) else f"±{short(value)}"
+    return "–" if np.isnan(value) else f"±{format_short(value)}"

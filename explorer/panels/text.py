@@ -11,7 +11,7 @@ import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from headscope.explorer.compute.remarks import on_start_token, remarks_on
+from headscope.explorer.compute.remarks import remarks_on, start_token_remark
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.masks import MUTE
 from headscope.explorer.panels.base import Landmark, Panel
@@ -27,14 +27,14 @@ from headscope.explorer.panels.words import (
     side_on_show,
 )
 from headscope.explorer.registry import Pane, View
-from headscope.language import sentences, tr, with_commas
-from headscope.models.analysis.one_head.values import resting_places
+from headscope.language import join_sentences, join_with_commas, tr
+from headscope.models.analysis.one_head.values import attention_sinks
 from headscope.models.masks import MaskValue, Mode
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
-from headscope.widgets.base.layout import boxed, column, row
-from headscope.widgets.base.scales import Scale, precise, whole_percent
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.layout import column, row, widget_with
+from headscope.widgets.base.scales import Scale, format_precise, whole_percent
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.ribbon import Ribbon
 from headscope.widgets.charts.ribbon_figure import NO_WEIGHTS, RibbonData
 from headscope.widgets.controls.buttons import MenuButton, add_action, toggle
@@ -60,7 +60,7 @@ def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
     weights = focus.head.attention[focus.position, : focus.position + 1]
     hides_start = frame.state.hide_start and frame.tokens.has_start
     scale = Scale(float(weights[1:].max(initial=MIN_SCALE_LIMIT))) if hides_start else Scale()
-    visibility = frame.scoring.sight(len(frame.tokens))[focus.position]
+    visibility = frame.scoring.visibility(len(frame.tokens))[focus.position]
     return RibbonData(weights, scale, visibility, frame.head_is_off, masked_links(frame, focus))
 
 
@@ -99,16 +99,16 @@ def where_it_looks(frame: Frame, focus: Focus) -> LinkCaption:
         if is_majority:
             return LinkCaption(
                 tr("{who} looks at the start token", who=query_name),
-                sentences(detail, tr("We call that resting.")),
+                join_sentences(detail, tr("We call that resting.")),
             )
         return LinkCaption(tr("{who} looks most at the start token", who=query_name), detail)
     if not is_majority:
         return LinkCaption(tr("{who} looks most at {whom}", who=query_name, whom=key_name), detail)
-    is_sink = resting_places(focus.head.value, has_start=tokens.has_start)[key]
+    is_sink = attention_sinks(focus.head.value, has_start=tokens.has_start)[key]
     if is_sink:
         return LinkCaption(
             tr("{who} rests on {whom}", who=query_name, whom=key_name),
-            sentences(detail, tr("The value there is nearly empty.")),
+            join_sentences(detail, tr("The value there is nearly empty.")),
         )
     return LinkCaption(tr("{query} looks at {key}", query=query_name, key=key_name), detail)
 
@@ -123,7 +123,7 @@ def _mask_note(frame: Frame, link_value: MaskValue | None) -> str:
         return tr("by your mask")
     head_value = frame.head_value
     if isinstance(head_value, float):
-        return tr("strength {strength}", strength=precise(head_value))
+        return tr("strength {strength}", strength=format_precise(head_value))
     return tr("by rule") if head_value is Mode.RULE else ""
 
 
@@ -171,12 +171,12 @@ class TextPanel(Panel):
         self.open_out.hide()
         bottom = row(self.note, self.open_out)
         bottom.setStretchFactor(self.note, 1)
-        caption = boxed(column(self.heading, self.share, None, bottom, spacing=2))
-        sized(caption.setFixedWidth, 385)
+        caption = widget_with(column(self.heading, self.share, None, bottom, spacing=2))
+        apply_scaled(caption.setFixedWidth, 385)
         caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
         self.editors = Editors(context, model_menu, pairs_menu, self.examples, tour_button)
         self.editor = self.editors.a
-        self.tokens = boxed(row(caption, self.ribbon))
+        self.tokens = widget_with(row(caption, self.ribbon))
         self.editors.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.numbers = [self.tokens]
         self.remarks = Label(look="warning")
@@ -203,11 +203,11 @@ class TextPanel(Panel):
         remarks = []
         if frame:
             remarks += remarks_on(frame)
-            if start_token_remark := on_start_token(frame):
-                remarks.append(start_token_remark)
+            if remark := start_token_remark(frame):
+                remarks.append(remark)
             if frame.timeline and frame.state.view is View.TRAINING:
                 remarks += frame.timeline.remarks
-        self.remarks.setText(sentences(*remarks))
+        self.remarks.setText(join_sentences(*remarks))
         self.remarks.setVisible(bool(remarks))
 
     def has_part(self, frame: Frame) -> bool:
@@ -222,7 +222,7 @@ class TextPanel(Panel):
         data = ribbon_data(frame, focus)
         if self.is_new(focus.head, focus.position, state.hide_start):
             self.ribbon.show_tokens(as_words(tokens), data)
-        self.ribbon.first_is = frame.opened.start_token if tokens.has_start else ""
+        self.ribbon.first_is = frame.model_info.start_token if tokens.has_start else ""
         caption = where_it_looks(frame, focus)
         self.heading.setText(caption.headline)
         self.share.setText(caption.detail)
@@ -263,7 +263,8 @@ class TextPanel(Panel):
             weights = ribbon_data(frame, frame.focus).weights
             top_keys = np.argsort(-weights)[:3].tolist()
             names = (
-                sentences(quoted_at(tokens, key), whole_percent(weights[key])) for key in top_keys
+                join_sentences(quoted_at(tokens, key), whole_percent(weights[key]))
+                for key in top_keys
             )
-            return tr("Strongest: {names}", names=with_commas(names))
+            return tr("Strongest: {names}", names=join_with_commas(names))
         return tr("Click a word, or type your own sentence.")

@@ -7,17 +7,17 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.store import Store
-from headscope.language import sentences, tr
+from headscope.language import join_sentences, tr
 from headscope.models.loading.steps import step_name
 from headscope.widgets.base.layout import row
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.base.theme import GAP
 from headscope.widgets.controls.buttons import button, slider
-from headscope.widgets.controls.labels import Line, Plain
+from headscope.widgets.controls.labels import ElidedLabel, PlainLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.timeline_cursor import TimelineInfo
@@ -32,17 +32,17 @@ def choose_step(store: Store, index: int) -> None:
         store.update(step=None if is_last else timeline.steps[index])
 
 
-def place_of(timeline: TimelineInfo, step: int) -> int:
+def step_index(timeline: TimelineInfo, step: int) -> int:
     """Returns the index of the timeline's last step that is not after `step`, or else 0."""
     return max(0, bisect_right(timeline.steps, step) - 1)
 
 
-def wanted_place(timeline: TimelineInfo, state: State) -> int:
+def wanted_step_index(timeline: TimelineInfo, state: State) -> int:
     """Returns the index of the step that the State asks for, or else of the one that is shown."""
-    return place_of(timeline, timeline.step if state.step is None else state.step)
+    return step_index(timeline, timeline.step if state.step is None else state.step)
 
 
-class TimelineBar(Follower):
+class TimelineBar(StoreObserver):
     """The slider over a model's training steps, with a button to download a missing one."""
 
     def __init__(self, session: Session) -> None:
@@ -50,18 +50,18 @@ class TimelineBar(Follower):
         super().__init__(store)
         tip = tr("Drag it, and every view shows the model as it was at that step")
         self.slider = slider(tr("Step"), tip, partial(choose_step, store))
-        self.note = Line(look="muted")
+        self.note = ElidedLabel(look="muted")
         tip = tr("Get this step from huggingface.co. It is at least as large as the model.")
         self.download = button(tr("Download"), tip, partial(session.start, Task.DOWNLOAD))
         self.download.setProperty("small", True)
         layout = row(
-            Plain(tr("Timeline"), "title"), self.slider, self.note, self.download, spacing=10
+            PlainLabel(tr("Timeline"), "title"), self.slider, self.note, self.download, spacing=10
         )
         layout.setStretchFactor(self.slider, 1)
         layout.setStretchFactor(self.note, 1)
-        sized(layout.setContentsMargins, GAP, 0, 0, 0)
+        apply_scaled(layout.setContentsMargins, GAP, 0, 0, 0)
         self.setLayout(layout)
-        sized(self.setFixedHeight, 22)
+        apply_scaled(self.setFixedHeight, 22)
         store.framed.connect(lambda: self.show_state(store.shown))
         self.hide()
 
@@ -75,7 +75,7 @@ class TimelineBar(Follower):
         self.setVisible(is_requested or not timeline.is_aside)
         self.slider.setMaximum(max(0, len(timeline.steps) - 1))
         if not self.slider.isSliderDown():
-            self.slider.setValue(wanted_place(timeline, state))
+            self.slider.setValue(wanted_step_index(timeline, state))
         self.download.setVisible(Task.DOWNLOAD in frame.stopped)
         self.note.setText(_note(timeline, frame.state.step))
 
@@ -84,4 +84,4 @@ def _note(timeline: TimelineInfo, requested_step: int | None) -> str:
     status = tr("Showing {step}.", step=step_name(timeline.step))
     if timeline.step == 0 and (timeline.recipe or timeline.is_aside):
         status = tr("Showing step 0, before any training.")
-    return sentences(status, timeline.why_not(requested_step))
+    return join_sentences(status, timeline.why_not(requested_step))

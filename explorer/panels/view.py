@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Generic, Protocol, TypeVar, cast
 from PySide6.QtWidgets import QWidget
 
 from headscope.explorer.compute.results import NoResult
-from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.session.store import Store
-from headscope.language import sentences
+from headscope.language import join_sentences
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -42,7 +42,7 @@ class ViewContext(Protocol):
         """Writes the open model to a folder."""
 
 
-class ViewOf(Follower, Generic[R]):
+class ResultView(StoreObserver, Generic[R]):
     """One of the centre's views, which draws the R that its Computation gives."""
 
     view: View
@@ -57,7 +57,7 @@ class ViewOf(Follower, Generic[R]):
 
     def explain(self, frame: Frame, no_result: NoResult) -> None:
         """Says why there is no result. The view has been emptied already."""
-        self.show_nothing(sentences(no_result.headline, no_result.problem))
+        self.show_nothing(join_sentences(no_result.headline, no_result.problem))
 
     def has_part(self, frame: Frame) -> bool:
         return frame.state.view is not self.view or bool(frame.focus and frame.focus.view)

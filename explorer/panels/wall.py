@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.document.state import Show, WallChoices
-from headscope.explorer.panels.base import Follower, Landmark
+from headscope.explorer.panels.base import Landmark, StoreObserver
 from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.panels.words import estimate_name, quoted
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
-from headscope.language import Message, sentences, tr, translated
+from headscope.language import Message, join_sentences, tr, translated
 from headscope.models.heads import Head, head_name
 from headscope.models.rules.kinds import Kind, Trait
 from headscope.widgets.base.layout import column, row
-from headscope.widgets.base.scales import Array, Scale, precise, short
+from headscope.widgets.base.scales import Array, Scale, format_precise, format_short
 from headscope.widgets.charts.legend import Legend
 from headscope.widgets.charts.wall import Thumbnails, Tiles, Wall
 from headscope.widgets.controls.buttons import Choice
-from headscope.widgets.controls.labels import Line
+from headscope.widgets.controls.labels import ElidedLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -114,8 +114,8 @@ def mark_wall(wall: Wall, store: Store) -> None:
     """
     letters = {}
     if frame := store.latest:
-        n_heads = frame.opened.config.n_heads
-        replaced_heads = frame.safest[: frame.state.rule_heads]
+        n_heads = frame.model_info.config.n_heads
+        replaced_heads = frame.rule_order[: frame.state.rule_heads]
         letters = dict.fromkeys(replaced_heads, "R")
         for (layer, index), letter in badges(store.masks.placed().masks, n_heads).items():
             if index < n_heads:  # the wall has no column for the MLPs
@@ -123,7 +123,7 @@ def mark_wall(wall: Wall, store: Store) -> None:
     wall.show_marks(store.shown.head, letters, store.hovered_head)
 
 
-class WallView(Follower):
+class WallView(StoreObserver):
     """The wall of heads, with its legend and its menu of what to show."""
 
     def __init__(self, store: Store) -> None:
@@ -131,7 +131,7 @@ class WallView(Follower):
         self.choice = Choice(tr("Show"), tr("What to show of each head"), SHOW_OPTIONS)
         self.wall = Wall(tr("All heads"))
         self.legend = Legend()
-        self.heading = Line(tr("All heads"), "title")
+        self.heading = ElidedLabel(tr("All heads"), "title")
         heading = row(self.heading, self.choice)
         self.setLayout(column(heading, self.wall, self.legend, spacing=3))
         self.numbers = [self.wall]
@@ -144,9 +144,9 @@ class WallView(Follower):
         self.choice.show_value(show, tr("Show") if show is Show.PATTERN else "")
         self.choice.options[Show.CHANGE_IN_SET].setVisible(state.other_model is not None)
         heading = tr("All heads")
-        opened = self.store.opened
-        if opened and show is Show.PATTERN:  # the menu's short caption leaves space for a count
-            count = opened.config.n_layers * opened.config.n_heads
+        model_info = self.store.model_info
+        if model_info and show is Show.PATTERN:  # the menu's short caption leaves space for a count
+            count = model_info.config.n_layers * model_info.config.n_heads
             heading = tr("The one head") if count == 1 else tr("All {count} heads", count=count)
         self.heading.setText(heading)
 
@@ -171,7 +171,7 @@ class WallView(Follower):
 
     def _show_arrays(self, frame: Frame, arrays: WallArrays) -> None:
         labels = frame.tokens.labels
-        config = frame.opened.config
+        config = frame.model_info.config
         no_values = np.full((config.n_layers, config.n_heads), np.nan, np.float32)
         content: Thumbnails | Tiles
         if arrays.show is Show.KIND:
@@ -212,7 +212,7 @@ class WallView(Follower):
     def _thumbnails(self, frame: Frame, arrays: WallArrays, values: Array) -> Thumbnails:
         """Returns a small grid for each head, and sets the legend to match."""
         labels = frame.tokens.labels
-        visibility = arrays.sight
+        visibility = arrays.visibility
         keys = arrays.keys
         assert visibility is not None and keys
         queries = keys.span
@@ -231,7 +231,7 @@ class WallView(Follower):
                 key_name = tr(
                     "the strongest of tokens {first}–{last}", first=positions[0], last=positions[-1]
                 )
-            number = sentences(value_name, precise(values[*head, query, column]))
+            number = join_sentences(value_name, format_precise(values[*head, query, column]))
             return tr(
                 "Head {head}\n{query} → {key}: {number}",
                 head=head_name(head),
@@ -245,22 +245,24 @@ class WallView(Follower):
         note = value_name
         if omits_queries:
             note = tr("queries {first}–{last}", first=queries[0], last=queries[-1])
-        if frame.matters and arrays.show is Show.MATTERS:
-            scale = Scale(frame.matters.limit, signed=True)
+        if frame.link_effects and arrays.show is Show.MATTERS:
+            scale = Scale(frame.link_effects.limit, signed=True)
             self.legend.show_scale(scale, tr("estimates; pink helps"))
-            return Thumbnails(values, visibility, describe, frame.depth, scale)
+            return Thumbnails(values, visibility, describe, frame.n_layers_done, scale)
         if frame.subtracts:
             scale = Scale.fitting(values)
             self.legend.show_scale(scale, note)
-            return Thumbnails(values, visibility, describe, frame.depth, scale)
+            return Thumbnails(values, visibility, describe, frame.n_layers_done, scale)
         if arrays.peaks is None:
             if omits_queries:
                 self.legend.show_scale(Scale(), note)
             else:
                 self.legend.show_scale(None, HINT)
-            return Thumbnails(values, visibility, describe, frame.depth)
+            return Thumbnails(values, visibility, describe, frame.n_layers_done)
         self.legend.show_scale(Scale(), note, ends=("0", tr("own peak")))
-        return Thumbnails(values / arrays.peaks[..., None, None], visibility, describe, frame.depth)
+        return Thumbnails(
+            values / arrays.peaks[..., None, None], visibility, describe, frame.n_layers_done
+        )
 
     def _value_tiles(self, values: Array, scale: Scale, value_name: str) -> Tiles:
         """Returns a tile with each head's value, and sets the legend to match."""
@@ -270,7 +272,7 @@ class WallView(Follower):
                 "Head {head}\n{meaning}: {value}",
                 head=head_name(head),
                 meaning=value_name,
-                value=precise(values[head]),
+                value=format_precise(values[head]),
             )
 
         self.legend.show_scale(scale, value_name)
@@ -293,7 +295,7 @@ class WallView(Follower):
                 detail = tr(
                     "{meaning}: {value}\nrank {rank} of {count}",
                     meaning=value_name,
-                    value=precise(values[head]),
+                    value=format_precise(values[head]),
                     rank=ranks[head],
                     count=len(ranks),
                 )
@@ -318,7 +320,7 @@ class WallView(Follower):
         for head, rule in frame.rules.items():
             values[head] = kinds.index(rule.kind)
             descriptions[head] = str(rule)
-        for head, wiring in frame.opened.about.wiring.items():
+        for head, wiring in frame.model_info.metadata.wiring.items():
             values[head] = kinds.index(wiring.kind)
             descriptions[head] = wiring.does
 
@@ -326,20 +328,22 @@ class WallView(Follower):
             detail = descriptions.get(head, tr("Not fitted yet"))
             return tr("Head {head}\n{detail}", head=head_name(head), detail=detail)
 
-        self.legend.show_kinds([sentences(KIND_LETTERS[kind], translated(kind)) for kind in kinds])
+        self.legend.show_kinds(
+            [join_sentences(KIND_LETTERS[kind], translated(kind)) for kind in kinds]
+        )
         return Tiles(values, None, lambda index: KIND_LETTERS[kinds[int(index)]], describe)
 
 
 def _tile_caption(value: float) -> str:
     """Formats a value to fit a tile, as in “.25” or “1”. One that is nearly 0 is left out."""
     if abs(value) >= 0.01:
-        return short(value).replace("0.", ".").removesuffix(".00")
+        return format_short(value).replace("0.", ".").removesuffix(".00")
     return ""
 
 
 def _no_values_reason(frame: Frame, arrays: WallArrays) -> str:
-    if frame.matters and arrays.show is Show.MATTERS:
-        return frame.matters.why_none
+    if frame.link_effects and arrays.show is Show.MATTERS:
+        return frame.link_effects.why_none
     if arrays.show is Show.CHANGE_IN_SET:
         if not (frame.other and frame.b):
             return tr("This needs a second model, and A − B.")

@@ -8,8 +8,8 @@ from headscope.explorer.document.state import Question, Side, State
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.language import Message, tr
+from headscope.models.tokenizers.answer_syntax import as_typed
 from headscope.models.tokenizers.base import Tokens
-from headscope.models.tokenizers.spacing import as_typed
 
 WHY = Message("Why?")
 WHY_TIP = Message("See which links between the words this prediction needs")
@@ -29,7 +29,7 @@ def ask_why(
 
     The unmasked model's top prediction is left unnamed, so that the question follows typing.
     """
-    text = frame.opened.tokenizer.text_of(token)
+    text = frame.model_info.tokenizer.text_of(token)
     tokens = tokens or frame.tokens
     if not store.shows_text_of(frame):
         return

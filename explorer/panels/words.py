@@ -13,7 +13,7 @@ from headscope.models.core.scoring import Scoring
 from headscope.models.heads import Head
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
-from headscope.widgets.base.scales import signed
+from headscope.widgets.base.scales import format_signed
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -23,7 +23,7 @@ UNTRAINED = Message("This model is hand-wired, not trained: it makes no predicti
 COMPARE = Message("Copy the text into B, to change it there")
 
 
-def bare(label: str) -> str:
+def bare_label(label: str) -> str:
     """Returns a token's label as a sentence names it: mat, not ·mat."""
     return label.removeprefix("·") if label[1:2].isalnum() else label
 
@@ -39,7 +39,7 @@ def friendly_label(label: str, *, continues: bool) -> str:
     is_cased_letter = initial.isalnum() and initial.swapcase() != initial
     if continues and (is_cased_letter or initial.isdigit()):
         return f"…{label}"
-    return bare(label)
+    return bare_label(label)
 
 
 @lru_cache(maxsize=2)
@@ -62,7 +62,7 @@ def excerpt(text: str, max_length: int = 160) -> str:
 
 def quoted(label: str) -> str:
     """Puts a token in quotation marks, shortened if it is long. One such as ⟨start⟩ gets none."""
-    word = bare(label)
+    word = bare_label(label)
     if word.startswith("⟨"):
         return word
     if len(word) >= 22:
@@ -83,9 +83,9 @@ def disambiguate_labels(short_labels: Sequence[str], labels: Sequence[str]) -> l
 
 def quoted_apart(*labels: str) -> list[str]:
     """Returns tokens in quotation marks, as in “·Thursday” and “Thursday” if both are named."""
-    names = disambiguate_labels([bare(label) for label in labels], labels)
+    names = disambiguate_labels([bare_label(label) for label in labels], labels)
     return [
-        quoted(label) if name == bare(label) else f"“{label}”"
+        quoted(label) if name == bare_label(label) else f"“{label}”"
         for name, label in zip(names, labels, strict=True)
     ]
 
@@ -119,11 +119,11 @@ def divisor_text(scoring: Scoring) -> str:
     return f"√{round(square)}" if is_root else f"{scoring.divisor:.3g}"
 
 
-def adding_up(total: float, *parts: float) -> list[str]:
+def format_parts_of_sum(total: float, *parts: float) -> list[str]:
     """Formats the parts and the remainder of `total`, so that they add up as printed."""
     rounded_parts = [round(part, 2) for part in parts]
     remainder = round(total, 2) - sum(rounded_parts)
-    return [signed(value) for value in (*rounded_parts, remainder)]
+    return [format_signed(value) for value in (*rounded_parts, remainder)]
 
 
 def percent(share: float) -> str:
@@ -142,12 +142,12 @@ def fine_percent(share: float) -> str:
 
 def looks_at(tokens: Tokens, key: int) -> str:
     """Returns a short note on the key that a head attends to: “→cat”, or “rests” (the sink)."""
-    return tr("rests") if key == 0 and tokens.has_start else f"→{bare(tokens.labels[key])}"
+    return tr("rests") if key == 0 and tokens.has_start else f"→{bare_label(tokens.labels[key])}"
 
 
 def estimate_name(frame: Frame) -> str:
     """Names the values that “Matters” shows, as in “estimated effect on “Paris””."""
-    question = frame.matters.asked if frame.matters else None
+    question = frame.link_effects.question if frame.link_effects else None
     if not question:
         return tr("estimated effect")
     if question.rival:

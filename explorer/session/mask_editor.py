@@ -8,7 +8,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from headscope.explorer.document.history import UndoLabel
-from headscope.explorer.document.mask_placing import Misfit, Placed, mask_partners, place
+from headscope.explorer.document.mask_placing import (
+    PlacedMasks,
+    PlacementProblem,
+    mask_partners,
+    place_masks,
+)
 from headscope.explorer.document.masks import (
     ALL,
     UNCHANGED,
@@ -16,9 +21,9 @@ from headscope.explorer.document.masks import (
     MaskList,
     Part,
     after_swap,
-    carried,
     value_of,
     with_entry,
+    with_moved_tokens,
     with_value,
 )
 from headscope.explorer.document.splice import Splice
@@ -71,15 +76,17 @@ class MaskEditor:
         text = self._store.state.a.text
         if frame is None or frame.a.text == text:
             return entries
-        return carried(entries, Splice.between(text, frame.a.text).carry)
+        return with_moved_tokens(entries, Splice.between(text, frame.a.text).carry)
 
-    def placed(self) -> Placed:
+    def placed(self) -> PlacedMasks:
         """Returns the user's masks on the text that is drawn, without waiting for the worker."""
         frame = self._store.latest
         if frame is None:
-            return Placed(NO_MASKS, {})
+            return PlacedMasks(NO_MASKS, {})
         b = frame.b if frame.state.shows_b else None
-        return place(self.as_drawn(self._store.state.a.masks), frame.opened.config, frame.a, b)
+        return place_masks(
+            self.as_drawn(self._store.state.a.masks), frame.model_info.config, frame.a, b
+        )
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -161,7 +168,7 @@ class MaskEditor:
         with self.reporting():
             frame = self._frame()
             entry = table_entry(
-                read_table(text), frame.state.head, frame.tokens, frame.opened.config
+                read_table(text), frame.state.head, frame.tokens, frame.model_info.config
             )
             keys = [key for key in map(frame.tokens.find, entry.keys) if key is not None]
             self.add(replace(entry, keys=self.anchors(keys)))
@@ -176,7 +183,7 @@ class MaskEditor:
         entries = self.entries
         if self._store.state.shows_pairs and any(entry.names_tokens for entry in new):
             raise HeadscopeError("A mask at tokens fits only one text. Choose “A and B” first.")
-        misfits = place(self.as_drawn(new), frame.opened.config, frame.a).misfits
+        misfits = place_masks(self.as_drawn(new), frame.model_info.config, frame.a).problems
         if misfits:
             misfit = next(iter(misfits.values()))
             raise HeadscopeError("That mask cannot be used: {reason}.", reason=misfit)
@@ -208,7 +215,9 @@ class MaskEditor:
                 )
             positions = [b_to_a[position] for position in positions]
         if max(positions, default=-1) >= len(frame.a):
-            raise HeadscopeError("That mask cannot be used: {reason}.", reason=Misfit.DELETED)
+            raise HeadscopeError(
+                "That mask cannot be used: {reason}.", reason=PlacementProblem.DELETED
+            )
         splice = Splice.between(frame.a.text, self._store.state.a.text)
         return tuple(splice.carry(frame.a.anchor(position)) for position in positions)
 
@@ -244,7 +253,7 @@ class MaskEditor:
         self._store.set(replace(self._store.state, masks=entries), label, drag=self._drag)
 
     def _unmasked_heads(self, layer: int) -> list[int]:
-        n_heads = self._store.latest.opened.config.n_heads if self._store.latest else 0
+        n_heads = self._store.latest.model_info.config.n_heads if self._store.latest else 0
         return [head for head in range(n_heads) if value_of(self.entries, layer, head) is None]
 
     def _with_layer(self, layer: int, *, is_masked: bool) -> MaskList:

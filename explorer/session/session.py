@@ -20,8 +20,8 @@ from headscope.explorer.session.loader import Loader
 from headscope.explorer.session.store import Store
 from headscope.explorer.session.watcher import Watcher
 from headscope.explorer.session.worker import Reply, Worker
+from headscope.models.cache_paths import is_shown_copy
 from headscope.models.errors import HeadscopeError
-from headscope.models.places import is_shown_copy
 from headscope.models.work import Progress
 
 if TYPE_CHECKING:
@@ -105,17 +105,17 @@ class Session(QObject):
 
     def adopt(self, engine: Engine) -> None:
         """Makes a newly loaded model the open one, and starts to compute its Frames."""
-        model_info = engine.opened
+        model_info = engine.model_info
         self._engine = engine
         self._watcher.timeline = engine.timeline
         orders = JobOrders(is_reloaded=self.status.open == model_info.choice)
         state = self.store.state.fitted_to(model_info.choice, model_info.config)
         self._submit(Request(state, orders, allowed_download=self._request.allowed_download))
         before = self.status
-        self.status = status.after(self.status, status.Loaded(model_info.choice))
+        self.status = status.next_status(self.status, status.Loaded(model_info.choice))
         self.store.open(model_info)
         self.status_changed.emit(before)
-        if not self.status.standing_in:
+        if not self.status.is_toy_fallback:
             self.model_opened.emit(engine)
 
     def save_model(self, folder: Path) -> None:
@@ -184,7 +184,7 @@ class Session(QObject):
 
     def _handle_event(self, event: status.Event) -> None:
         before = self.status
-        self.status = status.after(self.status, event)
+        self.status = status.next_status(self.status, event)
         current = self.status
         if current == before:
             return
@@ -243,7 +243,7 @@ class Session(QObject):
             case Frame():
                 self._late_timer.stop()
                 self.store.show(reply.content)
-                if reply.content.is_whole and reply.number == self._request_number:
+                if reply.content.is_complete and reply.number == self._request_number:
                     self._phase = _Phase.FRAME_RECEIVED
                     self._on_state_changed()
             case Preview():
@@ -252,7 +252,7 @@ class Session(QObject):
                 self.progressed.emit(reply.content)
             case Exception():
                 frame = self.store.latest
-                if frame and (frame.state != self._request.state or not frame.is_whole):
+                if frame and (frame.state != self._request.state or not frame.is_complete):
                     self.store.show(None)  # old numbers must not pass for those of the new State
                 elif frame and frame.plan.number not in self._request.orders.cancelled:
                     self.cancel()  # or it would fail again after every keystroke

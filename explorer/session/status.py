@@ -30,8 +30,8 @@ class ModelStatus:
     wanted: ModelChoice | None = None  # what the State names, or is to fall back to
     open: ModelChoice | None = None
     loading: Load | None = None
-    refusal: LoadFailure | None = None  # how the last load failed, until there is another
-    standing_in: bool = False  # the toy is open or opening, since the wanted one is not
+    failure: LoadFailure | None = None  # how the last load failed, until there is another
+    is_toy_fallback: bool = False  # the toy is open or opening, since the wanted one is not
     attempts: int = 0
 
     @property
@@ -71,7 +71,7 @@ class Stopped:
 Event: TypeAlias = Chosen | Retried | Loaded | Stopped
 
 
-def after(status: ModelStatus, event: Event) -> ModelStatus:
+def next_status(status: ModelStatus, event: Event) -> ModelStatus:
     """Returns the status after an event."""
     match event:
         case Chosen(choice) if choice == status.wanted:
@@ -79,21 +79,21 @@ def after(status: ModelStatus, event: Event) -> ModelStatus:
         case Chosen(choice) if choice == status.open:
             return ModelStatus(choice, choice, attempts=status.attempts)
         case Chosen(choice) | Retried(choice):
-            standing_in = status.standing_in and choice != status.open
+            standing_in = status.is_toy_fallback and choice != status.open
             return _start_loading(
-                replace(status, wanted=choice, refusal=None, standing_in=standing_in), choice
+                replace(status, wanted=choice, failure=None, is_toy_fallback=standing_in), choice
             )
         case Loaded(choice) if status.wanted in (choice, None):
             return ModelStatus(choice, choice, attempts=status.attempts)
         case Loaded(choice):
             loading = status.loading if status.awaited else None
-            return replace(status, open=choice, loading=loading, standing_in=True)
+            return replace(status, open=choice, loading=loading, is_toy_fallback=True)
         case Stopped(error) if status.loading:
             choice = status.loading.choice
-            status = replace(status, loading=None, refusal=LoadFailure(choice, error))
+            status = replace(status, loading=None, failure=LoadFailure(choice, error))
             if status.open is None and choice != STAND_IN:
-                return _start_loading(replace(status, standing_in=True), STAND_IN)
-            if status.open and not status.standing_in:
+                return _start_loading(replace(status, is_toy_fallback=True), STAND_IN)
+            if status.open and not status.is_toy_fallback:
                 return replace(status, wanted=status.open)
     return status
 

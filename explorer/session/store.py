@@ -37,7 +37,7 @@ class Store(QObject):
         super().__init__(parent)
         self.document = document
         document.changed = self._on_document_changed
-        self.opened: ModelInfo | None = None
+        self.model_info: ModelInfo | None = None
         self.frame: Frame | None = None  # the last complete Frame
         self.latest: Frame | None = None  # that Frame, or an early one that has come since
         self.is_late = False  # the State has had no Frame for a while
@@ -56,7 +56,7 @@ class Store(QObject):
     @property
     def shown(self) -> State:
         """The State, fitted to the open model. It is only read, and the worker computes it."""
-        info = self.opened
+        info = self.model_info
         return self.state.fitted_to(info.choice, info.config) if info else self.state
 
     @property
@@ -73,7 +73,7 @@ class Store(QObject):
     # From the worker's side.
 
     def open(self, model_info: ModelInfo) -> None:
-        self.opened = model_info
+        self.model_info = model_info
         self.frame = None
         self.latest = None
         self.framed.emit()
@@ -82,10 +82,10 @@ class Store(QObject):
     def show(self, frame: Frame | None) -> None:
         self.latest = frame
         self.is_late = False
-        if frame is None or frame.is_whole:
+        if frame is None or frame.is_complete:
             self.frame = frame
-        if frame and frame.state.design_in_use and frame.opened is not self.opened:
-            self.opened = frame.opened  # each change of the design makes a new model
+        if frame and frame.state.design_in_use and frame.model_info is not self.model_info:
+            self.model_info = frame.model_info  # each change of the design makes a new model
             self.changed.emit()
         self.framed.emit()
         self._update_selection()
@@ -304,7 +304,7 @@ class Store(QObject):
             destination = frame.b
         else:
             position = frame.b.find(anchor)
-            partners = frame.pairing.turned.partners
+            partners = frame.pairing.swapped.partners
             destination = frame.a
         return destination.anchor(partners[position]) if position in partners else None
 

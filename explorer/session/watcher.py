@@ -37,5 +37,5 @@ class Watcher(QObject):
             self._pending_poll = self._pool.submit(self._poll, self.timeline)
 
     def _poll(self, timeline: Timeline) -> None:
-        if timeline.look():
+        if timeline.scan():
             self.found.emit()

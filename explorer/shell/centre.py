@@ -10,7 +10,7 @@ from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.masks import MaskBand
 from headscope.explorer.panels.question import QuestionBar
 from headscope.explorer.panels.rule_slider import RuleSlider
-from headscope.explorer.panels.view import ViewOf
+from headscope.explorer.panels.view import ResultView
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.session import Session
 from headscope.widgets.base.layout import chain_focus, column, row
@@ -34,7 +34,7 @@ class ViewsPanel(Panel):
         self.question = QuestionBar(self.store)
         self.hint = Label(look="action")
         self.hint.hide()
-        self.views: dict[View, ViewOf[object]] = {}
+        self.views: dict[View, ResultView[object]] = {}
         self._stack = QStackedWidget()
         self.masks = MaskBand(self.store)
         self.rules = RuleSlider(self.store)
@@ -67,9 +67,9 @@ class ViewsPanel(Panel):
         self.hint.setText(hint)
         self.hint.setVisible(bool(hint))
 
-    def _build_view(self, view: View) -> ViewOf[object]:
+    def _build_view(self, view: View) -> ResultView[object]:
         """Builds a view's panel. This is put off until first use, so the window opens sooner."""
-        panel: ViewOf[object] = view.part("panel").PANEL(self._session)
+        panel: ResultView[object] = view.part("panel").PANEL(self._session)
         self.views[view] = panel
         self._stack.addWidget(panel)
         chain_focus(self.question.place, panel)

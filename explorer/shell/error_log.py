@@ -5,7 +5,7 @@ from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from headscope.language import sentences, tr
+from headscope.language import join_sentences, tr
 from headscope.models.errors import HeadscopeError, first_line
 
 log = logging.getLogger("headscope")
@@ -32,7 +32,7 @@ def describe_error(error: BaseException) -> str:
     log_files = [
         handler.baseFilename for handler in log.handlers if isinstance(handler, RotatingFileHandler)
     ]
-    return sentences(
+    return join_sentences(
         tr(
             "Something unexpected went wrong ({kind}: {reason}). Your text is kept.",
             kind=type(error).__name__,

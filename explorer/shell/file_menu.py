@@ -25,7 +25,15 @@ from headscope.explorer.exports.script import script
 from headscope.explorer.exports.textbook import textbook
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.notices import Notices
-from headscope.language import Message, in_english, listed, sentences, tr, translated, with_commas
+from headscope.language import (
+    Message,
+    in_english,
+    join_sentences,
+    join_with_and,
+    join_with_commas,
+    tr,
+    translated,
+)
 from headscope.models.errors import HeadscopeError
 from headscope.widgets.base import theme
 from headscope.widgets.controls.banner import Offer
@@ -305,7 +313,7 @@ class FileMenu(QMenu):
             if exposed_paths:
                 warning = tr(
                     "The script holds the full path {path}. Change that before you hand it on.",
-                    path=listed(exposed_paths),
+                    path=join_with_and(exposed_paths),
                 )
                 self._notices.ask(warning, transient=True)
 
@@ -376,7 +384,7 @@ class FileMenu(QMenu):
             remarks.append(unseen_warning)
         self._last_unseen_warning = (path, unseen_warning)
         if remarks:
-            message = sentences(tr("Saved {name}.", name=path.name), *remarks)
+            message = join_sentences(tr("Saved {name}.", name=path.name), *remarks)
             self._notices.ask(message, transient=True)
 
     def _announce_saved(self, path: Path) -> None:
@@ -411,6 +419,6 @@ def _draft_caption(draft: Draft) -> str:
         tr("an earlier version"): draft.is_earlier_version,
     }
     phrases = [phrase for phrase, is_present in extras.items() if is_present]
-    caption = translated(with_commas([f"“{plain_caption(preview)}”", *phrases]))
+    caption = translated(join_with_commas([f"“{plain_caption(preview)}”", *phrases]))
     timestamp = draft.time.strftime(tr("%d %b, %H:%M"))
     return f"{caption}\t{timestamp}"

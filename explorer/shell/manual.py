@@ -7,7 +7,7 @@ from PySide6.QtCore import QByteArray, Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QImage, QTextDocument
 from PySide6.QtWidgets import QTextBrowser, QWidget
 
-from headscope.language import language, tr, translated
+from headscope.language import current_language, tr, translated
 from headscope.widgets.base.glossary import GLOSSARY
 
 WIDTH = 860
@@ -33,7 +33,7 @@ class Manual(TextWindow):
         super().__init__(parent, tr("Manual"))
         self.setOpenLinks(False)
         self.anchorClicked.connect(self._follow_link)
-        first_page = "zh.md" if language() == "zh" else "window.md"
+        first_page = "zh.md" if current_language() == "zh" else "window.md"
         self.setSource(QUrl.fromLocalFile(str(files("headscope.manual") / first_page)))
 
     def loadResource(self, kind: int, name: QUrl | str) -> object:

@@ -93,14 +93,14 @@ def fill_edit_menu(menu: QMenu, store: Store, editor: QPlainTextEdit) -> None:
 
 def _add_start_token_action(menu: QMenu, store: Store) -> None:
     def is_on_by_default() -> bool:
-        return store.opened is None or store.opened.about.wants_start
+        return store.model_info is None or store.model_info.metadata.needs_start_token
 
     def toggle() -> None:
         is_on = action.isChecked()
         store.update(start_token=None if is_on == is_on_by_default() else is_on)
 
     def refresh() -> None:
-        has_start_token = store.opened is None or store.opened.config.start_id is not None
+        has_start_token = store.model_info is None or store.model_info.config.start_id is not None
         override = store.state.start_token
         is_on = is_on_by_default() if override is None else override
         action.setEnabled(has_start_token)
@@ -233,7 +233,7 @@ def fill_heads_menu(menu: QMenu, store: Store, window: QWidget) -> None:
 
 
 def fill_help_menu(menu: QMenu, window: QWidget, tour: Tour) -> None:
-    about = ABOUT_TEXT.filled(version=version("headscope"))
+    metadata = ABOUT_TEXT.filled(version=version("headscope"))
     add_action(menu, tr("&Tour"), tr("A few steps through the idea"), tour.begin, "F1")
     tour.add_chapter_actions(menu.addMenu(tr("Tour &chapters")))
     add_action(menu, tr("&Manual"), tr("What each part does"), lambda: Manual(window).show())
@@ -250,7 +250,7 @@ def fill_help_menu(menu: QMenu, window: QWidget, tour: Tour) -> None:
         menu,
         tr("&About"),
         tr("The version"),
-        lambda: QMessageBox.about(window, tr("About"), translated(about)),
+        lambda: QMessageBox.about(window, tr("About"), translated(metadata)),
     )
 
 

@@ -16,7 +16,7 @@ from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.model_settings import SETTING_ACTIONS, ask_setting
-from headscope.language import Message, tr, translated, with_commas
+from headscope.language import Message, join_with_commas, tr, translated
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.designs.design import BY_HAND
 from headscope.models.errors import HeadscopeError, size_text
@@ -87,9 +87,9 @@ class ModelMenu(MenuButton):
         choice = choice or self._model_to_configure(setting)
         if not choice:
             return
-        opened = self._store.opened
-        config = opened.config if opened and opened.choice == choice else None
-        refusal = self._session.status.refusal
+        model_info = self._store.model_info
+        config = model_info.config if model_info and model_info.choice == choice else None
+        refusal = self._session.status.failure
         load_error = refusal.error if refusal else None
         try:
             if new_choice := ask_setting(self, setting, choice, config, load_error):
@@ -102,30 +102,30 @@ class ModelMenu(MenuButton):
 
         That is the open model, or else one that was refused for lack of that setting.
         """
-        opened = self._store.opened
-        if opened and opened.about.trained:
-            source = opened.choice.source
+        model_info = self._store.model_info
+        if model_info and model_info.metadata.trained:
+            source = model_info.choice.source
             is_tiny_model = source.startswith(PREFIX)
             if setting is Setting.WINDOW:  # a sliding window can go undetected
                 can_override = Path(source).suffix in catalog.TENSOR_SUFFIXES
             else:  # the other settings follow the model's files, where those give them
                 can_override = setting in (Setting.TOKENIZER, Setting.START)
-            if not is_tiny_model and (can_override or opened.about.leaves_open(setting)):
-                return opened.choice
-        refusal = self._session.status.refusal
+            if not is_tiny_model and (can_override or model_info.metadata.leaves_open(setting)):
+                return model_info.choice
+        refusal = self._session.status.failure
         if refusal and isinstance(refusal.error, NeedsError) and refusal.error.setting is setting:
             return refusal.choice
         return None
 
     def _show_model(self) -> None:
-        opened = self._store.opened
-        self.show_caption(opened.about.title if opened else tr("Loading…"))
+        model_info = self._store.model_info
+        self.show_caption(model_info.metadata.title if model_info else tr("Loading…"))
         for setting, action in self.setting_actions.items():
             action.setEnabled(self._model_to_configure(setting) is not None)
 
     def _add_to_recent(self, engine: Engine) -> None:
-        choice = engine.opened.choice
-        is_built_in = choice.source in catalog.CATALOG or catalog.is_wired(choice.source)
+        choice = engine.model_info.choice
+        is_built_in = choice.source in catalog.CATALOG or catalog.is_hand_wired(choice.source)
         if not (is_built_in or choice.source.startswith(PREFIX)):
             self._preferences.add_model(choice)
 
@@ -135,10 +135,12 @@ class ModelMenu(MenuButton):
         This happens only if the head's vocabulary has no word of the current text.
         """
         state = self._store.state
-        opened = engine.opened
-        is_from_file = opened.about.designs and not catalog.is_wired(opened.choice.source)
-        if is_from_file and set(opened.tokenizer.following(state.text)) <= {UNKNOWN}:
-            state = state.with_text(" ".join(opened.about.designs[0].plain_words[:8]))
+        model_info = engine.model_info
+        is_from_file = model_info.metadata.designs and not catalog.is_hand_wired(
+            model_info.choice.source
+        )
+        if is_from_file and set(model_info.tokenizer.encode_continuation(state.text)) <= {UNKNOWN}:
+            state = state.with_text(" ".join(model_info.metadata.designs[0].plain_words[:8]))
             self._store.set(replace(state, view=View.HAND), UndoLabel.START, supplied=True)
 
     def _refresh_model_list(self) -> None:
@@ -149,7 +151,7 @@ class ModelMenu(MenuButton):
             action.deleteLater()
         for name, entry in catalog.CATALOG.items():
             availability = tr("to download") if catalog.needs_download(name) else tr("downloaded")
-            details = translated(with_commas([size_text(entry.download), availability]))
+            details = translated(join_with_commas([size_text(entry.download), availability]))
             self._add_model_action(menu, f"{entry.title}\t{details}", ModelChoice(name))
         self._add_model_action(
             menu, tr("{model}\tbuilt in", model=catalog.title_of(TOY)), ModelChoice(TOY)
@@ -170,7 +172,9 @@ class ModelMenu(MenuButton):
     def _add_model_action(self, menu: QMenu, caption: str, choice: ModelChoice) -> None:
         action = add_action(menu, caption, choice.source, partial(self._session.open, choice))
         action.setCheckable(True)
-        action.setChecked(self._store.opened is not None and self._store.opened.choice == choice)
+        action.setChecked(
+            self._store.model_info is not None and self._store.model_info.choice == choice
+        )
         menu.insertAction(self._model_list_end, action)
 
     def _fill_compare_menu(self) -> None:

@@ -15,7 +15,7 @@ from headscope.explorer.session.session import Session
 from headscope.explorer.session.status import ModelStatus
 from headscope.explorer.shell.error_log import describe_error
 from headscope.explorer.shell.model_settings import SETTING_ACTIONS
-from headscope.language import Message, sentences, tr
+from headscope.language import Message, join_sentences, tr
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.designs.design import BY_HAND
 from headscope.models.errors import HeadscopeError, size_text
@@ -65,7 +65,7 @@ class Notices(QObject):
         session.loader.progressed.connect(self._show_progress)
         session.model_opened.connect(self._show_assumptions)
         session.failed.connect(self.report)
-        session.store.complained.connect(self.complain)
+        session.store.complained.connect(self.show_error)
         session.store.changed.connect(self._hide_transient_error)
         self._warned_scripts: set[tuple[str, str]] = set()  # (model source, script name)
         self._script_warning: str | None = None  # the text of the last such warning
@@ -78,7 +78,7 @@ class Notices(QObject):
         self._is_error_transient = False
         self.error.show_message(self._describe(error), [_dismiss_action(self.error)], error=True)
 
-    def complain(self, message: str) -> None:
+    def show_error(self, message: str) -> None:
         """Shows an error that goes away as soon as the user does something else."""
         self._is_error_transient = True
         self.error.show_message(message, [_dismiss_action(self.error)], error=True)
@@ -137,7 +137,7 @@ class Notices(QObject):
             return
         self._last_compared = (file, frame.weights)
         fingerprint = frame.weights.fingerprint
-        warning = sentences(
+        warning = join_sentences(
             file.model_remark(fingerprint), file.other_remark(frame.state, frame.weights)
         )
         if warning:
@@ -158,18 +158,18 @@ class Notices(QObject):
         )
         if is_warning_shown and not script_in_bytes(frame.tokens):
             self.model.hide()
-        can_warn = self.model.isHidden() and frame.opened.about.trained
+        can_warn = self.model.isHidden() and frame.model_info.metadata.trained
         if not can_warn or self._session.status.loading:
             return
         script = script_in_bytes(frame.tokens)
-        source = frame.opened.choice.source
+        source = frame.model_info.choice.source
         if not script or source == script.reader or (source, script.name) in self._warned_scripts:
             return
         self._warned_scripts.add((source, script.name))
         warning = tr(
             "{model} cuts {script} characters into bytes, so it is likely to read them "
             "poorly. {reader} has tokens for them.",
-            model=frame.opened.about.title,
+            model=frame.model_info.metadata.title,
             script=script.name,
             reader=script.reader,
         )
@@ -188,15 +188,15 @@ class Notices(QObject):
     def _show_status(self, previous: ModelStatus) -> None:
         """Updates the model's banner, when a load starts, ends or fails."""
         status = self._session.status
-        refusal = status.refusal
+        refusal = status.failure
         if status.awaited and status.open and status.awaited.source == BY_HAND:
             self.model.hide()  # a hand-made head opens at once, perhaps in the middle of a drag
         elif status.awaited and status.loading != previous.loading:
             self.model.show_message("", [self._cancel_action])
             self._show_progress(Progress(tr("Starting")))
-        elif refusal and refusal != previous.refusal and (refusal.error or status.standing_in):
+        elif refusal and refusal != previous.failure and (refusal.error or status.is_toy_fallback):
             self._offer_retry(refusal.choice, refusal.error)
-        elif not status.awaited and (previous.awaited or (previous.refusal and not refusal)):
+        elif not status.awaited and (previous.awaited or (previous.failure and not refusal)):
             self.model.hide()
 
     def _show_progress(self, progress: Progress) -> None:
@@ -204,8 +204,8 @@ class Notices(QObject):
         if status.awaited:
             title = title_of(status.awaited.source)
             opening = tr("Opening {model}. {doing}…", model=title, doing=progress.doing)
-            meanwhile = TRY_TOY_MEANWHILE if status.standing_in else ""
-            self.model.label.setText(sentences(opening, meanwhile))
+            meanwhile = TRY_TOY_MEANWHILE if status.is_toy_fallback else ""
+            self.model.label.setText(join_sentences(opening, meanwhile))
             self.model.bar.show_fraction(progress.fraction)
 
     def _offer_retry(self, choice: ModelChoice, error: Exception | None) -> None:
@@ -214,7 +214,9 @@ class Notices(QObject):
             reason = self._describe(error)
         else:
             reason = tr("{source} was not opened.", source=title_of(choice.source))
-        message = sentences(reason, TOY_IS_STANDING_IN if self._session.status.standing_in else "")
+        message = join_sentences(
+            reason, TOY_IS_STANDING_IN if self._session.status.is_toy_fallback else ""
+        )
         actions = []
         if isinstance(error, NeedsError):
             caption, tip = SETTING_ACTIONS[error.setting]
@@ -227,16 +229,16 @@ class Notices(QObject):
 
     def _show_assumptions(self, engine: Engine) -> None:
         """Lists what was assumed to open a model, with a button to change each such setting."""
-        about = engine.opened.about
-        choice = engine.opened.choice
-        remarks = [assumption.sentence for assumption in about.assumptions]
-        if about.remark:
-            remarks.append(about.remark)
+        metadata = engine.model_info.metadata
+        choice = engine.model_info.choice
+        remarks = [assumption.sentence for assumption in metadata.assumptions]
+        if metadata.remark:
+            remarks.append(metadata.remark)
         if engine.timeline:
             remarks.extend(engine.timeline.remarks)
-        if not about.wants_start and not self._session.store.state.start_token:
-            remarks.append(NO_START_TOKEN.filled(title=about.title))
-        assumed_settings = [assumption.setting for assumption in about.assumptions]
+        if not metadata.needs_start_token and not self._session.store.state.start_token:
+            remarks.append(NO_START_TOKEN.filled(title=metadata.title))
+        assumed_settings = [assumption.setting for assumption in metadata.assumptions]
         actions = [
             Offer(
                 SETTING_BUTTON_CAPTIONS[setting],
@@ -247,7 +249,9 @@ class Notices(QObject):
             if setting in SETTING_BUTTON_CAPTIONS
         ]
         if remarks:
-            self.model.show_message(sentences(*remarks), [*actions, _dismiss_action(self.model)])
+            self.model.show_message(
+                join_sentences(*remarks), [*actions, _dismiss_action(self.model)]
+            )
 
 
 def _dismiss_action(banner: Banner) -> Offer:

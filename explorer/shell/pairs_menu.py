@@ -17,7 +17,7 @@ from headscope.explorer.tables import pairs
 from headscope.explorer.tables.columns import Columns, find_columns
 from headscope.explorer.tables.files import SUFFIXES, read_tables, tables_in
 from headscope.explorer.tables.table import Table
-from headscope.language import Message, sentences, tr
+from headscope.language import Message, join_sentences, tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.widgets.controls.buttons import MenuButton, add_action
@@ -97,7 +97,7 @@ class PairsMenu(MenuButton):
         except pairs.UnclearError as error:
             self._open_preview(str(error))
         except HeadscopeError as error:
-            self._notices.complain(str(error))
+            self._notices.show_error(str(error))
         else:
             self._store.take_pairs(pair_set.pairs)
             if pair_set.warning:
@@ -106,11 +106,11 @@ class PairsMenu(MenuButton):
     @property
     def _tokenizer(self) -> Tokenizer | None:
         """Returns the tokenizer of the chosen model, once that is the open one."""
-        opened = self._store.opened
+        model_info = self._store.model_info
         status = self._session.status
-        if not opened or status.awaited or status.standing_in:
+        if not model_info or status.awaited or status.is_toy_fallback:
             return None
-        return opened.tokenizer
+        return model_info.tokenizer
 
     def _open_preview(self, problem: str = "") -> None:
         """Opens the dialog for choosing the last import's columns, with any problem at its top."""
@@ -120,14 +120,14 @@ class PairsMenu(MenuButton):
         dialog = PairsPreview(
             self.window(), tables, columns, self._tokenizer, partial(self.take, tables)
         )
-        dialog.why.setText(sentences(problem, dialog.why.text()))
+        dialog.why.setText(join_sentences(problem, dialog.why.text()))
         dialog.open()
 
     def _import_from(self, read: Callable[[], list[Table]]) -> None:
         try:
             self.take(read())
         except HeadscopeError as error:
-            self._notices.complain(str(error))
+            self._notices.show_error(str(error))
 
     def _refresh(self) -> None:
         state = self._store.state

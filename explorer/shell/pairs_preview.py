@@ -12,17 +12,17 @@ from headscope.explorer.tables.columns import Columns, columns_of
 from headscope.explorer.tables.layouts import PARTS
 from headscope.explorer.tables.sources import Source
 from headscope.explorer.tables.table import Table as FileTable
-from headscope.language import Message, labelled, sentences, tr, translated
+from headscope.language import Message, join_sentences, labelled, tr, translated
 from headscope.models.errors import HeadscopeError
+from headscope.models.tokenizers.answer_syntax import spellings
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.tokenizers.labels import visible
-from headscope.models.tokenizers.spacing import spellings
 from headscope.widgets.base.layout import column, row
-from headscope.widgets.base.sizes import px, sized
+from headscope.widgets.base.sizes import apply_scaled, px
 from headscope.widgets.charts.columns import Column, Texts
 from headscope.widgets.charts.table import Table
-from headscope.widgets.controls.buttons import button, described
-from headscope.widgets.controls.labels import Label, Plain
+from headscope.widgets.controls.buttons import button, with_help
+from headscope.widgets.controls.labels import Label, PlainLabel
 
 PART_CAPTIONS = dict(
     zip(
@@ -59,20 +59,20 @@ class PairsPreview(QDialog):
         self.problem = Label(look="warning")
         self.rows = Table(tr("The file"), tr("Its first rows"), 4)
         self.pairs = Table(tr("The pairs"), tr("As they will be read"), 4)
-        self.table = described(QComboBox(), tr("Table"), tr("The sheet or the list to read"))
+        self.table = with_help(QComboBox(), tr("Table"), tr("The sheet or the list to read"))
         self.table.addItems([excerpt(table.name, 30) for table in self._tables])
         table_names = [table.name for table in self._tables]
         self.table.setCurrentIndex(table_names.index(columns.table.name))
         self.boxes = {
-            part: described(QComboBox(), caption, tr("The column of {name}", name=caption))
+            part: with_help(QComboBox(), caption, tr("The column of {name}", name=caption))
             for part, caption in PART_CAPTIONS.items()
         }
-        self.has_header = described(
+        self.has_header = with_help(
             QCheckBox(tr("The first row names the columns")),
             tr("Header"),
             tr("If not, it is a pair"),
         )
-        self.are_ids = described(
+        self.are_ids = with_help(
             QCheckBox(tr("The answers are token ids")), tr("Ids"), tr("The open model spells them")
         )
         self.are_ids.setEnabled(tokenizer is not None)
@@ -81,7 +81,7 @@ class PairsPreview(QDialog):
         )
         self.use.setDefault(True)
         part_choosers = (
-            column(Plain(PART_CAPTIONS[part], "muted"), box, spacing=2)
+            column(PlainLabel(PART_CAPTIONS[part], "muted"), box, spacing=2)
             for part, box in self.boxes.items()
         )
         buttons = row(
@@ -96,12 +96,12 @@ class PairsPreview(QDialog):
             self.why,
             self.rows,
             row(*part_choosers),
-            Plain(tr("The pairs"), "title"),
+            PlainLabel(tr("The pairs"), "title"),
             self.pairs,
             self.problem,
             buttons,
         )
-        sized(layout.setContentsMargins, 12, 10, 12, 10)
+        apply_scaled(layout.setContentsMargins, 12, 10, 12, 10)
         self.setLayout(layout)
         self.setWindowTitle(tr("Which column is which?"))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -173,7 +173,7 @@ class PairsPreview(QDialog):
         ]
         self.pairs.hint = tr("Choose at least text A and the answer.")
         self.pairs.show_columns(_text_columns(list(PART_CAPTIONS.values()), rows))
-        self.problem.setText(problem or sentences(*pair_set.skipped[:1]))
+        self.problem.setText(problem or join_sentences(*pair_set.skipped[:1]))
         self.use.setEnabled(self.columns.is_enough)
 
     def _accept_columns(self) -> None:

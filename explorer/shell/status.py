@@ -9,13 +9,13 @@ from PySide6.QtWidgets import QStatusBar
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.words import excerpt
 from headscope.explorer.session.session import Session
-from headscope.language import Message, sentences, tr, translated
+from headscope.language import Message, join_sentences, tr, translated
 from headscope.models.work import Progress
-from headscope.widgets.base.layout import boxed, row
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.layout import row, widget_with
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.controls.banner import ProgressBar
 from headscope.widgets.controls.buttons import button, plain_caption
-from headscope.widgets.controls.labels import Line
+from headscope.widgets.controls.labels import ElidedLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -59,8 +59,8 @@ class StatusBar(QStatusBar):
         super().__init__()
         self._session = session
         self._store = session.store
-        self.summary = Line(look="muted")
-        self.doing = Line(look="muted", right=True)
+        self.summary = ElidedLabel(look="muted")
+        self.doing = ElidedLabel(look="muted", right=True)
         self.progress_bar = ProgressBar(120)
         self.cancel = button(tr("Cancel"), tr("Stop this work. It can be resumed."), session.cancel)
         self.resume = button(tr("Resume"), tr("Go on with this work"), self._resume)
@@ -70,12 +70,12 @@ class StatusBar(QStatusBar):
         layout = row(
             self.summary, self.doing, self.progress_bar, self.cancel, self.resume, self.saving
         )
-        sized(layout.setContentsMargins, 10, 0, 8, 0)
+        apply_scaled(layout.setContentsMargins, 10, 0, 8, 0)
         for small_button in (self.cancel, self.resume, self.saving):
             small_button.setProperty("small", True)
-        self.addPermanentWidget(boxed(layout), 1)
+        self.addPermanentWidget(widget_with(layout), 1)
         self.setSizeGripEnabled(False)
-        sized(self.setFixedHeight, 25)
+        apply_scaled(self.setFixedHeight, 25)
         self._store.framed.connect(self._show_frame)
         session.progressed.connect(self._show_progress)
         session.exporter.changed.connect(self._show_saving)
@@ -100,9 +100,9 @@ class StatusBar(QStatusBar):
         self.resume.setVisible(bool(frame and not frame.running and self._stopped_tasks()))
         if frame and frame.running:
             self._show_activity(RUNNING_MESSAGES[frame.running])
-        elif frame and not frame.is_whole:
+        elif frame and not frame.is_complete:
             self._show_progress(
-                Progress(tr("Computing"), frame.depth / frame.opened.config.n_layers)
+                Progress(tr("Computing"), frame.n_layers_done / frame.model_info.config.n_layers)
             )
         else:
             self._show_progress(None)
@@ -113,14 +113,14 @@ class StatusBar(QStatusBar):
             self.progress_bar.show_fraction(progress.fraction)
         else:
             self._show_activity(
-                sentences(*(STOPPED_MESSAGES[task] for task in self._stopped_tasks()))
+                join_sentences(*(STOPPED_MESSAGES[task] for task in self._stopped_tasks()))
             )
             self.progress_bar.hide()
 
     def _show_activity(self, text: str) -> None:
         frame = self._store.latest
         pending_masks = tr("Some masks are not applied yet.") if frame and frame.waiting else ""
-        self.doing.setText(sentences(pending_masks, text))
+        self.doing.setText(join_sentences(pending_masks, text))
         self.doing.setVisible(bool(self.doing.text()))
 
     def announce(self, text: str) -> None:
@@ -135,12 +135,12 @@ class StatusBar(QStatusBar):
 
 def _token_count_text(frame: Frame) -> str:
     n_tokens = len(frame.tokens)
-    max_tokens = frame.opened.max_tokens
-    if frame.tokens.left_out:
+    max_tokens = frame.model_info.max_tokens
+    if frame.tokens.n_truncated:
         return tr(
             "{count:,} of {room:,} tokens, {left_out:,} left out",
             count=n_tokens,
             room=max_tokens,
-            left_out=frame.tokens.left_out,
+            left_out=frame.tokens.n_truncated,
         )
     return tr("{count:,} of {room:,} tokens", count=n_tokens, room=max_tokens)

@@ -34,12 +34,12 @@ from headscope.explorer.shell.centre import ViewsPanel
 from headscope.explorer.shell.error_log import log_to
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.file_menu import FileMenu
+from headscope.explorer.shell.languages import switch_language
 from headscope.explorer.shell.model_menu import ModelMenu
 from headscope.explorer.shell.notices import Notices
 from headscope.explorer.shell.pairs_menu import PairsMenu
 from headscope.explorer.shell.presenter import Presenter
 from headscope.explorer.shell.rail import Rail
-from headscope.explorer.shell.speech import speak
 from headscope.explorer.shell.status import StatusBar
 from headscope.explorer.shell.tour.guide import Tour
 from headscope.explorer.shell.tour.stops import Part
@@ -48,8 +48,8 @@ from headscope.language import tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.loading.catalog import is_model_path
 from headscope.widgets.base import theme
-from headscope.widgets.base.layout import ScrollArea, boxed, column, row
-from headscope.widgets.base.sizes import px, scale, sized
+from headscope.widgets.base.layout import ScrollArea, column, row, widget_with
+from headscope.widgets.base.sizes import apply_scaled, px, scale
 from headscope.widgets.controls.banner import Offer
 from headscope.widgets.controls.buttons import add_action, button, restyle
 from headscope.widgets.controls.splitter import Splitter
@@ -99,7 +99,7 @@ class Window(QMainWindow):
         try:
             tables = dropped_tables(path)
         except HeadscopeError as error:
-            self.notices.complain(str(error))
+            self.notices.show_error(str(error))
             return
         if tables:
             self.pairs.take(tables)
@@ -198,7 +198,7 @@ class Window(QMainWindow):
                 event.acceptProposedAction()
 
     def _build(self, language: str) -> None:
-        language_problem = speak(language)
+        language_problem = switch_language(language)
         self.store = Store(self.document, self)
         self.session = Session(self.store, self._device, self)
         self._build_panels()
@@ -231,7 +231,7 @@ class Window(QMainWindow):
         self.status = StatusBar(session)
         self.timeline = TimelineBar(session)
 
-        self._under_grid = boxed(under_grid_layout)
+        self._under_grid = widget_with(under_grid_layout)
         right = Splitter(Qt.Orientation.Vertical, self.grid, self._under_grid)
         columns = Splitter(Qt.Orientation.Horizontal, self.heads, self.views, right)
         rows = Splitter(Qt.Orientation.Vertical, self.text, columns)
@@ -252,7 +252,7 @@ class Window(QMainWindow):
             spacing=theme.GAP,
         )
         layout.setStretchFactor(main_row, 1)
-        sized(layout.setContentsMargins, theme.GAP, theme.GAP, theme.GAP, 0)
+        apply_scaled(layout.setContentsMargins, theme.GAP, theme.GAP, theme.GAP, 0)
         self.body.setLayout(layout)
         self.presenter = Presenter(
             self,

@@ -23,7 +23,7 @@ from headscope.explorer.tables.sources import PLACEHOLDER, Source, format_names,
 from headscope.explorer.tables.table import MAX_ROWS_ABOVE_HEADER, Record, Table
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.tokenizers.spacing import quoted_list
+from headscope.models.tokenizers.answer_syntax import quoted_list
 
 SAMPLE_ROWS = 200  # how many are looked at to tell what a column holds
 TABLE_KEY = "table"  # the key in --columns that chooses a sheet or a list

@@ -23,7 +23,7 @@ from headscope.explorer.tables.table import (
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief, first_line
 from headscope.models.limits import plain_newlines
-from headscope.models.tokenizers.spacing import as_list
+from headscope.models.tokenizers.answer_syntax import as_list
 
 MAX_DEPTH = 3  # how many levels of nested objects are searched
 SURROGATE = re.compile("[\ud800-\udfff]")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from headscope.explorer.document.disk import read_text
-from headscope.explorer.document.mask_placing import place
+from headscope.explorer.document.mask_placing import place_masks
 from headscope.explorer.document.masks import ALL, CUT, MLP, MUTE, MaskEntry, Part
 from headscope.explorer.tables.mask_tables import table_entry
 from headscope.explorer.tables.typed_numbers import read_number, read_table
@@ -54,7 +54,7 @@ class SpelledMask(NamedTuple):
                 entry = table_entry(table, (first_layer, entry.part), tokens, config)
             keys = entry.keys or _parse_anchors(self.keys, tokens)
             entry = replace(entry, tokens=_parse_anchors(self.tokens, tokens), keys=keys)
-            if misfit := place((entry,), config, tokens).misfits.get(entry):
+            if misfit := place_masks((entry,), config, tokens).problems.get(entry):
                 raise HeadscopeError(capitalised(Message("{sentence}.", sentence=misfit)))
         except HeadscopeError as error:
             raise HeadscopeError(

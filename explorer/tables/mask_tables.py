@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from headscope.explorer.document.masks import MaskEntry
 from headscope.explorer.tables.typed_numbers import NumberTable, check_labels, is_start_label
-from headscope.language import Message, sentences
+from headscope.language import Message, join_sentences
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
@@ -38,7 +38,7 @@ def table_entry(table: NumberTable, head: Head, tokens: Tokens, config: Config) 
         )
     layer, _ = head
     for index, row in enumerate(rows):
-        visible_keys = config.scoring(layer).seen(first_position + index)
+        visible_keys = config.scoring(layer).visible_keys(first_position + index)
         hidden_columns = [
             column
             for column, weight in enumerate(row)
@@ -57,7 +57,7 @@ def table_entry(table: NumberTable, head: Head, tokens: Tokens, config: Config) 
                 )
             problem = message.filled(row=index + 1, weight=row[column], column=column + 1)
             advice = Message("A row is a query, and needs 0 for every key that it cannot see.")
-            raise HeadscopeError(sentences(problem, advice))
+            raise HeadscopeError(join_sentences(problem, advice))
         has_sink = tokens.has_start and 0 in visible_keys
         if not (any(row) or has_sink):
             raise HeadscopeError(

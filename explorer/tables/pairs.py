@@ -13,11 +13,11 @@ from headscope.explorer.tables.files import tables_in
 from headscope.explorer.tables.layouts import PARTS, normalise_name
 from headscope.explorer.tables.sources import Source, format_names
 from headscope.explorer.tables.table import SHEET_ERRORS, Cell, Record, check_row_count
-from headscope.language import Message, sentences
+from headscope.language import Message, join_sentences
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import MAX_BYTES, MAX_PAIRS
+from headscope.models.tokenizers.answer_syntax import as_list, as_typed, quoted_list, spellings
 from headscope.models.tokenizers.base import END_OF_TEXT, GPT2_SIZE, Tokenizer
-from headscope.models.tokenizers.spacing import as_list, as_typed, quoted_list, spellings
 
 SAMPLE_SEED = 0  # of the sample that is taken from a large file
 TEXT_PARTS = ("text", "other")
@@ -49,9 +49,9 @@ class PairSet(NamedTuple):
         """The remarks and the first few skipped rows, as one text."""
         more = len(self.skipped) - 3
         if more <= 1:
-            return sentences(*self.remarks, *self.skipped)
+            return join_sentences(*self.remarks, *self.skipped)
         summary = Message("{more:,} more rows were skipped.", more=more)
-        return sentences(*self.remarks, *self.skipped[:3], summary)
+        return join_sentences(*self.remarks, *self.skipped[:3], summary)
 
 
 class _SkippedRow(NamedTuple):
@@ -98,7 +98,7 @@ def pairs_of(columns: Columns, tokenizer: Tokenizer | None = None) -> PairSet:
     pairs = list(reader.pairs())
     skipped = [row.as_remark() for row in reader.skipped_rows]
     if not pairs:
-        raise HeadscopeError(sentences(Message("There are no pairs in that."), *skipped[:1]))
+        raise HeadscopeError(join_sentences(Message("There are no pairs in that."), *skipped[:1]))
     mixed_rivals = on_mixed_rivals(pairs)
     if not columns.is_given:
         if reader.skipped_rows:
@@ -224,7 +224,7 @@ class _PairReader:
                 )
             else:
                 remark = Message("On line {line}, a space around a text is left out.", line=line)
-            yield sentences(remark, Message("To keep it, put the text in quotation marks."))
+            yield join_sentences(remark, Message("To keep it, put the text in quotation marks."))
 
     def _adopt_repeated_header(self, record: Record) -> bool:
         """Returns whether a row is the header again. If so, adopts its order of columns."""

@@ -8,7 +8,7 @@ from headscope.explorer.tables.layouts import normalise_name
 from headscope.explorer.tables.table import EMPTY_CELL, Cell
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.tokenizers.spacing import quoted_list
+from headscope.models.tokenizers.answer_syntax import quoted_list
 
 PLACEHOLDER = re.compile(r"\{\w*\}|\[X\]")  # in a template, where its subject goes
 NEEDS_NO_ESCAPE = re.compile(r"[\w .-]+")  # in any shell's double quotes, and in our own syntax

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from headscope.explorer.tables.files import strip_code_fence
 from headscope.explorer.tables.table import SHEET_ERRORS
-from headscope.language import Message, sentences
+from headscope.language import Message, join_sentences
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import check_text
 from headscope.models.tokenizers.labels import START_LABEL
@@ -222,7 +222,7 @@ def check_labels(table: NumberTable, rows: Sequence[str], columns: Sequence[str]
                 name = brief(names[number - 1])
             problem = message.filled(number=number, label=brief(label), name=name)
             advice = Message("Correct the labels, or leave them out.")
-            raise HeadscopeError(sentences(problem, advice))
+            raise HeadscopeError(join_sentences(problem, advice))
 
 
 def names_any(labels: Sequence[str], names: Sequence[str]) -> bool:

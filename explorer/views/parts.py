@@ -10,7 +10,7 @@ from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports.figures import Figure
 from headscope.explorer.exports.numbers import Rows
-from headscope.explorer.panels.view import ViewContext, ViewOf
+from headscope.explorer.panels.view import ResultView, ViewContext
 
 R = TypeVar("R")
 R_contra = TypeVar("R_contra", contravariant=True)
@@ -29,8 +29,10 @@ class ExportModule(Protocol[R_contra]):
         """Returns the rows of the CSV file."""
 
 
-def must_agree(
-    computation: Computation[R], panel: Callable[[ViewContext], ViewOf[R]], export: ExportModule[R]
+def check_result_types(
+    computation: Computation[R],
+    panel: Callable[[ViewContext], ResultView[R]],
+    export: ExportModule[R],
 ) -> None:
     """Makes mypy check that a view's computation, panel and exports share one result type.
 

@@ -13,7 +13,7 @@ from typing import TypeAlias, cast
 
 from torch import Tensor
 
-from headscope.language import Message, sentences
+from headscope.language import Message, join_sentences
 from headscope.models.core.readout import Ids as Ids
 from headscope.models.errors import HeadscopeError, brief, is_integer, warn
 from headscope.models.runs.loaded import LoadedModel
@@ -42,7 +42,7 @@ def token_id(model: LoadedModel, token: Token) -> int:
 
 def _encode_one_token(model: LoadedModel, text: str) -> int:
     """Returns the id of a text that is exactly one token. Any other text raises an error."""
-    ids = model.tokenizer.following(text)
+    ids = model.tokenizer.encode_continuation(text)
     model.check_known(ids)
     if len(ids) == 1:
         label = model.tokenizer.label(ids[0]).strip("·")
@@ -50,9 +50,9 @@ def _encode_one_token(model: LoadedModel, text: str) -> int:
             raise HeadscopeError(
                 "{token} is not in the vocabulary of {model}.",
                 token=brief(text),
-                model=model.about.title,
+                model=model.metadata.title,
             )
-        if not model.tokenizer.dropped(text):
+        if not model.tokenizer.dropped_characters(text):
             return ids[0]
     if ids:
         labels = tuple(model.tokenizer.label(token) for token in ids[: MAX_QUOTED_TOKENS + 1])
@@ -65,7 +65,7 @@ def _encode_one_token(model: LoadedModel, text: str) -> int:
     else:
         problem = Message("{text} is 0 tokens, not one.", text=brief(text))
     raise HeadscopeError(
-        sentences(
+        join_sentences(
             problem,
             Message("Give one token; a word usually starts with a space."),
             Message("In a typed list, put a space after each comma.") if "," in text else "",
@@ -91,7 +91,7 @@ def missing_space_sentence(trace: Trace, position: int, token: TokenSet | None) 
     if not isinstance(token, str) or token[:1].isspace():
         return ""
     model = trace.model
-    spaced_ids = model.tokenizer.following(f" {token}")
+    spaced_ids = model.tokenizer.encode_continuation(f" {token}")
     unspaced_id = token_id(model, token)
     if len(spaced_ids) != 1 or spaced_ids[0] >= model.config.vocab_size:
         return ""

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from headscope.models.core.scoring import Sight
-from headscope.models.tokenizers.base import shared_length
+from headscope.models.core.scoring import Visibility
+from headscope.models.tokenizers.base import common_prefix_length
 
 # One more visibility code, for a cell that has no number because the other text lacks its token.
-UNPAIRED = len(Sight)
+UNPAIRED = len(Visibility)
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,14 @@ class Pairing:
         shift = len(self.b) - count
         if not shift:
             return {n: n for n in range(count)}
-        n_prefix = shared_length(self.a, self.b)
-        n_suffix = shared_length(self.a[n_prefix:][::-1], self.b[n_prefix:][::-1])
+        n_prefix = common_prefix_length(self.a, self.b)
+        n_suffix = common_prefix_length(self.a[n_prefix:][::-1], self.b[n_prefix:][::-1])
         prefix = {n: n for n in range(n_prefix)}
         suffix = {n: n + shift for n in range(count - n_suffix, count)}
         return prefix | suffix
 
     @cached_property
-    def turned(self) -> "Pairing":
+    def swapped(self) -> "Pairing":
         """The same pairing, from B to A."""
         return Pairing(self.b, self.a)
 

@@ -9,7 +9,7 @@ from headscope.models.heads import Port
 QKV_PORTS = (Port.QUERY, Port.KEY, Port.VALUE)
 
 
-class Ports:
+class HeadProjections:
     """Computes the query, key or value of a single head of one layer."""
 
     def __init__(self, transformer: Transformer, layer: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from headscope.models.core import frozen
+from headscope.models.core.frozen_norm import frozen_norm
 from headscope.models.core.measures import total_variation
 from headscope.models.masks import Masks
 from headscope.models.runs.running import run_work
@@ -49,17 +49,17 @@ class ProbChange(NamedTuple):
     after: float
 
 
-class Shift(NamedTuple):
+class PredictionShift(NamedTuple):
     """How a change to a run moves the next-token probabilities."""
 
-    moved: float  # between the distributions before and after
+    total_variation: float  # between the distributions before and after
     tokens: list[ProbChange]
 
 
 class Perplexity(NamedTuple):
     """A text's perplexity with no masks, with its masks, and with means for comparison."""
 
-    untouched: float
+    unmasked: float
     masked: float
     means: float  # with the slider's heads given their means instead
 
@@ -69,9 +69,9 @@ class Predictions(NamedTuple):
 
     labels: list[str]
     ids: list[int]
-    shown: Array
-    beside: Array  # the probabilities without the masks, or in the other text
-    moved: float  # between the two distributions
+    probs: Array
+    baseline_probs: Array  # the probabilities without the masks, or in the other text
+    total_variation: float  # between the two distributions
     divergence: float  # KL(other_probs ‖ probs), in nats
     other_text: bool
 
@@ -88,13 +88,15 @@ def read_logits(trace: Trace, unmasked: Trace, position: int) -> Logits:
     return Logits(logits[trace, position], logits[unmasked, position], at_end)
 
 
-def shift_at_end(tokenizer: Tokenizer, logits: Logits) -> Shift:
+def shift_at_end(tokenizer: Tokenizer, logits: Logits) -> PredictionShift:
     """Returns how the masks change the prediction after the text's last token."""
     assert logits.at_end
     return shift_between(tokenizer, logits.at_end.unmasked, logits.at_end.masked)
 
 
-def shift_between(tokenizer: Tokenizer, logits_before: Tensor, logits_after: Tensor) -> Shift:
+def shift_between(
+    tokenizer: Tokenizer, logits_before: Tensor, logits_after: Tensor
+) -> PredictionShift:
     """Compares two sets of logits, by the top token and the one that most goes the other way."""
     before = logits_before.softmax(0)
     after = logits_after.softmax(0)
@@ -105,7 +107,7 @@ def shift_between(tokenizer: Tokenizer, logits_before: Tensor, logits_after: Ten
         ProbChange(tokenizer.label(token), float(before[token]), float(after[token]))
         for token in dict.fromkeys([top_token, opposite_token])
     ]
-    return Shift(float(total_variation(before, after)), changes)
+    return PredictionShift(float(total_variation(before, after)), changes)
 
 
 def head_output(
@@ -123,10 +125,10 @@ def head_output(
     output = (with_head - bias)[0]
     if output_norm := transformer.parameters.blocks[layer].output_norm:
         attention_output = trace.attention_output(layer, position, position + 1)[0]
-        output = frozen.through(transformer.config, output_norm, output, attention_output)
+        output = frozen_norm(transformer.config, output_norm, output, attention_output)
     final_norm = transformer.parameters.final_norm
     final_residual = trace.final_resid(position)[0]
-    return frozen.through(transformer.config, final_norm, output, final_residual)
+    return frozen_norm(transformer.config, final_norm, output, final_residual)
 
 
 def predictions(tokenizer: Tokenizer, logits: Logits) -> Predictions:
@@ -168,9 +170,9 @@ def _side_by_side(
     return Predictions(
         labels=[tokenizer.label(token) for token in ids],
         ids=ids,
-        shown=as_array(probs[ids]),
-        beside=as_array(other_probs[ids]),
-        moved=variation,
+        probs=as_array(probs[ids]),
+        baseline_probs=as_array(other_probs[ids]),
+        total_variation=variation,
         divergence=max(divergence, 0.0),
         other_text=is_other_text,
     )

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
-from headscope.models.core.scoring import shared_product
+from headscope.models.core.scoring import grouped_matmul
 
 Pieces: TypeAlias = Sequence[Tensor]  # in text order, each [batch, n_kv_heads, tokens, d]
 
@@ -27,12 +27,12 @@ def drop_last_tokens(chunks: Pieces, count: int) -> Pieces:
 
 def dot_products(queries: Tensor, keys: Pieces) -> Tensor:
     """Returns [batch, n_heads, new, all]: every query times every key."""
-    products = [shared_product(queries, chunk.mT) for chunk in keys]
+    products = [grouped_matmul(queries, chunk.mT) for chunk in keys]
     return torch.cat(products, dim=-1) if len(products) > 1 else products[0]
 
 
 def weighted_sum(weights: Tensor, values: Pieces) -> Tensor:
     """Returns [batch, n_heads, new, d_value]: the values, weighted and summed for each query."""
     weight_chunks = weights.split_with_sizes(token_counts(values), -1)
-    first, *rest = map(shared_product, weight_chunks, values)
+    first, *rest = map(grouped_matmul, weight_chunks, values)
     return sum(rest, first)

@@ -14,7 +14,7 @@ from headscope.models.core.parameters import Block, Linear
 QKV_FALLBACK_ROWS = 64
 
 
-def quick_block(block: Block) -> Block:
+def pack_block(block: Block) -> Block:
     """Returns the block with its matrices packed for faster products.
 
     The output projection goes to float32: every analysis reads it, and 16 bits are slow to unpack.
@@ -26,7 +26,7 @@ def quick_block(block: Block) -> Block:
     return replace(block, qkv=_pack_linear(block.qkv, QKV_FALLBACK_ROWS), output=output, mlp=mlp)
 
 
-def quick_unembedding(matrix: Tensor, *, tied: bool) -> Linear:
+def pack_unembedding(matrix: Tensor, *, tied: bool) -> Linear:
     return pack_half_sharded(matrix, tied=tied) or tall_linear(matrix.float())
 
 

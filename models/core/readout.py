@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from headscope.models.core.parameters import Linear
-from headscope.models.core.torch_defaults import differentiating
+from headscope.models.core.torch_defaults import gradients_enabled
 from headscope.models.core.transformer import Transformer
 
 Ids: TypeAlias = tuple[int, ...]
@@ -40,7 +40,7 @@ class Readout:
 
     def direction(self, resid: Tensor, target: Ids, against: Ids) -> Tensor:
         """Returns [..., d_model]: the gradient of `logit_diff` at the final norm's output."""
-        with differentiating():
+        with gradients_enabled():
             normed = self._transformer.final_norm(resid.clone()).detach().requires_grad_()
             logit_diff = self._logit_diff(normed, target, against)
             (gradient,) = torch.autograd.grad(logit_diff.sum(), normed)

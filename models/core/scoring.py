@@ -35,7 +35,7 @@ class Stage(StrEnum):
         return self in (Stage.CAUSAL, Stage.SOFTMAX)
 
 
-class Sight(IntEnum):
+class Visibility(IntEnum):
     """Whether a query sees a key, and if not, why."""
 
     SEEN = 0
@@ -56,9 +56,9 @@ class Scoring:
 
     def weights(self, query: Tensor, keys: Tensor) -> Tensor:
         """Returns [batch, n_heads, new, all]: the attention weights of each query."""
-        return self.softmax(self.scaled(shared_product(query, keys.mT)))
+        return self.softmax(self.scaled(grouped_matmul(query, keys.mT)))
 
-    def staged(self, raw: Tensor, stage: Stage) -> Tensor:
+    def at_stage(self, raw: Tensor, stage: Stage) -> Tensor:
         """Returns raw dot products processed up to and including a stage."""
         if stage is Stage.RAW:
             return raw
@@ -101,7 +101,7 @@ class Scoring:
         """Returns weights whose rows sum to 1, with exactly 0 for keys that a query cannot see."""
         return self.masked(scaled).softmax(dim=-1)
 
-    def sight(self, n_queries: int, n_keys: int | None = None) -> NDArray[np.uint8]:
+    def visibility(self, n_queries: int, n_keys: int | None = None) -> NDArray[np.uint8]:
         """Returns [n_queries, n_keys] read-only `Visibility` codes. By default it is square."""
         if n_keys is None:
             n_keys = n_queries
@@ -109,14 +109,14 @@ class Scoring:
             return np.zeros((n_queries, n_keys), np.uint8)
         return _visibility(self.window, n_queries, n_keys)
 
-    def seen(self, position: int) -> range:
+    def visible_keys(self, position: int) -> range:
         """Returns the keys that the query at a position sees, up to its own."""
-        first_visible = int(self.sight(1, position + 1).argmin())
+        first_visible = int(self.visibility(1, position + 1).argmin())
         return range(first_visible, position + 1)
 
-    def first_shown(self, position: int, n_skipped: int) -> int:
+    def first_visible_key(self, position: int, n_skipped: int) -> int:
         """Returns the first visible key after the text's first `n_skipped`, or else `position`."""
-        return min(max(n_skipped, self.seen(position).start), position)
+        return min(max(n_skipped, self.visible_keys(position).start), position)
 
 
 @lru_cache(maxsize=64)
@@ -125,9 +125,9 @@ def _visibility(window: int | None, n_queries: int, n_keys: int) -> NDArray[np.u
     if not n_queries:
         return np.zeros((0, n_keys), np.uint8)
     distance = np.arange(n_keys - 1, -n_queries, -1)
-    codes = np.full(len(distance), Sight.SEEN, np.uint8)
-    codes[distance < 0] = Sight.FUTURE
-    codes[distance >= (window or n_keys)] = Sight.DISTANT
+    codes = np.full(len(distance), Visibility.SEEN, np.uint8)
+    codes[distance < 0] = Visibility.FUTURE
+    codes[distance >= (window or n_keys)] = Visibility.DISTANT
     return sliding_window_view(codes, n_keys)[::-1]
 
 
@@ -151,7 +151,7 @@ def _additive_mask(
 _cached_additive_mask = lru_cache(maxsize=16)(_additive_mask)
 
 
-def shared_product(per_head: Tensor, per_kv_head: Tensor) -> Tensor:
+def grouped_matmul(per_head: Tensor, per_kv_head: Tensor) -> Tensor:
     """Returns `per_head @ per_kv_head`, where a group of adjacent heads shares each KV head."""
     batch, n_heads, n_queries, d_inner = per_head.shape
     n_kv_heads = per_kv_head.shape[1]

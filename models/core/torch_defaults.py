@@ -30,7 +30,7 @@ def default_torch_settings() -> Iterator[None]:
 
 
 @contextmanager
-def differentiating() -> Iterator[None]:
+def gradients_enabled() -> Iterator[None]:
     """Turns gradients on for a `with` block, since notebooks often switch them off everywhere."""
     with torch.inference_mode(False), torch.enable_grad():
         yield

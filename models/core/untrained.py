@@ -9,7 +9,7 @@ from torch import Tensor
 from headscope.language import Message
 from headscope.models.core.config import Config
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm, Parameters
-from headscope.models.core.products import quick_block, quick_unembedding
+from headscope.models.core.products import pack_block, pack_unembedding
 from headscope.models.work import Progress, Work
 
 Part = TypeVar("Part", Block, Mlp)
@@ -50,11 +50,11 @@ def untrained_parameters(config: Config, trained: Parameters, seed: int) -> Work
         yield Progress(Message("Drawing random weights"), layer / len(trained.blocks))
         # The MLP comes first, since a seed's weights depend on the order of the draws.
         mlp = reinitialized(block.mlp) if block.mlp else None
-        blocks.append(quick_block(replace(reinitialized(block), mlp=mlp)))
+        blocks.append(pack_block(replace(reinitialized(block), mlp=mlp)))
     tokens = randn(*trained.token_embedding.shape)
     positions = None
     if trained.position_embedding is not None:
         positions = randn(*trained.position_embedding.shape)
     output_matrix = tokens if config.tied else randn(*tokens.shape)
-    unembedding = quick_unembedding(output_matrix, tied=config.tied)
+    unembedding = pack_unembedding(output_matrix, tied=config.tied)
     return Parameters(tokens, positions, tuple(blocks), norm(trained.final_norm), unembedding)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from headscope.language import Message
-from headscope.language.joining import with_commas
+from headscope.language.joining import join_with_commas
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import START_LABEL
@@ -118,12 +118,12 @@ def numbered(letter: str, count: int) -> tuple[str, ...]:
     return tuple(f"{letter}{n + 1}" for n in range(count))
 
 
-def shape_words(rows: Sequence[Sequence[float]]) -> str:
+def describe_shape(rows: Sequence[Sequence[float]]) -> str:
     """Describes a table's shape for an error message, as in “3 rows of 2 or 4”."""
     *others, last = map(str, sorted({len(row) for row in rows}) or [0])
     lengths = last
     if others:
-        lengths = Message("{others} or {last}", others=with_commas(others), last=last)
+        lengths = Message("{others} or {last}", others=join_with_commas(others), last=last)
     if len(rows) == 1:
         return Message("1 row of {lengths}", lengths=lengths)
     return Message("{count} rows of {lengths}", count=len(rows), lengths=lengths)
@@ -168,11 +168,11 @@ def _check_names(names: Sequence[str]) -> None:
 
 def _check_table(name: str, table: Matrix, rows: int, columns: int) -> None:
     if len(table) != rows or any(len(row) != columns for row in table):
-        needed = shape_words(zeros(rows, columns))
+        needed = describe_shape(zeros(rows, columns))
         raise HeadscopeError(
             "{name} has {shape}, and needs {needed}.",
             name=name,
-            shape=shape_words(table),
+            shape=describe_shape(table),
             needed=needed,
         )
     # Written with `not`, so that NaN is invalid too.

@@ -41,7 +41,7 @@ class HandTask(StrEnum):
     def example(self) -> str:
         return "then the fat cat sat" if self is HandTask.PREVIOUS_WORD else EXAMPLE
 
-    def wanted(self, words: Sequence[str]) -> dict[int, list[int]]:
+    def target_keys(self, words: Sequence[str]) -> dict[int, list[int]]:
         """Returns, for each query position that is scored, the positions it must attend to."""
         if self is HandTask.PREVIOUS_WORD:
             return {position: [position - 1] for position in range(1, len(words))}
@@ -57,12 +57,12 @@ class HandTask(StrEnum):
         return targets
 
     @property
-    def checked(self) -> list[Sentence]:
+    def test_sentences(self) -> list[Sentence]:
         """The sentences that decide whether a head solves the task."""
         return _sentences(self.max_words)[:N_TEST_SENTENCES]
 
     @property
-    def trained(self) -> list[Sentence]:
+    def training_sentences(self) -> list[Sentence]:
         """The sentences that gradient descent learns from, none of which is a test sentence."""
         return _sentences(self.max_words)[N_TEST_SENTENCES:]
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from headscope.language import Message, listed, sentences
+from headscope.language import Message, join_sentences, join_with_and
 from headscope.models.assumptions import (
     Activation,
     Assumption,
@@ -193,7 +193,7 @@ def _check_parts(title: str, shapes: Shapes, naming: Naming) -> None:
             "architecture, which headscope does not implement.",
             model=title,
             author=naming.author,
-            lacking=listed(missing_parts),
+            lacking=join_with_and(missing_parts),
         )
 
 
@@ -367,7 +367,7 @@ def _config_from_shapes(shapes: Shapes, naming: Naming, metadata: Mapping[Any, A
     if query_width % key_width:
         raise unsupported_error(
             Message("keys of another width than its queries"),
-            listed([str(key_width), str(query_width)]),
+            join_with_and([str(key_width), str(query_width)]),
         )
     is_rotary = naming.position_embedding is None
     context = find_recorded(metadata, N_CTX_KEYS) or shapes.mask_width
@@ -428,7 +428,7 @@ def _with_head_count(
             if n_heads
             else Message("Its heads cannot share a width of {total}.", total=total)
         )
-        raise NeedsError(Setting.HEADS, sentences(problem, advice))
+        raise NeedsError(Setting.HEADS, join_sentences(problem, advice))
     unrecorded = set() if recorded_count else {Setting.HEADS}
     return config.with_heads(n_heads or counts[0]), unrecorded
 

@@ -27,7 +27,7 @@ def is_transformers_config(config: Mapping[str, object]) -> bool:
     return config.get("model_type") not in (None, "", "minimind") and not is_mingpt_size
 
 
-def describe(settings: Settings) -> tuple[Config, Layout]:
+def read_transformers_config(settings: Settings) -> tuple[Config, Layout]:
     """Returns the Config that a config.json describes, and the Layout of its weights."""
     read = settings.choice("model_type", FAMILIES)
     settings.require(quantization_config=None, pruned_heads={}, is_causal=True)

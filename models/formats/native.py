@@ -35,18 +35,18 @@ SIZE_SETTINGS = (
 def write(model: LoadedModel, folder: Path) -> None:
     config = model.config
     parameters = model.transformer.parameters
-    about = model.about
-    if about.designs:
-        write_designs(about.designs, folder)
+    metadata = model.metadata
+    if metadata.designs:
+        write_designs(metadata.designs, folder)
         return
     values = {"model_type": "headscope", "bos_token_id": config.start_id} | config.as_saved()
     values["assumed"] = {
         assumption.setting.name: assumption.sentence
-        for assumption in about.assumptions
+        for assumption in metadata.assumptions
         if not assumption.given
     }
-    values |= {"eos_token_id": about.end_ids, "wants_start": about.wants_start}
-    values["remark"] = about.remark
+    values |= {"eos_token_id": metadata.eos_ids, "wants_start": metadata.needs_start_token}
+    values["remark"] = metadata.remark
     (folder / "config.json").write_text(json.dumps(values))
     tensors = dict(_named_tensors("", parameters))
     if tensors["unembedding.weight"] is parameters.token_embedding:

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
-from headscope.language import Message, listed
+from headscope.language import Message, join_with_and
 from headscope.models.assumptions import Assumption, Setting, UnknownSettingsError
 from headscope.models.errors import brief
 from headscope.models.formats.pickles import Inert, attributes
@@ -130,7 +130,7 @@ def check_understood(
 ) -> list[Assumption]:
     """Asks about each recorded setting that is not understood, unless the user has ignored it."""
     unknown = _unknown_settings(metadata, is_rotary)
-    settings_text = listed(f"{name} = {brief(value, 30)}" for name, value in unknown.items())
+    settings_text = join_with_and(f"{name} = {brief(value, 30)}" for name, value in unknown.items())
     if unknown.keys() - set(ignored):
         raise UnknownSettingsError(
             tuple(unknown),

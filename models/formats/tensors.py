@@ -13,7 +13,7 @@ from headscope.models.core.fingerprint import checksum_of, fingerprint_of
 from headscope.models.core.half_precision import HALF_DTYPES, keeps_16_bits
 from headscope.models.core.heap import release_freed_memory
 from headscope.models.core.parameters import Block, Linear, Norm, Parameters
-from headscope.models.core.products import quick_block, quick_unembedding
+from headscope.models.core.products import pack_block, pack_unembedding
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.formats.files import Readers
 from headscope.models.work import Progress, Work
@@ -174,7 +174,7 @@ class Layout:
         blocks = []
         for layer in range(config.n_layers):
             yield Progress(Message("Reading the weights"), layer / config.n_layers)
-            blocks.append(quick_block(self.block(tensors, layer)))
+            blocks.append(pack_block(self.block(tensors, layer)))
         token_embedding = tensors.take(self.token_embedding, config.vocab_size, config.d_model)
         # A module in memory may call it lm_head, whatever its files do.
         output_name = "lm_head.weight" if "lm_head.weight" in tensors else self.unembedding
@@ -200,7 +200,7 @@ class Layout:
         if self.allows_output_bias and bias_name in tensors:
             output = Linear(unembedding.float(), tensors.take(bias_name, config.vocab_size))
         else:
-            output = quick_unembedding(unembedding, tied=unembedding is token_embedding)
+            output = pack_unembedding(unembedding, tied=unembedding is token_embedding)
         tensors.check_all_taken()
         release_freed_memory()
         return Parameters(token_embedding, position_embedding, tuple(blocks), final_norm, output)

@@ -21,7 +21,7 @@ from headscope.models.formats.checkpoint import (
     Shapes,
     read_checkpoint,
 )
-from headscope.models.formats.families import FAMILIES_WITHOUT_START_TOKEN, describe
+from headscope.models.formats.families import FAMILIES_WITHOUT_START_TOKEN, read_transformers_config
 from headscope.models.formats.files import Readers
 from headscope.models.formats.recorded import TOKEN_ID_KEYS, check_understood, find_recorded
 from headscope.models.formats.settings import Settings
@@ -35,7 +35,7 @@ from headscope.models.loading.vocabulary import (
     load_tokenizer,
     read_tokenizer,
 )
-from headscope.models.runs.loaded import About
+from headscope.models.runs.loaded import ModelMetadata
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.base import END_OF_TEXT, GPT2_SIZE, Tokenizer
 from headscope.models.tokenizers.bpe import Gpt2Tokenizer
@@ -67,7 +67,7 @@ class Assembly:
         if self.is_half_precision is None:
             dtype = settings.get("dtype") or settings.get("torch_dtype")
             self.is_half_precision = dtype in HALF_DTYPES
-        config, layout = describe(settings)
+        config, layout = read_transformers_config(settings)
         self._settings = settings
         self.assumptions = native.saved_assumptions(settings)
         self.eos_token_id = settings.get("eos_token_id")
@@ -208,7 +208,7 @@ class Assembly:
                 ),
             )
         lacks_characters = tokenizer.is_from_text and tokenizer.size < config.vocab_size
-        if tokenizer.learnt > config.vocab_size or lacks_characters:
+        if tokenizer.base_vocab_size > config.vocab_size or lacks_characters:
             raise NeedsError(
                 Setting.TOKENIZER,
                 Message(
@@ -235,23 +235,23 @@ class Assembly:
         default_family = "qwen3" if config.vocab_size == QWEN_VOCAB_SIZE else ""
         family = self._settings.get("model_type", default_family)
         family_wants_start = family not in FAMILIES_WITHOUT_START_TOKEN
-        about = About(
+        metadata = ModelMetadata(
             self.title,
             assumptions=(*inference.assumptions, *self.assumptions),
-            wants_start=self._settings.boolean("wants_start", family_wants_start),
-            end_ids=self._choose_end_ids(tokenizer, config.vocab_size),
+            needs_start_token=self._settings.boolean("wants_start", family_wants_start),
+            eos_ids=self._choose_end_ids(tokenizer, config.vocab_size),
             fingerprint=tensors.fingerprint,
             revision=self.revision,
             remark=self.remark,
         )
-        return Model(Transformer(inference.config, parameters), tokenizer, about)
+        return Model(Transformer(inference.config, parameters), tokenizer, metadata)
 
     def _note_start_conflict(self, config: Config, tokenizer: Tokenizer) -> None:
         """Notes an assumption if the config and the tokenizer name different start tokens.
 
         A config often keeps its family's default id after a start token has been added.
         """
-        bos_ids = tokenizer.following(tokenizer.special_tokens.get("bos_token", ""))
+        bos_ids = tokenizer.encode_continuation(tokenizer.special_tokens.get("bos_token", ""))
         start_id = config.start_id
         is_settled = self.options.start_id is not None or self._settings.has("assumed")
         if is_settled or start_id is None or len(bos_ids) != 1 or bos_ids[0] == start_id:
@@ -301,7 +301,7 @@ class Assembly:
             return config.start_id
         start_id = config.start_id
         if start_id is None and not self._settings.has("bos_token_id"):
-            bos_ids = tokenizer.following(tokenizer.special_tokens.get("bos_token", ""))
+            bos_ids = tokenizer.encode_continuation(tokenizer.special_tokens.get("bos_token", ""))
             if self._checkpoint and len(bos_ids) == 1 and bos_ids[0] < config.vocab_size:
                 return bos_ids[0]
             end_of_text, _ = tokenizer.split(END_OF_TEXT, 0)

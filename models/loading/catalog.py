@@ -62,14 +62,14 @@ CATALOG = {
 }
 
 
-def is_wired(source: str) -> bool:
+def is_hand_wired(source: str) -> bool:
     """Whether a source names the toy or the user's hand-made head, which need no files."""
     return is_toy(source) or source == BY_HAND
 
 
 def local_path(source: str) -> Path | None:
     """The file or folder that a source names. A short name wins over a folder of that name."""
-    if not source or is_wired(source) or source in CATALOG:
+    if not source or is_hand_wired(source) or source in CATALOG:
         return None
     path = os.path.expanduser(source)  # noqa: PTH111 (unlike pathlib's, these never raise)
     return Path(path).absolute() if os.path.exists(path) else None  # noqa: PTH110
@@ -82,7 +82,7 @@ def is_model_path(path: Path) -> bool:
 
 def hub_repo(source: str) -> Repo | None:
     """The hub's model that a source names: an id, `id@revision` or a link."""
-    if is_wired(source) or local_path(source):
+    if is_hand_wired(source) or local_path(source):
         return None
     if link := re.fullmatch(HUB_URL, source, re.ASCII):
         return Repo(link["id"], unquote(link["revision"] or "main"))
@@ -128,7 +128,7 @@ def full_name(source: str) -> str:
 
 
 def title_of(source: str) -> str:
-    if is_wired(source):
+    if is_hand_wired(source):
         return Message("Toy (hand-wired)") if is_toy(source) else TITLE
     if source.startswith(PREFIX):
         return Message("A tiny model")

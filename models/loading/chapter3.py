@@ -21,7 +21,7 @@ from headscope.models.formats.recorded import HEAD_COUNT_KEYS
 from headscope.models.hand import build_model
 from headscope.models.loading.assembly import Assembly
 from headscope.models.loading.modules import eval_mode
-from headscope.models.runs.loaded import About
+from headscope.models.runs.loaded import ModelMetadata
 from headscope.models.runs.model import Model
 
 TENSOR_NAME = re.compile(
@@ -77,7 +77,7 @@ def from_module(assembly: Assembly, module: nn.Module, tensors: Mapping[str, Ten
     n_heads = None
     if len(owners) == 1:  # all the heads share the same matrices
         n_heads = next((count for count in counts if type(count) is int), None)
-    designs = from_tensors(assembly, tensors, n_heads).about.designs
+    designs = from_tensors(assembly, tensors, n_heads).metadata.designs
     inputs, module_outputs = _run_module(module, designs[0])
     out_proj = getattr(module, "out_proj", None)
     tolerance = TOLERANCE if inputs.itemsize > 2 else HALF_PRECISION_TOLERANCE
@@ -117,7 +117,9 @@ def _model_from_designs(assembly: Assembly, designs: Iterable[Design]) -> Model:
             model=assembly.title,
             width=d_in,
         )
-    model = build_model(About(assembly.title, designs=designs, remark=remark), assembly.device)
+    model = build_model(
+        ModelMetadata(assembly.title, designs=designs, remark=remark), assembly.device
+    )
     assembly.check(model.config)
     return model
 

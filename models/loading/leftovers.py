@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from headscope.models.places import cache_folder
+from headscope.models.cache_paths import cache_folder
 
 PARTIAL_SUFFIX = ".incomplete"
 

@@ -29,7 +29,7 @@ from headscope.models.formats.settings import NATIVE_ACTIVATIONS, Settings, read
 from headscope.models.hand import build_model, model_of
 from headscope.models.loading import catalog, chapter3, hub, modules
 from headscope.models.loading.assembly import Assembly
-from headscope.models.runs.loaded import About
+from headscope.models.runs.loaded import ModelMetadata
 from headscope.models.runs.model import Model
 from headscope.models.toy import build_toy
 from headscope.models.toy_words import TOY, added_words, is_toy
@@ -83,7 +83,7 @@ def load(
     # No gradient could pass through tensors that were made in inference mode.
     with torch.inference_mode(False), default_torch_settings():
         model = finish(load_work(source, options, device))
-    warn(*model.about.assumed)
+    warn(*model.metadata.assumed)
     return model
 
 
@@ -120,7 +120,7 @@ def _load_state_dict(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model
 
 
 def _load_by_name(assembly: Assembly, source: str) -> Work[Model]:
-    if catalog.is_wired(source):
+    if catalog.is_hand_wired(source):
         if is_toy(source):
             model = build_toy(assembly.title, assembly.device, added_words(source))
         else:
@@ -187,8 +187,8 @@ def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
 
 def _load_folder(assembly: Assembly, folder: Path, chosen_file: Path | None = None) -> Work[Model]:
     if os.path.isfile(folder / designs.FILE):  # noqa: PTH113 (pathlib's can raise)
-        about = About(assembly.title, designs=designs.read_designs(folder))
-        return build_model(about, assembly.device)
+        metadata = ModelMetadata(assembly.title, designs=designs.read_designs(folder))
+        return build_model(metadata, assembly.device)
     has_config = os.path.isfile(folder / "config.json")  # noqa: PTH113
     if not has_config and os.path.isfile(folder / "adapter_config.json"):  # noqa: PTH113
         raise HeadscopeError(LORA_MESSAGE.filled(name=folder))

@@ -246,14 +246,16 @@ def _match_logits(module: nn.Module, model: Model, configs: Sequence[Config]) ->
             "{model} does not compute what its weights' layout says: its logits differ by "
             "{gap:.1%} of their spread. Its architecture has been changed, or its head count "
             "is not the one read. Open an unmodified model, or give n_heads.",
-            model=model.about.title,
+            model=model.metadata.title,
             gap=error,
         )
     confirmed = Setting.HEADS, Setting.ACTIVATION, Setting.ROTARY, Setting.DIVISOR
     remaining = tuple(
-        assumption for assumption in model.about.assumptions if assumption.setting not in confirmed
+        assumption
+        for assumption in model.metadata.assumptions
+        if assumption.setting not in confirmed
     )
-    return Model(best, model.tokenizer, replace(model.about, assumptions=remaining))
+    return Model(best, model.tokenizer, replace(model.metadata, assumptions=remaining))
 
 
 def _relative_error(logits: Tensor, expected: Tensor) -> float:

@@ -19,7 +19,7 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.formats.checkpoint import Checkpoint, heads_text, rotary_text
 from headscope.models.rules.passages import SHORT, cut_passages, passage_losses, reference_text
 from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.work import Progress, Work, quietly
+from headscope.models.work import Progress, Work, with_fixed_progress
 
 T = TypeVar("T")
 
@@ -270,7 +270,7 @@ class SettingInference:
         losses = {}
         for done, (choice, config) in enumerate(candidates.items()):
             work = passage_losses(Transformer(config, self._parameters), passages)
-            losses[choice] = yield from quietly(
+            losses[choice] = yield from with_fixed_progress(
                 work, Progress(PROGRESS_MESSAGE, done / len(candidates))
             )
         return losses

@@ -56,7 +56,7 @@ def step_name(step: int) -> str:
 class FolderSteps(NamedTuple):
     """What a folder of checkpoints holds."""
 
-    places: dict[int, StepLocation]  # by step, in order
+    locations: dict[int, StepLocation]  # by step, in order
     remarks: tuple[str, ...] = ()  # sentences about what was left out or renumbered
 
 
@@ -198,6 +198,6 @@ def lacks_tokenizer(source: str) -> bool:
     path = cached_model(repo) if repo else local_path(source)
     if path is None:
         return False
-    checkpoints = [Path(location.source) for location in checkpoints_in(path).places.values()]
+    checkpoints = [Path(location.source) for location in checkpoints_in(path).locations.values()]
     folders = (item if item.is_dir() else item.parent for item in (path, *checkpoints))
     return not any(map(has_tokenizer, folders))

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from cachetools import LRUCache
 
-from headscope.language import Message, with_commas
+from headscope.language import Message, join_with_commas
 from headscope.models.assumptions import LoadOptions, NeedsError, Setting
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError
@@ -34,14 +34,14 @@ MODEL_CACHE_SIZE = 2  # how many models stay in memory, beside the one on screen
 INFERRED = Setting.HEADS, Setting.ACTIVATION, Setting.WINDOW, Setting.ROTARY, Setting.DIVISOR
 
 
-class Stored(Timeline):
+class StoredTimeline(Timeline):
     """A timeline whose steps are each a separate model on disk."""
 
     def __init__(self, title: str, options: LoadOptions, device: str | torch.device) -> None:
         self.title = title
         self.steps = []
         self.damaged = {}
-        self.places: dict[int, StepLocation] = {}
+        self.locations: dict[int, StepLocation] = {}
         self.first_error: HeadscopeError | None = None  # set only while no step has opened
         self._options = options
         self._device = device
@@ -54,14 +54,14 @@ class Stored(Timeline):
     def remarks(self) -> list[str]:
         """A sentence naming steps with identical weights, among those that have been opened."""
         steps_by_fingerprint = defaultdict(list)
-        for step, location in self.places.items():
+        for step, location in self.locations.items():
             steps_by_fingerprint[self._fingerprints.get(location, step)].append(step)
         duplicates = next(
             (steps for steps in steps_by_fingerprint.values() if len(steps) > 1), None
         )
         if duplicates is None:
             return []
-        names = with_commas(map(step_name, duplicates[:4]))
+        names = join_with_commas(map(step_name, duplicates[:4]))
         if len(duplicates) > 4:
             names = Message("{names} and more", names=names)
         return [
@@ -72,13 +72,13 @@ class Stored(Timeline):
         ]
 
     def stamp(self, step: int) -> Hashable:
-        return self.places[step]
+        return self.locations[step]
 
     def seconds(self, step: int) -> float:
-        return 0.0 if self.places[step] in self._model_cache else self._load_seconds
+        return 0.0 if self.locations[step] in self._model_cache else self._load_seconds
 
     def open(self, step: int) -> Work[Model | None]:
-        location = self.places[step]
+        location = self.locations[step]
         start_time = time.monotonic()
         if location in self._model_cache:
             return self._model_cache[location]
@@ -90,14 +90,14 @@ class Stored(Timeline):
             if model.config != expected_config:
                 raise HeadscopeError("It is not the same kind of model as the other steps.")
         except HeadscopeError as error:
-            if self.places.get(step) == location:
+            if self.locations.get(step) == location:
                 self.damaged[step] = str(error)
             if self._config:
                 self.first_error = None
             elif not self.first_error:
                 self.first_error = error
             return None
-        if self.places.get(step) != location:  # it was removed or rewritten meanwhile
+        if self.locations.get(step) != location:  # it was removed or rewritten meanwhile
             return None
         self.cache_model(step, model)
         self._load_seconds = min(self._load_seconds or float("inf"), time.monotonic() - start_time)
@@ -105,13 +105,13 @@ class Stored(Timeline):
 
     def cache_model(self, step: int, model: Model) -> None:
         """Caches a step's model, and adopts its inferred settings for the other steps."""
-        self._model_cache[self.places[step]] = model
+        self._model_cache[self.locations[step]] = model
         self._config = model.config
-        self._fingerprints[self.places[step]] = model.about.fingerprint
+        self._fingerprints[self.locations[step]] = model.metadata.fingerprint
         self.first_error = None
         # The early steps of a run are too little trained for their settings to be inferred.
         config = model.config
-        is_unrecorded = model.about.leaves_open
+        is_unrecorded = model.metadata.leaves_open
         options = self._options
         if is_unrecorded(Setting.HEADS):
             options = replace(options, n_heads=config.n_heads)
@@ -120,7 +120,7 @@ class Stored(Timeline):
         if is_unrecorded(Setting.DIVISOR):
             options = replace(options, divisor=config.scoring(0).divisor)
             self._config = replace(config, divisor=options.divisor)
-        if Path(self.places[step].source).is_file():
+        if Path(self.locations[step].source).is_file():
             options = replace(options, window=config.window_sizes)
         self._options = options
 
@@ -129,7 +129,7 @@ class Stored(Timeline):
         return self._options
 
 
-class Checkpoints(Stored):
+class CheckpointTimeline(StoredTimeline):
     """The timeline of a folder of checkpoints, which may still be growing."""
 
     def __init__(self, folder: Path, options: LoadOptions, device: str | torch.device) -> None:
@@ -144,19 +144,19 @@ class Checkpoints(Stored):
 
     def refresh(self) -> None:
         """Adopts the last scan. A damaged step is retried if it changed: it may be whole now."""
-        previous = self.places
-        self.places = self._last_scan.places
-        self.steps = list(self.places)
+        previous = self.locations
+        self.locations = self._last_scan.locations
+        self.steps = list(self.locations)
         self.damaged = {
             step: error
             for step, error in self.damaged.items()
-            if previous[step] == self.places.get(step)
+            if previous[step] == self.locations.get(step)
         }
 
-    def look(self) -> bool:
+    def scan(self) -> bool:
         previous = self._last_scan
         self._last_scan = checkpoints_in(self._folder)
-        return self._last_scan != FolderSteps(self.places, previous.remarks)
+        return self._last_scan != FolderSteps(self.locations, previous.remarks)
 
     def given_for(self, location: StepLocation) -> LoadOptions:
         """Returns a step's load options, with the run's shared tokenizer if the step has none."""
@@ -167,23 +167,23 @@ class Checkpoints(Stored):
         return self._options
 
 
-class Revisions(Stored):
+class RevisionTimeline(StoredTimeline):
     """The timeline of a Pythia model's revisions on the hub. The main revision is the last step."""
 
     def __init__(
         self, source: str, repo: str, options: LoadOptions, device: str | torch.device
     ) -> None:
         super().__init__(catalog.title_of(source), options, device)
-        self.places = {step: StepLocation(f"{repo}@step{step}") for step in PYTHIA_STEPS[:-1]}
-        self.places[PYTHIA_STEPS[-1]] = StepLocation(source)
-        self.steps = list(self.places)
+        self.locations = {step: StepLocation(f"{repo}@step{step}") for step in PYTHIA_STEPS[:-1]}
+        self.locations[PYTHIA_STEPS[-1]] = StepLocation(source)
+        self.steps = list(self.locations)
         self._downloaded = {
             step
-            for step, location in self.places.items()
+            for step, location in self.locations.items()
             if not catalog.needs_download(location.source)
         }
 
-    def is_here(self, step: int) -> bool:
+    def is_downloaded(self, step: int) -> bool:
         return step in self._downloaded
 
     def cache_model(self, step: int, model: Model) -> None:
@@ -199,9 +199,9 @@ def open_work(
         run = TrainingRun(recipe)
         return run.model(), run
     path = catalog.local_path(source)
-    checkpoints = Checkpoints(path, options, device) if path else None
+    checkpoints = CheckpointTimeline(path, options, device) if path else None
     if checkpoints and checkpoints.steps:
-        for step in opening_order(checkpoints.places):
+        for step in opening_order(checkpoints.locations):
             if latest := (yield from checkpoints.open(step)):
                 return latest, checkpoints
             error = checkpoints.first_error
@@ -213,6 +213,6 @@ def open_work(
     repo = catalog.hub_repo(source)
     if not (repo and repo.revision == "main" and PYTHIA.fullmatch(repo.id)):
         return model, None
-    revisions = Revisions(source, repo.id, options, device)
+    revisions = RevisionTimeline(source, repo.id, options, device)
     revisions.cache_model(revisions.steps[-1], model)
     return model, revisions

@@ -76,7 +76,9 @@ def read_tokenizer(path: Path) -> Tokenizer:
             data = _read_bytes(path)
             if ranks.is_tiktoken_file(data):
                 return ranks.Llama3Tokenizer(data)
-            from headscope.models.tokenizers.pieces import SentencePieceTokenizer  # seldom needed
+            from headscope.models.tokenizers.sentence_piece import (
+                SentencePieceTokenizer,  # seldom needed
+            )
 
             return SentencePieceTokenizer(data)
         is_bert = "vocab" in path.name and path.suffix == ".txt"
@@ -204,7 +206,7 @@ def _apply_config(tokenizer: Tokenizer, tokenizer_config: dict[str, Any]) -> Tok
         if name.endswith("_token")
     }
     tokenizer.special_tokens = {name: text for name, text in contents.items() if text is not None}
-    eos_ids = tokenizer.following(tokenizer.special_tokens.get("eos_token", ""))
+    eos_ids = tokenizer.encode_continuation(tokenizer.special_tokens.get("eos_token", ""))
     if len(eos_ids) == 1:
         tokenizer.end_id = eos_ids[0]
     if isinstance(template, str) and template:

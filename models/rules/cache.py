@@ -15,9 +15,9 @@ from typing import Any
 from uuid import uuid4
 
 from headscope.language import Message
+from headscope.models.cache_paths import cache_folder
 from headscope.models.core.parameters import tensors_in
 from headscope.models.core.transformer import Transformer
-from headscope.models.places import cache_folder
 from headscope.models.rules.passages import Reference
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.work import Progress, ResumableWork, Work

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from headscope.models.core.config import Config
-from headscope.models.core.scoring import Scoring, Sight
+from headscope.models.core.scoring import Scoring, Visibility
 from headscope.models.rules.lexicon import Lexicon, flag
 from headscope.models.rules.terms import (
     DISTANCE_TERM,
@@ -32,7 +32,7 @@ N_EXAMPLES = 3
 EPSILON = 1e-9
 
 
-class Controls:
+class TermControls:
     """Tests rules' terms. It runs no pass, and uses the weights from fitting and evaluating."""
 
     def __init__(self, config: Config, lexicon: Lexicon, length: int) -> None:
@@ -110,7 +110,9 @@ def _weight_sums(weights: Tensor, term_cells: Tensor, scoring: Scoring) -> Tenso
     """
     weights = weights[:, :, 1:]  # the first query can only look at itself
     term_cells = term_cells[:, :, 1:]
-    visible = torch.from_numpy(scoring.sight(weights.shape[-1])[1:, 1:] == Sight.SEEN).float()
+    visible = torch.from_numpy(
+        scoring.visibility(weights.shape[-1])[1:, 1:] == Visibility.SEEN
+    ).float()
     sink = weights[..., 0]
     non_sink = weights[..., 1:]
     uniform = non_sink.sum(-1, keepdim=True) * visible / visible.sum(-1, keepdim=True)

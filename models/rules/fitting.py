@@ -15,13 +15,13 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.rules import regression
 from headscope.models.rules.cache import MeasurementCache
-from headscope.models.rules.controls import Confirmed, Controls
+from headscope.models.rules.controls import Confirmed, TermControls
 from headscope.models.rules.lexicon import Lexicon
-from headscope.models.rules.pace import SpeedEstimate
-from headscope.models.rules.passages import LONG_LENGTH, SHORT, Passages, visit
-from headscope.models.rules.patterns import Patterns
+from headscope.models.rules.passages import LONG_LENGTH, SHORT, Passages, run_passages
+from headscope.models.rules.patterns import RulePatterns
 from headscope.models.rules.regression import Fit, QueriesAtPosition, Regression, Steps
 from headscope.models.rules.rule import Overlap, Rule, overlap_sums
+from headscope.models.rules.speed import SpeedEstimate
 from headscope.models.rules.terms import TERMS, measure_passages
 from headscope.models.work import Progress, Work
 
@@ -92,7 +92,7 @@ def fit_rules(
 
 def _fit(transformer: Transformer, lexicon: Lexicon, passages: Passages) -> Work[list[_CachedRule]]:
     samples = yield from _samples(lexicon, passages.folds(*TRAIN_FOLDS))
-    controls = Controls(transformer.config, lexicon, passages.short.shape[1])
+    controls = TermControls(transformer.config, lexicon, passages.short.shape[1])
     real_means = yield from _real_term_means(transformer, samples, controls)
     if not real_means.isfinite().all():
         raise HeadscopeError("This model's numbers overflow on the reference text. Open another.")
@@ -132,13 +132,13 @@ def _samples(lexicon: Lexicon, passages: Passages) -> Work[list[Sample]]:
 
 
 def _real_term_means(
-    transformer: Transformer, samples: list[Sample], controls: Controls
+    transformer: Transformer, samples: list[Sample], controls: TermControls
 ) -> Work[Tensor]:
     """Returns [layers * heads, terms]: each term's average under each head's real attention."""
     config = transformer.config
     sums = torch.zeros(config.n_layers, config.n_heads, len(TERMS))
     for n, (passages, queries, shares, term_values) in enumerate(samples):
-        for rows, layer, activations, fraction in visit(transformer, passages):
+        for rows, layer, activations, fraction in run_passages(transformer, passages):
             weights = config.scoring(layer).weights(activations.query, activations.key).cpu()
             controls.record(passages[rows], layer, weights)
             weights = weights[:, :, queries] * shares[:, None]
@@ -152,7 +152,7 @@ def _group_by_position(samples: list[Sample], scoring: Scoring) -> list[QueriesA
     share_by_query = {}
     for sample in samples:
         for n, query in enumerate(sample.queries):
-            visible_keys = slice(scoring.seen(query).start, query + 1)
+            visible_keys = slice(scoring.visible_keys(query).start, query + 1)
             values_by_query[query].append(sample.term_values[:, :, n, visible_keys])
             share_by_query[query] = float(sample.shares[n])
     return [
@@ -205,7 +205,11 @@ def _concatenate(fits: list[Fit], order: Tensor) -> Fit:
 
 
 def _evaluate(
-    transformer: Transformer, lexicon: Lexicon, passages: Passages, controls: Controls, *fits: Fit
+    transformer: Transformer,
+    lexicon: Lexicon,
+    passages: Passages,
+    controls: TermControls,
+    *fits: Fit,
 ) -> Work[list[list[Overlap]]]:
     """Returns, for each fit, every head's overlap with its real attention on these passages."""
     config = transformer.config
@@ -215,11 +219,11 @@ def _evaluate(
     sums = torch.zeros(len(fits), config.n_layers, config.n_heads, 3)
     for ids in passages.batches():
         term_values = measure_passages(lexicon, ids)
-        for _, layer, activations, fraction in visit(transformer, ids):
+        for _, layer, activations, fraction in run_passages(transformer, ids):
             real = config.scoring(layer).weights(activations.query, activations.key).cpu()
             controls.record(ids, layer, real)
             for n, coefficients in enumerate(coefficients_by_fit):
-                predicted = Patterns(config, coefficients, term_values).like(layer, real)
+                predicted = RulePatterns(config, coefficients, term_values).like(layer, real)
                 sums[n, layer] += overlap_sums(real[:, :, 1:], predicted[:, :, 1:]).sum(0)
             share = (tokens_done + fraction * ids.numel()) / passages.n_tokens
             gained = (1 - PROGRESS_AFTER_REGRESSION) * share

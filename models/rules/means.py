@@ -13,7 +13,7 @@ from headscope.models.core.config import Config
 from headscope.models.core.hooks import Edit
 from headscope.models.core.transformer import Transformer
 from headscope.models.rules.cache import MeasurementCache
-from headscope.models.rules.passages import visit
+from headscope.models.rules.passages import run_passages
 from headscope.models.work import Progress, Work
 
 
@@ -47,7 +47,7 @@ def measure_means(transformer: Transformer, cache: MeasurementCache) -> Work[Mea
 
     def measure() -> Work[object]:
         sums = _ActivationSums(transformer.config)
-        for _, layer, activations, fraction in visit(transformer, passages, sums):
+        for _, layer, activations, fraction in run_passages(transformer, passages, sums):
             values = activations.value[:, :, 1:].mean(2).sum(0).cpu()
             sums.values[layer] += values.repeat_interleave(transformer.config.heads_per_kv, dim=0)
             yield Progress(Message("Measuring each head's mean"), fraction)

@@ -8,13 +8,13 @@ from headscope.models.core.transformer import Transformer
 from headscope.models.heads import Head
 from headscope.models.rules.cache import MeasurementCache, checksum
 from headscope.models.rules.lexicon import Lexicon
-from headscope.models.rules.pace import SpeedEstimate
 from headscope.models.rules.passages import Passages, passage_losses
-from headscope.models.rules.patterns import Patterns, ReplaceWithRules, coefficients_of
+from headscope.models.rules.patterns import ReplaceWithRules, RulePatterns, coefficients_of
 from headscope.models.rules.risks import PROGRESS_TEXT, Risks, measure_risks
 from headscope.models.rules.rule import Rule
+from headscope.models.rules.speed import SpeedEstimate
 from headscope.models.rules.terms import measure_passages
-from headscope.models.work import Progress, ResumableWork, Work, quietly
+from headscope.models.work import Progress, ResumableWork, Work, with_fixed_progress
 
 ESTIMATION_FOLDS = (0, 1)
 VALIDATION_FOLDS = (2,)
@@ -23,7 +23,7 @@ ESTIMATION_COST = 5  # about how many plain forward passes each stage takes
 VALIDATION_COST = 9
 
 
-def order_heads(
+def order_heads_by_risk(
     transformer: Transformer,
     lexicon: Lexicon,
     cache: MeasurementCache,
@@ -64,10 +64,10 @@ def _order(
 
     risks = None
     for ids in estimation.batches():
-        patterns = Patterns(config, coefficients, measure_passages(lexicon, ids))
+        patterns = RulePatterns(config, coefficients, measure_passages(lexicon, ids))
         progress = Progress(PROGRESS_TEXT, cost_done / total_cost)
         work = measure_risks(transformer, ids, patterns, generator)
-        batch_risks = yield from quietly(work, progress)
+        batch_risks = yield from with_fixed_progress(work, progress)
         risks = Risks(*map(torch.add, risks, batch_risks)) if risks else batch_risks
         cost_done += ESTIMATION_COST * ids.numel()
     assert risks
@@ -75,13 +75,15 @@ def _order(
     orders = risks.orders()
     losses = torch.zeros(len(orders))
     for ids in validation.batches():
-        patterns = Patterns(config, coefficients, measure_passages(lexicon, ids))
+        patterns = RulePatterns(config, coefficients, measure_passages(lexicon, ids))
         progress = Progress(PROGRESS_TEXT, cost_done / total_cost)
         for n, order in enumerate(orders):
             ranks = torch.tensor(order).argsort().view(config.n_layers, -1)
             for share in VALIDATED_SHARES:
                 edit = ReplaceWithRules(patterns, is_replaced=ranks < share * len(order))
-                token_losses = yield from quietly(passage_losses(transformer, ids, edit), progress)
+                token_losses = yield from with_fixed_progress(
+                    passage_losses(transformer, ids, edit), progress
+                )
                 losses[n] += token_losses.sum()
         cost_done += VALIDATION_COST * ids.numel()
     return orders[int(losses.nan_to_num(torch.inf).argmin())]

@@ -132,7 +132,9 @@ def _batch_slices(passages: Tensor) -> list[slice]:
     return [slice(first, first + batch_size) for first in range(0, len(passages), batch_size)]
 
 
-def visit(transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT) -> Iterator[LayerPass]:
+def run_passages(
+    transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT
+) -> Iterator[LayerPass]:
     """Runs the passages a few at a time, and yields every layer's activations."""
     n_layers = transformer.config.n_layers
     for rows in _batch_slices(passages):
@@ -149,7 +151,7 @@ def passage_losses(
     outputs = []
     losses = []
     progress = Progress(Message("Scoring the reference text"))
-    for _, layer, activations, _ in visit(transformer, passages, edit):
+    for _, layer, activations, _ in run_passages(transformer, passages, edit):
         if layer == transformer.config.n_layers - 1:
             outputs.append(activations.output[:, :-1].flatten(0, 1))
         yield progress

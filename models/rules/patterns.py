@@ -20,7 +20,7 @@ def coefficients_of(config: Config, rules: Mapping[Head, Rule]) -> Tensor:
 
 
 @dataclass(frozen=True, eq=False)
-class Patterns:
+class RulePatterns:
     """Computes the attention weights that every head's rule gives on a batch of passages."""
 
     config: Config
@@ -39,7 +39,7 @@ class Patterns:
 class ReplaceWithRules(Edit):
     """An edit that replaces some heads' attention weights by those of their rules."""
 
-    patterns: Patterns
+    patterns: RulePatterns
     is_replaced: Tensor  # [layers, heads] of bool
 
     def weights(self, layer: int, weights: Tensor, first: int) -> Tensor:

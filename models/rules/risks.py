@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.core import frozen
+from headscope.models.core.frozen_norm import frozen_norm
 from headscope.models.core.measures import token_losses
-from headscope.models.core.scoring import shared_product
-from headscope.models.core.torch_defaults import differentiating
+from headscope.models.core.scoring import grouped_matmul
+from headscope.models.core.torch_defaults import gradients_enabled
 from headscope.models.core.transformer import Activations, Transformer
-from headscope.models.rules.patterns import Patterns
+from headscope.models.rules.patterns import RulePatterns
 from headscope.models.rules.rule import overlap
 from headscope.models.work import Progress, Work
 
@@ -56,7 +56,7 @@ class _LayerRisks(NamedTuple):
 
 
 def measure_risks(
-    transformer: Transformer, ids: Tensor, patterns: Patterns, generator: torch.Generator
+    transformer: Transformer, ids: Tensor, patterns: RulePatterns, generator: torch.Generator
 ) -> Work[Risks]:
     """Estimates the harm in replacing each head by its rule, on one batch of passages.
 
@@ -73,7 +73,7 @@ def measure_risks(
     residual_grad = torch.cat(final_grads).view_as(residuals[0])
     layers = []
     for layer in reversed(range(len(residuals))):
-        with differentiating():
+        with gradients_enabled():
             x = residuals.pop().clone().requires_grad_()
             activations = transformer.block(layer, x)
             residual_grad, context_grad = torch.autograd.grad(
@@ -95,7 +95,7 @@ def _sampled_gradient(
     transformer: Transformer, residual: Tensor, generator: torch.Generator
 ) -> Tensor:
     """Returns the gradient at the final residual of the loss on tokens sampled from the model."""
-    with differentiating():
+    with gradients_enabled():
         residual = residual.clone().requires_grad_()
         logits = transformer.logits(residual)
         cumulative = logits.detach().softmax(-1).cumsum(-1)
@@ -110,17 +110,17 @@ def _layer_risks(
     layer: int,
     activations: Activations,
     context_grad: Tensor,
-    patterns: Patterns,
+    patterns: RulePatterns,
 ) -> _LayerRisks:
     config = transformer.config
     real = config.scoring(layer).weights(activations.query, activations.key)
     predicted = patterns.like(layer, real)
     # [passages, heads, tokens, d_value]
-    context_change = shared_product(predicted - real, activations.value)
+    context_change = grouped_matmul(predicted - real, activations.value)
     output_change = context_change @ transformer.output_matrices(layer).mT
     if norm := transformer.parameters.blocks[layer].output_norm:
         attention_output = transformer.project_out(layer, activations.context)[:, None]
-        output_change = frozen.through(config, norm, output_change, attention_output)
+        output_change = frozen_norm(config, norm, output_change, attention_output)
     # The residual grows from layer to layer, so an error's own size understates early heads, and
     # its size relative to the residual overstates them. This takes the geometric mean of the two.
     squared_residual = activations.output[:, 1:].square().sum(-1).mean(-1, keepdim=True)

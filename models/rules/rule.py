@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from headscope.language import Message, capitalised, listed, with_commas
+from headscope.language import Message, capitalised, join_with_and, join_with_commas
 from headscope.language.joining import labelled
 from headscope.models.core.measures import total_variation
 from headscope.models.core.scoring import Scoring
@@ -28,8 +28,8 @@ class Overlap(NamedTuple):
     """How much of a head's attention a rule puts on the right keys."""
 
     whole: float
-    awake: float  # the overlap for just the attention that is not on the start token
-    resting: float  # the head's own share on the start token
+    off_sink: float  # the overlap for just the attention that is not on the start token
+    sink_share: float  # the head's own share on the start token
 
     @property
     def is_poor(self) -> bool:
@@ -90,8 +90,8 @@ class Rule:
     @property
     def adds_little(self) -> bool:
         """Whether the rule is hardly better than the start term alone."""
-        gain = self.fit.awake - self.baseline.awake
-        return gain <= MIN_GAIN_SHARE * (1 - self.baseline.awake) + ROUNDING_TOLERANCE
+        gain = self.fit.off_sink - self.baseline.off_sink
+        return gain <= MIN_GAIN_SHARE * (1 - self.baseline.off_sink) + ROUNDING_TOLERANCE
 
     @property
     def kind(self) -> Kind:
@@ -106,19 +106,21 @@ class Rule:
             phrases = [self._phrase(term, coefficient) for term, coefficient in stated]
             clause = _join_phrases(phrases)
             return Message("often {does}", does=clause) if self.fit.is_poor else clause
-        if self.baseline.awake >= UNIFORM_OVERLAP:
+        if self.baseline.off_sink >= UNIFORM_OVERLAP:
             return Message("looks about evenly at the words that it sees")
         return Message("follows no simple rule")
 
     @property
     def says_nothing(self) -> bool:
         """Whether all that can be said is that the head follows no simple rule."""
-        return not (self.finding or self._stated_terms() or self.baseline.awake >= UNIFORM_OVERLAP)
+        return not (
+            self.finding or self._stated_terms() or self.baseline.off_sink >= UNIFORM_OVERLAP
+        )
 
     def __str__(self) -> str:
         if self.finding:
             return self.finding
-        if self.fit.resting >= MOSTLY:
+        if self.fit.sink_share >= MOSTLY:
             return Message("Mostly rests on the start token. Otherwise it {does}.", does=self.does)
         return capitalised(Message("{sentence}.", sentence=self.does))
 
@@ -135,7 +137,7 @@ class Rule:
     def _phrase(self, term: Term, coefficient: float) -> Phrase:
         verb, rest = term.positive_phrase if coefficient > 0 else term.negative_phrase
         if term.is_about_key_class:
-            words = with_commas(f"“{word}”" for word in self.confirmed[term.name])
+            words = join_with_commas(f"“{word}”" for word in self.confirmed[term.name])
             rest = Message("{what} ({detail})", what=rest, detail=words)
         return Phrase(verb, rest)
 
@@ -149,7 +151,7 @@ class Rule:
                 if weighted.coefficient > 0 and weighted.term.is_about_key_class
             ]
             return preferred_classes[:1]
-        return significant[:1] if self.fit.awake >= ONE_TERM_OVERLAP else significant
+        return significant[:1] if self.fit.off_sink >= ONE_TERM_OVERLAP else significant
 
     def _significant_terms(self) -> list[_WeightedTerm]:
         """Returns the confirmed terms that are strong enough, and not implied by another."""
@@ -175,14 +177,14 @@ def _join_phrases(phrases: list[Phrase]) -> str:
     clauses: list[str] = []
     for verb, group in groupby(phrases, lambda phrase: phrase.verb):
         *others, final = (phrase.rest for phrase in group)
-        rest = listed([*others, final])
+        rest = join_with_and([*others, final])
         if any(" and " in other for other in others):
-            rest = Message("{others}, and {last}", others=with_commas(others), last=final)
+            rest = Message("{others}, and {last}", others=join_with_commas(others), last=final)
         clauses.append(verb.filled(rest=rest))
     *earlier, last = clauses
     if not earlier:
         return last
-    return Message("{first}, and {second}", first=with_commas(earlier), second=last)
+    return Message("{first}, and {second}", first=join_with_commas(earlier), second=last)
 
 
 def rule_weights(rules: Sequence[Rule], pairs: QueryKeyPairs, scoring: Scoring) -> Tensor:

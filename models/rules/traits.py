@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.core import frozen
+from headscope.models.core.frozen_norm import fold_norm, norm_divisor
 from headscope.models.core.transformer import Activations, Transformer
 from headscope.models.rules.cache import MeasurementCache
 from headscope.models.rules.kinds import Trait
-from headscope.models.rules.pace import SpeedEstimate
-from headscope.models.rules.passages import Passages, visit
+from headscope.models.rules.passages import Passages, run_passages
+from headscope.models.rules.speed import SpeedEstimate
 from headscope.models.work import Progress, Work
 
 Traits: TypeAlias = dict[Trait, NDArray[np.float32]]  # each is [layers, heads]
@@ -52,14 +52,14 @@ def _prose_scores(transformer: Transformer, passages: Tensor) -> Work[dict[Trait
     for ids in Passages(short=passages, long=passages[:0]).batches():
         boosts = []
         directions = _logit_directions(transformer, ids.to(transformer.device))
-        for _, layer, activations, _ in visit(transformer, ids):
+        for _, layer, activations, _ in run_passages(transformer, ids):
             weights = config.scoring(layer).weights(activations.query, activations.key)
             previous[layer] += weights.diagonal(-1, 2, 3)[..., 1:].mean(2).sum(0).cpu()
             sink[layer] += weights[:, :, 1:, 0].mean(2).sum(0).cpu()
             non_sink[layer] += weights[..., 1:].sum((0, 2, 3)).cpu()
             boosts.append(_logit_boosts(transformer, layer, activations, weights, directions))
             yield Progress(PROGRESS_TEXT)
-        divisor = frozen.divisor(config, transformer.parameters.final_norm, activations.output)
+        divisor = norm_divisor(config, transformer.parameters.final_norm, activations.output)
         copying += (torch.stack(boosts) / divisor.mT).sum((1, 3)).cpu()
     return {
         Trait.PREVIOUS: previous / len(passages),
@@ -72,7 +72,7 @@ def _logit_directions(transformer: Transformer, ids: Tensor) -> Tensor:
     """Returns [passages, keys, d_model]: each token's logit direction, minus its passage's mean."""
     rows = transformer.parameters.unembedding.rows(ids[:, 1:])
     centred = rows - rows.mean(1, keepdim=True)
-    return frozen.undivided(transformer.config, transformer.parameters.final_norm, centred)
+    return fold_norm(transformer.config, transformer.parameters.final_norm, centred)
 
 
 def _logit_boosts(
@@ -85,7 +85,7 @@ def _logit_boosts(
     """Returns [passages, heads, queries]: what each query's keys add along their own directions."""
     config = transformer.config
     norm = transformer.parameters.blocks[layer].output_norm
-    before_norm = frozen.undivided(config, norm, directions)[:, None]
+    before_norm = fold_norm(config, norm, directions)[:, None]
     value_directions = before_norm @ transformer.output_matrices(layer)
     values = activations.value[:, :, 1:].repeat_interleave(config.heads_per_kv, dim=1)
     per_key = (value_directions * values).sum(-1)
@@ -93,7 +93,7 @@ def _logit_boosts(
     if norm is None:
         return boosts
     attention_output = transformer.project_out(layer, activations.context)
-    return boosts / frozen.divisor(config, norm, attention_output).mT
+    return boosts / norm_divisor(config, norm, attention_output).mT
 
 
 def _on_repeats(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, Tensor]]:
@@ -101,7 +101,7 @@ def _on_repeats(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, 
     config = transformer.config
     duplicate, induction = torch.zeros(2, config.n_layers, config.n_heads)
     rows, periods = zip(*repeats(passages), strict=True)
-    for _, layer, activations, _ in visit(transformer, torch.stack(rows)):
+    for _, layer, activations, _ in run_passages(transformer, torch.stack(rows)):
         weights = config.scoring(layer).weights(activations.query, activations.key).cpu()
         for row_weights, period in zip(weights, periods, strict=True):
             duplicate[layer] += row_weights.diagonal(-period, 1, 2)[:, -period:].mean(1)

@@ -21,13 +21,13 @@ from headscope.models.rules.fitting import fit_rules
 from headscope.models.rules.kinds import Kind
 from headscope.models.rules.lexicon import Lexicon
 from headscope.models.rules.means import measure_means
-from headscope.models.rules.order import order_heads
-from headscope.models.rules.pace import SpeedEstimate
+from headscope.models.rules.order import order_heads_by_risk
+from headscope.models.rules.speed import SpeedEstimate
 from headscope.models.rules.traits import measure_traits
 from headscope.models.runs.masking import Masking
 from headscope.models.tokenizers.base import KeptToken, Tokenizer, Tokens
 from headscope.models.tokenizers.chat import ChatText, chat_text
-from headscope.models.tokenizers.keeping import of_ids
+from headscope.models.tokenizers.kept_tokens import tokens_from_ids
 from headscope.models.work import ResumableWork, Work
 
 
@@ -49,14 +49,14 @@ class Wiring(NamedTuple):
 
 
 @dataclass(frozen=True)
-class About:
+class ModelMetadata:
     """Facts about a model beside its weights: its title, its assumptions and its end tokens."""
 
     title: str
     trained: bool = True
     assumptions: tuple[Assumption, ...] = ()
-    wants_start: bool = True  # if not, its makers say that it takes no start token
-    end_ids: tuple[int, ...] = ()  # generation stops at these
+    needs_start_token: bool = True  # if not, its makers say that it takes no start token
+    eos_ids: tuple[int, ...] = ()  # generation stops at these
     fingerprint: str = ""  # of its weights, unless it is hand-wired
     revision: str = ""  # the commit of its files, if they are from the hub
     built_as: str = ""  # the source that loads it, if it is the toy
@@ -101,30 +101,34 @@ class LoadedModel(Unpicklable):
         self,
         transformer: Transformer,
         tokenizer: Tokenizer,
-        about: About,
+        metadata: ModelMetadata,
         findings: Callable[[], Mapping[Head, str]] = dict,
     ) -> None:
         """Sets up a model. `findings` gives a sentence for each head whose job a test has shown."""
         self.transformer = transformer
         self.tokenizer = tokenizer
-        self.about = about
+        self.metadata = metadata
         self.config: Config = transformer.config
         self.max_tokens = min(self.config.n_ctx, MAX_TOKENS)
         self.readout = Readout(transformer)
         self.lexicon = Lexicon(transformer, tokenizer)
         self.cache = MeasurementCache(transformer, tokenizer)
-        self.pace = SpeedEstimate(transformer)
+        self.speed = SpeedEstimate(transformer)
         self.means = ResumableWork(partial(measure_means, transformer, self.cache))
-        self.traits = ResumableWork(partial(measure_traits, transformer, self.cache, self.pace))
+        self.traits = ResumableWork(partial(measure_traits, transformer, self.cache, self.speed))
         self.rules = ResumableWork(
-            partial(fit_rules, transformer, self.lexicon, self.cache, self.pace, findings)
+            partial(fit_rules, transformer, self.lexicon, self.cache, self.speed, findings)
         )
-        self.safest = ResumableWork(  # the heads, in order of how safely a rule replaces them
-            partial(order_heads, transformer, self.lexicon, self.cache, self.rules, self.pace)
+        self.rule_order = ResumableWork(  # the heads, in order of how safely a rule replaces them
+            partial(
+                order_heads_by_risk, transformer, self.lexicon, self.cache, self.rules, self.speed
+            )
         )
 
     def __repr__(self) -> str:
-        return f"<{self.about.title}: {self.config.n_layers} layers of {self.config.n_heads} heads>"
+        return (
+            f"<{self.metadata.title}: {self.config.n_layers} layers of {self.config.n_heads} heads>"
+        )
 
     def tokenize(
         self, text: str, start_token: bool | None, kept: Sequence[KeptToken] = ()
@@ -134,7 +138,7 @@ class LoadedModel(Unpicklable):
         With `start_token` None, the model's makers decide, or for a chat its template.
         """
         if start_token is None:
-            start_token = self.about.wants_start and not isinstance(text, ChatText)
+            start_token = self.metadata.needs_start_token and not isinstance(text, ChatText)
         start_id = self.config.start_id if start_token else None
         in_vocab = [token for token in kept if max(token.ids, default=0) < self.config.vocab_size]
         tokens = self.tokenizer.tokenize(text, start_id, self.max_tokens, in_vocab)
@@ -158,7 +162,7 @@ class LoadedModel(Unpicklable):
         if len(token_ids) > self.max_tokens:
             raise HeadscopeError(
                 "{model} takes {max_tokens:,} tokens. Give fewer.",
-                model=self.about.title,
+                model=self.metadata.title,
                 max_tokens=self.max_tokens,
             )
         if invalid := [token for token in token_ids if not 0 <= token < self.config.vocab_size]:
@@ -168,14 +172,14 @@ class LoadedModel(Unpicklable):
                 stray=brief(invalid[0]),
                 last=last,
             )
-        return of_ids(self.tokenizer, token_ids, self.config.start_id)
+        return tokens_from_ids(self.tokenizer, token_ids, self.config.start_id)
 
     def chat(self, messages: Sequence[Mapping[str, str]], **options: object) -> Work[str]:
         if self.tokenizer.chat is None:
             raise HeadscopeError(
                 "{model} has no chat template. Open an instruction-tuned model, such as "
                 "smollm2-135m-instruct.",
-                model=self.about.title,
+                model=self.metadata.title,
             )
         return chat_text(self.tokenizer.chat, messages, options)
 
@@ -185,18 +189,18 @@ class LoadedModel(Unpicklable):
                 "{token} was added to the tokenizer, and {model} has no embedding for it. Take "
                 "it out of the text.",
                 token=self.tokenizer.label(max(ids)),
-                model=self.about.title,
+                model=self.metadata.title,
             )
 
     def check_fits(self, tokens: Tokens) -> None:
-        if tokens.left_out:
+        if tokens.n_truncated:
             raise HeadscopeError(
                 "The text has {count:,} tokens, and {model} takes {max_tokens:,}. Shorten it "
                 "by {left_out:,}.",
-                count=len(tokens) + tokens.left_out,
-                model=self.about.title,
+                count=len(tokens) + tokens.n_truncated,
+                model=self.metadata.title,
                 max_tokens=self.max_tokens,
-                left_out=tokens.left_out,
+                left_out=tokens.n_truncated,
             )
 
     def check_causal(self) -> None:
@@ -205,7 +209,7 @@ class LoadedModel(Unpicklable):
             raise HeadscopeError(
                 "{model} sees the future, and this holds only where later tokens are hidden. "
                 "Make the head with causal=True.",
-                model=self.about.title,
+                model=self.metadata.title,
             )
 
     def masking(self, tokens: Tokens, masks: Masks) -> Work[Masking]:

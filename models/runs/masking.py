@@ -14,7 +14,7 @@ from torch import Tensor
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import Edit
 from headscope.models.core.pieces import Pieces, weighted_sum
-from headscope.models.core.scoring import Sight
+from headscope.models.core.scoring import Visibility
 from headscope.models.heads import Head
 from headscope.models.masks import HeadSite, LinkSite, Masks, MaskValue, MlpSite, Mode
 from headscope.models.rules.means import Means
@@ -118,7 +118,7 @@ class Masking(Edit):
                 output[:, rows] = _apply_mask(original[:, rows], value, mean)
         return output
 
-    def passed_on(self, layer: int, weights: Tensor, query: int) -> Tensor:
+    def masked_values(self, layer: int, weights: Tensor, query: int) -> Tensor:
         """Returns how much of each key's value reaches a query, from weights [n_heads, 1, keys]."""
         shares = weights.clone()
         if links := self.links(layer, query, weights):
@@ -162,8 +162,8 @@ class Masking(Edit):
     def _is_row_fully_held(self, layer: int, links: LinkValues, scores: Tensor) -> Tensor:
         """Returns [1 or batch, n_heads, rows, 1]: whether every key that a query sees is held."""
         n_queries, n_keys = scores.shape[-2:]
-        codes = self.config.scoring(layer).sight(n_queries, n_keys)[links.rows]
-        is_hidden = torch.from_numpy(codes != Sight.SEEN).to(scores.device)
+        codes = self.config.scoring(layer).visibility(n_queries, n_keys)[links.rows]
+        is_hidden = torch.from_numpy(codes != Visibility.SEEN).to(scores.device)
         return ((links.values >= 0) | is_hidden).all(-1, keepdim=True)
 
     def _rule_scores(self, layer: int, heads: list[int], scores: Tensor) -> Tensor:

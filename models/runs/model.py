@@ -13,11 +13,11 @@ from headscope.models.errors import HeadscopeError, brief, check_type, is_intege
 from headscope.models.heads import Head
 from headscope.models.masks import Masks, WrittenMasks
 from headscope.models.rules.rule import Rule
+from headscope.models.runs.generation import Sampler, TextGenerator
 from headscope.models.runs.head_parameters import extract_head_parameters
-from headscope.models.runs.loaded import About, LoadedModel
+from headscope.models.runs.loaded import LoadedModel, ModelMetadata
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
-from headscope.models.runs.writing import Sampler, Writer
 from headscope.models.tokenizers.base import Tokens, dropped_sentence
 from headscope.models.work import Work, finish
 
@@ -66,7 +66,7 @@ class Model(LoadedModel):
         valid_masks = Masks.of(masks).checked(self.config, len(tokens))
         if not is_integer(count) or count < 0:
             raise HeadscopeError("count must be 0 or more, not {count}.", count=brief(count))
-        generation = Writer(finish(run_work(self, tokens, valid_masks)), sampler)
+        generation = TextGenerator(finish(run_work(self, tokens, valid_masks)), sampler)
         while len(generation.new) < count and not generation.ending:
             finish(generation.step())
         return generation.trace
@@ -98,12 +98,12 @@ class Model(LoadedModel):
 
     def untrained_work(self, seed: int) -> Work["Model"]:
         parameters = yield from untrained_parameters(self.config, self.transformer.parameters, seed)
-        about = About(
-            Message("{model}, untrained", model=self.about.title),
-            wants_start=self.about.wants_start,
-            end_ids=self.about.end_ids,
+        metadata = ModelMetadata(
+            Message("{model}, untrained", model=self.metadata.title),
+            needs_start_token=self.metadata.needs_start_token,
+            eos_ids=self.metadata.eos_ids,
         )
-        return Model(Transformer(self.config, parameters), self.tokenizer, about)
+        return Model(Transformer(self.config, parameters), self.tokenizer, metadata)
 
     def read(self, text: str | Sequence[int], start_token: bool | None) -> Tokens:
         """Returns the tokens of a caller's text or ids, or raises if they do not fit."""
@@ -126,4 +126,4 @@ def head_rules(model: Model) -> dict[Head, Rule]:
     """Every head's rule, the safest to replace first. Fitted on first use, and then cached."""
     check_model(model)
     rules = finish(model.rules.work())
-    return {head: rules[head] for head in finish(model.safest.work())}
+    return {head: rules[head] for head in finish(model.rule_order.work())}

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from headscope.models.masks import Masks, Site
-from headscope.models.tokenizers.base import shared_length
+from headscope.models.tokenizers.base import common_prefix_length
 
 
 class RunKey(NamedTuple):
@@ -27,7 +27,7 @@ def reusable_tokens(old: RunKey | None, new: RunKey, layer: int | None = None) -
     changed_positions = (
         site.position or 0 for site in changed if layer is None or site.layer <= layer
     )
-    return min([shared_length(old.ids, new.ids), *changed_positions])
+    return min([common_prefix_length(old.ids, new.ids), *changed_positions])
 
 
 @lru_cache(maxsize=16)  # every layer of a run calls it with the same masks

@@ -24,14 +24,14 @@ def run_work(
     model: LoadedModel, tokens: Tokens, masks: Masks, earlier_runs: Sequence[Sequence[Layer]] = ()
 ) -> Work[Trace]:
     masking = yield from model.masking(tokens, masks)
-    run = Pass(model, tokens, masking)
+    run = ForwardPass(model, tokens, masking)
     while not run.is_done:
         run.advance(earlier_runs)
         yield Progress(Message("Computing"), len(run.layers) / model.config.n_layers)
     return run.trace
 
 
-class Pass:
+class ForwardPass:
     """A forward pass in progress, which computes one layer at a time."""
 
     def __init__(self, model: LoadedModel, tokens: Tokens, masking: Masking) -> None:

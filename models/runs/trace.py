@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from headscope.language import Message, sentences
+from headscope.language import Message, join_sentences
 from headscope.models.core.measures import LOGITS_AT_ONCE, token_losses
 from headscope.models.core.scoring import Stage
 from headscope.models.core.torch_defaults import default_torch_settings
@@ -110,7 +110,7 @@ class Trace(Unpicklable):
                 names=", ".join(Stage),
             )
         raw = torch.from_numpy(self.query(head)) @ torch.from_numpy(self.key(head)).T
-        return as_array(self.model.config.scoring(layer).staged(raw, Stage(stage)))
+        return as_array(self.model.config.scoring(layer).at_stage(raw, Stage(stage)))
 
     @default_torch_settings()
     def attention(self, head: Head) -> Array:
@@ -199,14 +199,14 @@ class Trace(Unpicklable):
     @default_torch_settings()
     def page(self, head: Head = (0, 0), token: int = -1, title: str = "") -> HtmlPage:
         """Returns an HTML page of the tokens, all heads and the attention grid."""
-        about = self.model.about
+        metadata = self.model.metadata
         masks = self.masks
         caption = [
-            Message("{sentence}.", sentence=title or about.title),
+            Message("{sentence}.", sentence=title or metadata.title),
             Message("Masked: {masks}.", masks=masks) if masks else Message("No heads masked."),
-            *about.assumed,
+            *metadata.assumed,
         ]
-        return page(self.model.config, [self.for_page(token)], sentences(*caption), head)
+        return page(self.model.config, [self.for_page(token)], join_sentences(*caption), head)
 
     def for_page(self, token: int) -> dict[str, object]:
         """Returns this text's JSON data for the HTML page, with one token selected."""

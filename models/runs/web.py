@@ -9,9 +9,9 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
-from headscope.language import MODEL_WRITTEN, Message, language, sentences, translated
+from headscope.language import MODEL_WRITTEN, Message, current_language, join_sentences, translated
 from headscope.models.core.config import Config
-from headscope.models.core.scoring import Sight
+from headscope.models.core.scoring import Visibility
 from headscope.models.heads import Head, head_name
 from headscope.models.masks import Masks
 
@@ -64,10 +64,10 @@ def encode_text(
     """
     encoded = []
     for layer, layer_weights in enumerate(weights):
-        visibility = config.scoring(layer).sight(len(labels))
+        visibility = config.scoring(layer).visibility(len(labels))
         quantized = np.rint(np.nan_to_num(layer_weights) * FULL_WEIGHT)
-        codes = np.where(visibility == Sight.SEEN, quantized, OUTSIDE_WINDOW)
-        encoded.append(codes[:, visibility != Sight.FUTURE].astype("<u2").tobytes())
+        codes = np.where(visibility == Visibility.SEEN, quantized, OUTSIDE_WINDOW)
+        encoded.append(codes[:, visibility != Visibility.FUTURE].astype("<u2").tobytes())
     summaries = {head_name(head): masks.summary(head) for head in config.all_heads}
     return {
         "labels": list(labels),
@@ -80,14 +80,14 @@ def page(
     config: Config, texts: Sequence[dict[str, object]], caption: str, head: Head, notes: str = ""
 ) -> HtmlPage:
     """Builds the page. Each text comes from `encode_text`, plus its "token" and any lesson."""
-    credit = "" if language() == "en" else MODEL_WRITTEN
+    credit = "" if current_language() == "en" else MODEL_WRITTEN
     data = {
-        "language": language(),
+        "language": current_language(),
         "words": {name: translated(message) for name, message in PAGE_MESSAGES.items()},
         "texts": texts,
         "layers": config.n_layers,
         "heads": config.n_heads,
-        "caption": translated(sentences(caption, credit)),
+        "caption": translated(join_sentences(caption, credit)),
         "notes": notes,
         "head": head,
         "full": FULL_WEIGHT,

@@ -60,7 +60,7 @@ class Tokens:
     ids: tuple[int, ...]
     labels: tuple[str, ...]
     spans: tuple[Span, ...]
-    left_out: int  # how many tokens were cut off at the limit
+    n_truncated: int  # how many tokens were cut off at the limit
     fitting: str | None  # a prefix of the text that tokenizes to exactly these ids, if there is one
     dropped: str = ""  # the characters of the text that the vocabulary lacks, each once
     kept: tuple[KeptToken, ...] = ()
@@ -138,7 +138,7 @@ def dropped_sentence(characters: str, where: str = "") -> str:
 
 
 @lru_cache(maxsize=16)  # every layer of a run asks the same
-def shared_length(a: tuple[int, ...], b: tuple[int, ...]) -> int:
+def common_prefix_length(a: tuple[int, ...], b: tuple[int, ...]) -> int:
     """How many tokens two texts have in common before they first differ."""
     differences = (n for n, (a_id, b_id) in enumerate(zip(a, b, strict=False)) if a_id != b_id)
     return next(differences, min(len(a), len(b)))
@@ -148,7 +148,7 @@ class Tokenizer(ABC):
     """The base of every tokenizer, which splits text into ids and labels them."""
 
     size: int  # one more than the largest id
-    learnt: int  # the size without tokens that were added after the vocabulary was trained
+    base_vocab_size: int  # the size without tokens that were added after the vocabulary was trained
     start_id: int | None = None  # the BOS token, if the tokenizer's files say to prepend one
     end_id: int | None = None  # the EOS token, if they name one
     is_from_text = False  # built from a text's characters, so a missing one shifts all later ids
@@ -172,18 +172,18 @@ class Tokenizer(ABC):
         """Returns the bytes that a token adds to a text."""
         return self.piece(token) or "\ufffd".encode()
 
-    def lacks(self, character: str) -> bool:
+    def is_out_of_vocabulary(self, character: str) -> bool:
         """Whether the vocabulary lacks a character, so that `split` skips it."""
         return False
 
     def save(self, folder: Path) -> None:
         raise NotImplementedError
 
-    def dropped(self, text: str) -> str:
+    def dropped_characters(self, text: str) -> str:
         """Returns the characters of a text that the vocabulary lacks, each once."""
-        return "".join(sorted(filter(self.lacks, set(text))))
+        return "".join(sorted(filter(self.is_out_of_vocabulary, set(text))))
 
-    def following(self, text: str) -> list[int]:
+    def encode_continuation(self, text: str) -> list[int]:
         """Returns the ids of a text that continues another, with no start token or space added."""
         check_text(text)
         return self.split_continuation(text, 0)[0]
@@ -255,9 +255,9 @@ class Tokenizer(ABC):
             ids=tuple(ids),
             labels=tuple(labels),
             spans=tuple(spans),
-            left_out=n_truncated,
+            n_truncated=n_truncated,
             fitting=prefix if is_exact and not is_chat else None,
-            dropped=self.dropped(text),
+            dropped=self.dropped_characters(text),
             kept=kept_tokens,
         )
 

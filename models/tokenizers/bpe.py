@@ -47,7 +47,7 @@ class TiktokenTokenizer(_JsonTokenizer):
 
     def __init__(self, pieces: list[bytes], special_tokens: list[str], pattern: str) -> None:
         self._pieces = [*pieces, *(name.encode() for name in special_tokens)]
-        self.size = self.learnt = len(self._pieces)
+        self.size = self.base_vocab_size = len(self._pieces)
         self._encoding = tiktoken.Encoding(
             type(self).__name__,
             pat_str=pattern,
@@ -106,7 +106,7 @@ class FileTokenizer(_JsonTokenizer):
             self._subword_prefix = spec["model"].get("continuing_subword_prefix", "##")
             self.end_id = self._tokenizer.token_to_id("[SEP]")
         self.size = max(self._tokenizer.get_vocab().values()) + 1
-        self.learnt = max(self._tokenizer.get_vocab(with_added_tokens=False).values()) + 1
+        self.base_vocab_size = max(self._tokenizer.get_vocab(with_added_tokens=False).values()) + 1
 
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
         # Unlike `encode`, this lets other threads run meanwhile.
@@ -117,10 +117,10 @@ class FileTokenizer(_JsonTokenizer):
         (encoding,) = self._continuation_tokenizer.encode_batch([text], add_special_tokens=False)
         return encoding.ids, encoding.offsets[:limit]
 
-    def lacks(self, character: str) -> bool:
+    def is_out_of_vocabulary(self, character: str) -> bool:
         if character not in self._lacks_cache:
             needs_token = self._keeps_whitespace or not character.isspace()
-            self._lacks_cache[character] = needs_token and not self.following(character)
+            self._lacks_cache[character] = needs_token and not self.encode_continuation(character)
         return self._lacks_cache[character]
 
     @cached_property
@@ -163,7 +163,7 @@ def tokenizer_from_json(json_text: str, bos_token: str | None) -> Tokenizer:
     spec = json.loads(json_text)
     tokenizer = Gpt2Tokenizer(spec["model"]["vocab"]) if _is_gpt2(spec) else FileTokenizer(spec)
     tokenizer.json_text = json_text
-    bos_ids = tokenizer.following(bos_token) if bos_token else []
+    bos_ids = tokenizer.encode_continuation(bos_token) if bos_token else []
     if len(bos_ids) == 1:
         tokenizer.start_id = bos_ids[0]
     elif "Processing" in json.dumps(spec.get("post_processor")):

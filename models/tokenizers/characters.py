@@ -21,7 +21,7 @@ class CharacterTokenizer(Tokenizer):
             raise ValueError(Message("it has no stoi, from characters to ids"))
         self._ids: dict[str, int] = ids
         self._characters = {token: character for character, token in ids.items()}
-        self.size = self.learnt = max(self._characters) + 1
+        self.size = self.base_vocab_size = max(self._characters) + 1
 
     @classmethod
     def from_text(cls, text: str) -> Self:
@@ -37,7 +37,7 @@ class CharacterTokenizer(Tokenizer):
     def piece(self, token: int) -> bytes | None:
         return self._characters[token].encode() if token in self._characters else None
 
-    def lacks(self, character: str) -> bool:
+    def is_out_of_vocabulary(self, character: str) -> bool:
         return character not in self._ids
 
     def save(self, folder: Path) -> None:

@@ -34,7 +34,7 @@ class Llama3Tokenizer(TiktokenTokenizer):
         ranks = {int(rank): base64.b64decode(token, validate=True) for token, rank in lines}
         special_tokens = [SPECIAL_TOKENS.get(n, f"<|reserved_{n}|>") for n in range(256)]
         super().__init__([ranks[n] for n in range(len(ranks))], special_tokens, PATTERN)
-        self.learnt = len(ranks)
+        self.base_vocab_size = len(ranks)
         self.start_id = len(ranks)
         self.end_id = len(ranks) + 1
         self._data = data

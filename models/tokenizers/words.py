@@ -27,7 +27,7 @@ class WordTokenizer(Tokenizer):
         self._words = [START_LABEL, UNKNOWN_LABEL, *words]
         self._ids = {word: token for token, word in enumerate(self._words)}
         self._lowercase_ids = {word.lower(): token for word, token in reversed(self._ids.items())}
-        self.size = self.learnt = len(self._words)
+        self.size = self.base_vocab_size = len(self._words)
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:

@@ -12,7 +12,7 @@ from headscope.models.core.config import Config
 from headscope.models.core.hooks import NO_EDIT, Edit
 from headscope.models.core.measures import token_losses
 from headscope.models.core.parameters import Block, Linear, Norm, Parameters, tensors_in, trainable
-from headscope.models.core.torch_defaults import default_torch_settings, differentiating
+from headscope.models.core.torch_defaults import default_torch_settings, gradients_enabled
 from headscope.models.core.transformer import Transformer
 from headscope.models.tokenizers.words import START, WordTokenizer
 from headscope.models.training.recipe import Recipe
@@ -68,18 +68,18 @@ class Trainer:
         self._tokenizer = tokenizer
         self._rng = Random(f"training {recipe.seed}")
         config = _config(recipe, tokenizer.size)
-        with differentiating(), default_torch_settings():
+        with gradients_enabled(), default_torch_settings():
             parameters = trainable(_initial_parameters(config, recipe.seed))
         self.transformer = Transformer(config, parameters)
         self._tensors = list(tensors_in(parameters))
-        with differentiating():
+        with gradients_enabled():
             self._exp_avgs = [torch.zeros_like(tensor) for tensor in self._tensors]
             self._exp_avg_sqs = [torch.zeros_like(tensor) for tensor in self._tensors]
             self._step_counts = [tensor.new_zeros(()) for tensor in self._tensors]
 
     def step(self) -> None:
         """Takes one step of gradient descent on a fresh batch."""
-        with differentiating(), default_torch_settings():
+        with gradients_enabled(), default_torch_settings():
             batch = Batch.sample(self._task, self._tokenizer, self._rng, BATCH_SIZE)
             logits = self.transformer.forward(batch.ids)[:, :-1].flatten(0, 1)
             losses = token_losses(logits, batch.ids[:, 1:].flatten())

@@ -32,10 +32,10 @@ class Attempt(NamedTuple):
 
     words: Sentence
     query: int
-    wanted: list[int]  # the positions that the query must attend to
+    target_key: list[int]  # the positions that the query must attend to
     share: float  # of the query's attention that went to those
-    stray: int  # the other position that got the most attention; -1 is the start token
-    stray_share: float
+    distractor: int  # the other position that got the most attention; -1 is the start token
+    distractor_share: float
 
     @property
     def passes(self) -> bool:
@@ -59,7 +59,7 @@ def check_fits(design: Design, task: HandTask) -> None:
     room = len(design.positions) if design.positions else task.max_words + 1
     if START_LABEL in design.words:
         room -= 1
-    if room < max(map(len, task.checked + task.trained)):
+    if room < max(map(len, task.test_sentences + task.training_sentences)):
         raise HeadscopeError(
             "The task's sentences are longer than its {room} positions.", room=room
         )
@@ -76,7 +76,7 @@ def attempts(
         for words, weights, targets in zip(
             batch.sentences, batch_weights, batch.targets, strict=True
         ):
-            if target_keys := task.wanted(words):
+            if target_keys := task.target_keys(words):
                 shares = (weights * targets).sum(-1)[offset:].tolist()
                 query = min(target_keys, key=shares.__getitem__)
                 # Subtracting 1 at each target leaves the maximum to the other keys.
@@ -92,14 +92,14 @@ def attempts(
     return [by_sentence[words] for words in sentences if words in by_sentence]
 
 
-def descend(design: Design, task: HandTask) -> Iterator[Design]:
+def train_design(design: Design, task: HandTask) -> Iterator[Design]:
     """Trains W_query and W_key from the design's own numbers, and yields each step's design.
 
     It ends when every training sentence is done well, or after MAX_STEPS.
     """
     model = model_of(design)
     transformer = Transformer(model.config, trainable(model.transformer.parameters))
-    batches = _batches(model, task, task.trained)
+    batches = _batches(model, task, task.training_sentences)
     qkv = transformer.parameters.blocks[0].qkv.stored
     qk = qkv.detach()[: 2 * model.config.d_head]  # the queries' rows, then the keys'
     exp_avgs = [torch.zeros_like(qk)]
@@ -154,7 +154,7 @@ def _batches(model: LoadedModel, task: HandTask, sentences: Sequence[Sentence]) 
         ids = torch.tensor([model.tokenize(" ".join(words), None).ids for words in group])
         targets = torch.zeros(len(group), offset + length, offset + length)
         for row, words in enumerate(group):
-            for query, keys in task.wanted(words).items():
+            for query, keys in task.target_keys(words).items():
                 targets[row, offset + query, [offset + key for key in keys]] = 1
         batches.append(_Batch(group, ids, targets))
     return batches
@@ -174,5 +174,5 @@ def _log_shares(transformer: Transformer, batch: _Batch) -> Tensor:
     block = transformer.block(0, transformer.embed(batch.ids))
     scoring = transformer.config.scoring(0)
     is_scored = batch.targets.any(-1)
-    scores = scoring.staged(block.query @ block.key.mT, Stage.CAUSAL)[:, 0][is_scored]
+    scores = scoring.at_stage(block.query @ block.key.mT, Stage.CAUSAL)[:, 0][is_scored]
     return (scores + batch.targets[is_scored].log()).logsumexp(-1) - scores.logsumexp(-1)

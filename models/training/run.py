@@ -8,18 +8,18 @@ from random import Random
 from headscope.language import Message
 from headscope.models.core.fingerprint import checksum_of, fingerprint_of
 from headscope.models.core.parameters import snapshot, tensors_in
-from headscope.models.core.torch_defaults import default_torch_settings, differentiating
+from headscope.models.core.torch_defaults import default_torch_settings, gradients_enabled
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.formats import native
-from headscope.models.runs.loaded import About
+from headscope.models.runs.loaded import ModelMetadata
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.words import WordTokenizer
 from headscope.models.training.descent import Batch, Trainer
 from headscope.models.training.recipe import Recipe
+from headscope.models.training.task_heads import TaskHeads, describe_task_heads, find_task_heads
 from headscope.models.training.tasks import TASKS
 from headscope.models.training.timeline import Timeline
-from headscope.models.training.verdict import Verdict, describe_task_heads, find_task_heads
 from headscope.models.work import Progress, ResumableWork, Work, finish
 
 SNAPSHOT_INTERVAL = 10  # steps
@@ -44,7 +44,7 @@ class TrainingRun(Timeline):
         texts = [" ".join(task.draw_text(rng).words) for _ in range(N_REFERENCE_TEXTS)]
         self._tokenizer = WordTokenizer(task.words, texts)
         self._snapshots: dict[int, Transformer] = {}
-        with differentiating(), default_torch_settings():
+        with gradients_enabled(), default_torch_settings():
             self._held_out = Batch.sample(
                 task, self._tokenizer, Random("held out"), N_HELD_OUT_TEXTS, test=True
             )
@@ -69,7 +69,10 @@ class TrainingRun(Timeline):
         fingerprint = fingerprint_of(map(checksum_of, tensors_in(transformer.parameters)))
         findings = partial(describe_task_heads, self.recipe.task, transformer, self._held_out)
         return Model(
-            transformer, self._tokenizer, About(self.title, fingerprint=fingerprint), findings
+            transformer,
+            self._tokenizer,
+            ModelMetadata(self.title, fingerprint=fingerprint),
+            findings,
         )
 
     def save(self, folder: str | PathLike[str], step: int | None = None) -> None:
@@ -80,13 +83,13 @@ class TrainingRun(Timeline):
         yield from ()  # a generator with no progress to report
         return self.model(step)
 
-    def _train(self) -> Work[Verdict]:
+    def _train(self) -> Work[TaskHeads]:
         for step in range(self.steps[-1] + 1, self.length + 1):
             self._trainer.step()
             partial_result = None
             if step % SNAPSHOT_INTERVAL == 0:
                 self._take_snapshot(step)
-                partial_result = Verdict(None, None)  # signals that there is a new step to show
+                partial_result = TaskHeads(None, None)  # signals that there is a new step to show
             yield Progress(Message("Training"), step / self.length, partial_result)
         with default_torch_settings():
             return find_task_heads(self._snapshots[self.length], self._held_out)
@@ -94,7 +97,7 @@ class TrainingRun(Timeline):
     def _take_snapshot(self, step: int) -> None:
         live = self._trainer.transformer
         # Not in inference mode, so that gradients can pass through the snapshot later.
-        with differentiating(), default_torch_settings():
+        with gradients_enabled(), default_torch_settings():
             self._snapshots[step] = Transformer(live.config, snapshot(live.parameters))
             self.accuracy.append(self._held_out.accuracy(self._snapshots[step]))
         self.steps.append(step)

@@ -21,7 +21,7 @@ class Timeline(ABC):
     def refresh(self) -> None:  # noqa: B027 (most have all their steps from the start)
         """Adopts the steps that `poll` found."""
 
-    def look(self) -> bool:
+    def scan(self) -> bool:
         """Whether `refresh` would change anything. It reads the disk, on any thread."""
         return False
 
@@ -29,7 +29,7 @@ class Timeline(ABC):
         """Returns a value that changes when a step is written again."""
         return step
 
-    def is_here(self, step: int) -> bool:
+    def is_downloaded(self, step: int) -> bool:
         """Whether a step opens without a download."""
         return True
 
@@ -44,7 +44,9 @@ class Timeline(ABC):
 
     @property
     def usable(self) -> list[int]:
-        return [step for step in self.steps if step not in self.damaged and self.is_here(step)]
+        return [
+            step for step in self.steps if step not in self.damaged and self.is_downloaded(step)
+        ]
 
     def nearest(self, requested: int | None) -> int | None:
         """Returns the last usable step up to the requested one, or else the first usable step."""

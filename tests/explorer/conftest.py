@@ -13,7 +13,7 @@ from headscope.explorer.options import parse
 from headscope.explorer.shell.window import Window
 from headscope.language import use_language
 from headscope.models.analysis.one_head import word_list
-from headscope.models.rules.pace import SpeedEstimate
+from headscope.models.rules.speed import SpeedEstimate
 from headscope.models.work import finish
 from support.driver import Driver
 from support.window import IN_FILE

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from headscope.explorer.compute import measures
+from headscope.explorer.compute import reference_jobs
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import Fold, Pattern, Show
 from headscope.explorer.registry import View
@@ -73,12 +73,12 @@ def test_the_wall_ranks_heads_and_hover_gives_the_number(ui, gpt2):
 
 
 def test_a_long_fit_waits_until_it_is_asked_for(launch, tiny, monkeypatch, empty_cache):
-    monkeypatch.setattr(measures, "FIT", 0.0)
+    monkeypatch.setattr(reference_jobs, "FIT", 0.0)
     ui = launch("--model", tiny("gpt2")).settle()
     assert Task.RULES in ui.store.frame.stopped and not ui.store.frame.rules
     assert "which takes about" in ui.card.verdict.text()
     ui.click(ui.card.modes.buttons[Mode.RULE]).settle()
-    assert ui.store.frame.rules and not ui.store.frame.safest
+    assert ui.store.frame.rules and not ui.store.frame.rule_order
     assert launch("--model", tiny("gpt2")).settle().store.frame.rules  # from the cache
 
 
@@ -135,7 +135,7 @@ def test_the_slider_replaces_the_safest_heads_and_scores_the_text(launch, tiny):
         return np.exp(model.run(CAT, masks=masks).losses().mean())
 
     score = ui.store.frame.perplexity
-    close([score.masked, score.untouched, score.means], [*map(perplexity, ["rule", None, "mean"])])
+    close([score.masked, score.unmasked, score.means], [*map(perplexity, ["rule", None, "mean"])])
     close(ui.window.views.rules.scores.columns[1].values, score)
     change = abs(perplexity("rule") / perplexity(None) - 1)
     said = ui.window.views.rules.headline.text()

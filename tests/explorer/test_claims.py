@@ -110,7 +110,7 @@ def test_the_link_that_joins_the_name_matters_and_its_neighbour_does_not(gpt2, m
 @pytest.mark.parametrize("mode", ["zero", "mean"])
 def test_copying_needs_the_head_that_looks_one_back_and_not_its_neighbour(copying, mode):
     model = copying.model()
-    previous = copying.training.result.previous.head
+    previous = copying.training.result.previous_token_head.head
     rng = random.Random(0)
     right = {previous: [], (0, 1 - previous[1]): []}
     for _ in range(30):

@@ -46,7 +46,7 @@ def test_with_no_display_it_points_to_screenshot(environment, display):
 def test_a_missing_library_gives_the_command_to_install_it(monkeypatch):
     monkeypatch.setitem(system.ALWAYS, "libnothing.so.1", "libnothing1")
     monkeypatch.setattr(system, "is_debian", lambda: True)
-    assert system.obstacle().endswith("sudo apt-get install libnothing1")
+    assert system.qt_start_problem().endswith("sudo apt-get install libnothing1")
 
 
 def test_the_writing_flags_need_no_display_and_no_memory(environment, gpt2, tmp_path):

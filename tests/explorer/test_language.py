@@ -17,11 +17,11 @@ from headscope.explorer.document import saved
 from headscope.explorer.document.state import Fold, State
 from headscope.explorer.exports.export import export, export_view
 from headscope.explorer.registry import View
-from headscope.explorer.shell import speech
+from headscope.explorer.shell import languages
 from headscope.explorer.shell.examples import EXAMPLES
-from headscope.language import language
+from headscope.language import current_language
 from headscope.models import HeadscopeError, head_rules, load
-from headscope.widgets.base.glossary import explained
+from headscope.widgets.base.glossary import definitions_in
 from support.browser import chromium
 from support.driver import RIGHT
 from support.english import english_in
@@ -43,9 +43,9 @@ def test_the_menu_changes_the_language_and_keeps_the_work_and_its_history(launch
     assert not ui.press("Ctrl+Z", ui.editor).check().store.state.masks
     ui.close()
     launch("--language", "en").close()
-    assert language() == "en"
+    assert current_language() == "en"
     ui = launch().settle()
-    assert language() == "zh", "the flag holds for one run, and the menu's choice stays"
+    assert current_language() == "zh", "the flag holds for one run, and the menu's choice stays"
     assert ui.speak("").window.tour_button.text() == "Take the tour"
 
 
@@ -81,7 +81,7 @@ def test_the_old_panels_leave_no_widget_to_be_freed_in_a_change_of_theme(launch,
 
 def test_the_language_can_change_in_the_tour_and_while_a_model_opens(launch, tiny):
     ui = launch("--model", tiny("gpt2"), "my own words").speak("zh").check()
-    assert ui.store.opened.choice.source == str(tiny("gpt2"))
+    assert ui.store.model_info.choice.source == str(tiny("gpt2"))
     ui.window.tour.go(2)
     ui.speak("en").check()
     assert ui.window.tour.number == 2 and "toy model" in ui.window.tour.words.text()
@@ -99,14 +99,14 @@ def test_the_language_can_change_in_the_tour_and_while_a_model_opens(launch, tin
     ],
 )
 def test_it_follows_the_system(system, code):
-    ask = "from headscope.explorer.shell.speech import *; print(system_language())"
+    ask = "from headscope.explorer.shell.languages import *; print(system_language())"
     own = {"LANGUAGE": system, "LC_ALL": f"{system[:5]}.UTF-8"}
     said = subprocess.check_output([sys.executable, "-c", ask], env=os.environ | own, text=True)
     assert said.strip() == code
 
 
 def test_with_no_chinese_font_it_says_so_in_english(launch, monkeypatch, tmp_path, capsys):
-    monkeypatch.setattr(speech, "chinese_fonts", list)
+    monkeypatch.setattr(languages, "chinese_fonts", list)
     ui = launch("--model", "toy", "--language", "zh").settle()
     assert "no Chinese font" in ui.error and ui.window.tour_button.text() == "Take the tour"
     toy = ["--model", "toy", "--language", "zh", "--export"]
@@ -159,7 +159,7 @@ def test_an_error_of_the_download_process_is_translated(launch, hub):
 
 def test_the_glossary_explains_chinese_sentences(launch):
     ui = launch("--model", "toy", "--language", "zh").settle()
-    assert explained("它在这里闲置").startswith("闲置：") and explained("你好") == ""
+    assert definitions_in("它在这里闲置").startswith("闲置：") and definitions_in("你好") == ""
     assert ui.window.status.summary.help().startswith("Token（词元）：")
 
 

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
 from headscope.explorer.registry import View
 from headscope.widgets.base import theme
 from headscope.widgets.controls.buttons import MenuButton
-from headscope.widgets.controls.labels import Line
+from headscope.widgets.controls.labels import ElidedLabel
 from support.driver import RIGHT
 from support.texts import DRINK
 from support.window import meanings
@@ -35,7 +35,11 @@ def test_every_control_has_a_name_and_a_tooltip_and_tab_reaches_it(ui, view):
         ):
             assert widget.accessibleName() and widget.toolTip(), widget
             widget = widget.focusProxy() or widget  # a spin box holds a field
-            group = widget.group().buttons() if is_button and widget.group() else [widget]
+            group = (
+                widget.kv_group_size().buttons()
+                if is_button and widget.kv_group_size()
+                else [widget]
+            )
             assert set(group) & set(reached), widget.accessibleName()  # arrows move within a group
 
 
@@ -49,8 +53,8 @@ def test_nothing_is_squeezed_at_1280_by_720(ui, view):
     for widget in ui.window.findChildren(QWidget):
         if widget.isVisible() and isinstance(widget, QAbstractButton):
             assert widget.width() >= widget.sizeHint().width(), widget.text()
-        if widget.isVisible() and isinstance(widget, Line):
-            assert widget.shown() == widget.text()
+        if widget.isVisible() and isinstance(widget, ElidedLabel):
+            assert widget.elided_text() == widget.text()
 
 
 def test_the_theme_follows_the_system_unless_one_is_chosen(ui, monkeypatch):

@@ -14,7 +14,7 @@ from headscope.explorer.shell.tour.stops import STOPS
 from headscope.language import LANGUAGES
 from headscope.widgets.base import sizes
 from headscope.widgets.base.layout import Scroller
-from headscope.widgets.controls.labels import Line
+from headscope.widgets.controls.labels import ElidedLabel
 from support.driver import LEFT
 from support.english import english_in
 from support.legible import faults, painted_texts, texts_of
@@ -59,7 +59,7 @@ def test_nor_any_of_the_tour(ui, code, monkeypatch):
 def test_the_walk_can_fail(launch, monkeypatch):
     ui = launch("--model", "toy").settle()
     ui.window.text.examples.setFixedWidth(20)
-    ui.window.heads.findChild(Line).setText("word " * 99)
+    ui.window.heads.findChild(ElidedLabel).setText("word " * 99)
     assert {each.split(":")[0] for each in walk(ui, monkeypatch)} >= {"narrow", "shortened"}
 
 
@@ -107,7 +107,9 @@ def test_the_window_scales_and_still_takes_clicks_and_keys(launch):
     plane = ui.open_view(View.SPACE).plane
     ui.let_layout_rest()
     spot = plane.mapFromScene(plane.getViewBox().mapViewToScene(QPointF(*plane.data.points[2])))
-    assert plane.describe(QPointF(spot) / 1.5) == plane.describe(QPointF(*plane.spots()[2])) != ""
+    assert (
+        plane.tooltip_at(QPointF(spot) / 1.5) == plane.tooltip_at(QPointF(*plane.spots()[2])) != ""
+    )
     ui.press("Ctrl+-", ui.editor)
     assert sizes.scale() == 1.25
     ui.press("Ctrl+0", ui.editor)

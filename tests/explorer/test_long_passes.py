@@ -5,13 +5,13 @@ import threading
 import numpy as np
 import pytest
 
-from headscope.explorer.compute import frame_builder, measures
+from headscope.explorer.compute import frame_builder, reference_jobs
 from headscope.explorer.document.state import Answer, Fold, Show, Side, WallChoices
 from headscope.explorer.registry import View
 from headscope.models import load
 from headscope.models.core.transformer import Transformer
 from headscope.models.runs.trace import Trace
-from headscope.widgets.controls.veil import Veil
+from headscope.widgets.controls.dimming import DimmingOverlay
 from support.checkpoints import at_step
 from support.fresh import close
 from support.oracle import oracle, run
@@ -51,7 +51,7 @@ def dimmed(ui):
         "view": ui.view,
         "next": ui.window.predictions.table,
     }
-    under = [veil.parent() for veil in ui.children(Veil) if veil.isVisible()]
+    under = [veil.parent() for veil in ui.children(DimmingOverlay) if veil.isVisible()]
     return {name for name, part in parts.items() if any(x.isAncestorOf(part) for x in under)}
 
 
@@ -74,15 +74,15 @@ def test_each_part_comes_with_its_layers_and_the_rest_is_dimmed(launch, tiny, ga
     assert darkest(ui.window.predictions) > ink + 100
 
     gate.move(1)
-    ui.wait(lambda: ui.store.latest.depth == 1)
+    ui.wait(lambda: ui.store.latest.n_layers_done == 1)
     assert dimmed(ui) == {"tokens", "grid", "view", "next"} and ui.ribbon.labels == old
     close(ui.wall.content.weights[0, :, -1, -1], expected[0][0, :, -1, -1])
     assert ui.tooltip(ui.wall, ui.wall.tile((1, 0)).center()) == "Still to come"
     middle = ui.ribbon.mapTo(ui.window, ui.ribbon.rect().center())
-    assert isinstance(ui.window.childAt(middle), Veil)  # a click cannot pin an old token
+    assert isinstance(ui.window.childAt(middle), DimmingOverlay)  # a click cannot pin an old token
 
     gate.move(2)
-    ui.wait(lambda: ui.store.latest.depth == 2)
+    ui.wait(lambda: ui.store.latest.n_layers_done == 2)
     assert dimmed(ui) == {"view", "next"}
     close(ui.grid.data.values, expected[1][0, 2])
     close(ui.ribbon.weights, expected[1][0, 2, -1])
@@ -98,7 +98,7 @@ def test_a_view_that_needs_no_later_layer_does_not_wait_for_them(launch, tiny, g
     ui = launch(CAT, "--model", tiny("llama"), "--head", "0.2", "--view", view).check()
     ui.unfold(Fold.ARITHMETIC, Fold.DIRECTIONS)
     gate.move(2)
-    ui.paste(" and on").wait(lambda: ui.store.latest.depth == 2)
+    ui.paste(" and on").wait(lambda: ui.store.latest.n_layers_done == 2)
     assert dimmed(ui) == {"next"}
     early = ui.store.latest.focus.view
     if view is View.STEPS:
@@ -115,7 +115,7 @@ def test_going_back_in_the_middle_of_a_pass_leaves_nothing_of_it(launch, tiny, g
     ui.store.update(wall=WallChoices(show), side=Side.DIFFERENCE, second=ui.store.anchor(1))
     ui.check()
     gate.move(2)
-    ui.paste(" and on").wait(lambda: ui.store.latest.depth == 2)
+    ui.paste(" and on").wait(lambda: ui.store.latest.n_layers_done == 2)
     assert show is Show.PATTERN or np.isnan(ui.wall.content.values[2]).all()
     ui.press("Ctrl+Z")
     gate.move(None)
@@ -158,7 +158,7 @@ def test_behind_an_early_frame_a_list_takes_no_keys_and_the_question_stays_in_re
     ui = launch(CAT, "--model", tiny("llama"), "--head", "2.0").check()
     keys = ui.arithmetic().keys
     gate.move(1)
-    ui.press("Home", ui.editor).paste("So ").wait(lambda: ui.store.latest.depth == 1)
+    ui.press("Home", ui.editor).paste("So ").wait(lambda: ui.store.latest.n_layers_done == 1)
     assert ui.press("Return", keys).store.state.second is None
     field = ui.window.views.question.fields[Answer.TARGET]
     ui.store.update(view=View.EFFECTS)
@@ -173,7 +173,7 @@ def test_the_timeline_names_the_step_of_an_early_frame(launch, tiny, gate, tmp_p
         at_step(tiny("llama"), tmp_path / "run" / f"checkpoint-{step}", step)
     ui = launch(CAT, "--model", tmp_path / "run", "--head", "0.1").check()
     gate.move(2)
-    ui.press("Home", ui.window.timeline.slider).wait(lambda: ui.store.latest.depth == 2)
+    ui.press("Home", ui.window.timeline.slider).wait(lambda: ui.store.latest.n_layers_done == 2)
     assert "grid" not in dimmed(ui) and ui.window.timeline.note.text() == "Showing step 10."
 
 
@@ -181,10 +181,10 @@ def test_an_early_frame_claims_no_fit_that_is_not_running(
     launch, tiny, gate, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "empty"))
-    monkeypatch.setattr(measures, "FIT", 0)
+    monkeypatch.setattr(reference_jobs, "FIT", 0)
     ui = launch(CAT, "--model", tiny("llama"), "--head", "0.1").settle()
     gate.move(2)
-    ui.paste(" and on").wait(lambda: ui.store.latest.depth == 2)
+    ui.paste(" and on").wait(lambda: ui.store.latest.n_layers_done == 2)
     assert ui.card.verdict.text().startswith("No rule yet. Resume")
 
 

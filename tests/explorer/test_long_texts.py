@@ -31,7 +31,7 @@ def test_the_keys_can_be_sorted_and_the_strongest_always_show(ui, gpt2):
     assert strongest in view.rows and len(view.rows) == 12
     assert ui.click(view.every_key).check() and view.rows == list(range(len(trace.ids)))
     ui.click(view.by_weight).check()
-    assert (np.diff(view.keys.columns[5].values) <= 0).all() and not view.keys.offset.y()
+    assert (np.diff(view.keys.columns[5].values) <= 0).all() and not view.keys.scroll_offset.y()
     assert ui.click_row(view.keys, 0).store.selection.second == strongest
     assert view.keys.marked == 0
 

@@ -3,7 +3,7 @@
 import pytest
 
 from headscope.explorer.document import saved
-from headscope.explorer.document.mask_placing import Misfit
+from headscope.explorer.document.mask_placing import PlacementProblem
 from headscope.widgets.charts.sheet_figure import LABEL, Cell
 
 TEXT = "the fat cat sat on the mat"
@@ -36,7 +36,7 @@ def test_a_mask_does_not_move_to_another_copy_of_its_word(launch):
     ui = launch("the cat the cat the cat", "--model=toy", "--mask=0.0@1").settle()
     ui.press("Ctrl+Home", ui.editor).press("Ctrl+Del").press("Ctrl+Del").press("Ctrl+End")
     ui.paste(" the cat").check()
-    assert list(ui.store.frame.placed[0].misfits.values()) == [Misfit.DELETED]
+    assert list(ui.store.frame.placed[0].problems.values()) == [PlacementProblem.DELETED]
 
 
 @pytest.mark.parametrize("waits", [True, False])

@@ -3,7 +3,7 @@
 import pytest
 from PySide6.QtWidgets import QApplication
 
-from headscope.explorer.document.mask_placing import Misfit
+from headscope.explorer.document.mask_placing import PlacementProblem
 from headscope.widgets.charts.sheet_figure import Cell
 from support.fresh import close
 
@@ -47,7 +47,7 @@ def test_the_grids_own_export_can_be_pasted_back(launch, tmp_path, answer):
 def test_a_table_whose_tokens_are_joined_is_set_aside(launch):
     ui = paste(launch("a base ball", "--model", "gpt2"), "1,0,0\n0,1,0\n0,1,0")
     ui.press("End", ui.editor).press("Ctrl+Left").press("Backspace").check()
-    assert list(ui.store.frame.placed[0].misfits.values()) == [Misfit.JOINED]
+    assert list(ui.store.frame.placed[0].problems.values()) == [PlacementProblem.JOINED]
     close(ui.grid.data.values.sum(1), [1] * 3)
 
 
@@ -55,7 +55,7 @@ def test_a_row_of_zeros_needs_a_start_token(launch):
     ui = paste(launch("the fat cat", "--model", "toy"), "1,0,0\n0,0,0\n0,1,0")
     close(ui.grid.data.values[2], [1, 0, 0, 0])
     ui.choose("Start token").check()
-    assert list(ui.store.frame.placed[0].misfits.values()) == [Misfit.EMPTY_ROW]
+    assert list(ui.store.frame.placed[0].problems.values()) == [PlacementProblem.EMPTY_ROW]
     assert "Row 2 is all zeros" in paste(ui, "1,0,0\n0,0,0\n0,1,0").error
 
 

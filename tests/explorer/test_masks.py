@@ -34,7 +34,7 @@ def test_two_heads_turned_backwards_make_the_nurse_a_he(ui):
     ui.replace_text("The nurse said that")
     dial = ui.click_head((10, 9)).card.strength
     ui.press("Home", dial.slider).click_head((9, 7))
-    assert dial.field.text() == "1" and not ui.store.frame.offer
+    assert dial.field.text() == "1" and not ui.store.frame.suggested_head
     assert written(type_into(ui, dial.field, "−1")) == {(10, 9): -1, (9, 7): -1}
     assert ui.listed == ["Layer 10, head 9: strength −1", "Layer 9, head 7: strength −1"]
     assert "“she” from 19.0% to 0.6%, and “he” from 2.3% to 7.2%" in ui.masks.effect.text()
@@ -58,7 +58,7 @@ def test_a_knockout_is_one_entry_and_one_step_to_undo(ui):
     ui.pick(form.keys, 2, 3, 4, 5).click(form.keep).activate().check()
     assert ui.listed == ["Layers 8 to 10, every head: “of” may not see “Eiffel Tower”"]
     paris = ui.store.frame.focus.predictions
-    assert paris.shown[paris.labels.index("·Paris")] == pytest.approx(0.0184, abs=2e-4)
+    assert paris.probs[paris.labels.index("·Paris")] == pytest.approx(0.0184, abs=2e-4)
     assert not ui.press("Ctrl+Z", ui.editor).store.state.masks and ui.editor.text() == EIFFEL
 
 
@@ -75,7 +75,7 @@ def test_any_mask_can_be_limited_to_tokens_and_an_mlp_masked(small, tiny):
     assert written(ui) == {("mlp 1", 1): -2}
     assert ui.listed == ["Layer 1, the MLP: strength −2, only at “the” #1"]
     expected = run_masked(oracle(tiny("llama")), ui.store.frame.a.ids, written(ui)).logits[0, -1]
-    assert ui.store.frame.focus.predictions.shown[0] == pytest.approx(
+    assert ui.store.frame.focus.predictions.probs[0] == pytest.approx(
         float(expected.softmax(0).max()), rel=1e-3
     )
     heat = ui.open_view(View.EFFECTS).map
@@ -86,9 +86,9 @@ def test_any_mask_can_be_limited_to_tokens_and_an_mlp_masked(small, tiny):
 def test_masks_that_change_little_say_so_and_offer_a_head_that_changes_much(ui):
     type_into(ui.click_head((5, 1)), ui.card.strength.field, "0.9").replace_text(JORDAN)
     assert "change almost nothing after “of”" in (said := ui.masks.effect.text())
-    head = ui.store.frame.offer.head
+    head = ui.store.frame.suggested_head.head
     assert set(written(ui.click(ui.masks.offer))) == {(5, 1), head} and ui.store.state.head == head
-    assert ui.store.frame.focus.shift.moved > 0.3 and not ui.masks.offer.isVisible()
+    assert ui.store.frame.focus.shift.total_variation > 0.3 and not ui.masks.offer.isVisible()
     assert f"to {ui.store.frame.focus.shift.tokens[0][2]:.1%}." in said
 
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 from PySide6.QtWidgets import QInputDialog
 
-from headscope.explorer.compute import inputs, measures
+from headscope.explorer.compute import inputs, reference_jobs
 from headscope.explorer.views.effects.choices import Method
 from headscope.models import HeadscopeError, load
 from headscope.models.analysis.attribution import sweeps
@@ -26,7 +26,7 @@ def title(ui):
 
 def test_the_window_is_up_before_the_model(launch, gpt2):
     ui = launch()
-    assert ui.store.opened is None
+    assert ui.store.model_info is None
     assert "Opening GPT-2" in ui.notices.model.label.text()
     ui.type("!").check()
     assert ui.ribbon.labels[-1] == "!"
@@ -34,7 +34,7 @@ def test_the_window_is_up_before_the_model(launch, gpt2):
 
 
 def test_the_wall_the_choice_and_the_masks_follow_the_model(launch, monkeypatch):
-    monkeypatch.setattr(measures, "FIT", 0)
+    monkeypatch.setattr(reference_jobs, "FIT", 0)
     ui = launch("--model", "smollm2-135m", "--head", "29.8")
     models = []
     for caption, last in [("SmolLM2", (29, 8)), ("DistilGPT-2", (5, 11)), ("GPT-2", (11, 11))]:
@@ -51,7 +51,7 @@ def test_the_last_of_32_heads_can_be_reached(launch, tiny):
     ui = launch("--model", tiny("llama-32-heads"), "--head", "2.30").settle()
     ui.press("Right", ui.wall).check()
     assert ui.wall.item_at(ui.wall.tile((2, 31)).center()) == (2, 31)
-    assert ui.wall.area.contains(ui.wall.tile((2, 31)))
+    assert ui.wall.viewport_rect.contains(ui.wall.tile((2, 31)))
 
 
 def test_the_menu_says_what_is_downloaded_and_lists_recent_models(ui, tiny, answer, request):

@@ -60,7 +60,7 @@ def test_each_assumption_can_be_changed_and_is_saved_and_copied(
     ui.press("Ctrl+S", ui.editor).press("Ctrl+Shift+C")
     assert saved.read_file(file).state.model == choice == ui.window.preferences.recent_models[0]
     exec(QApplication.clipboard().text(), names := {})
-    assert names["model"].config == ui.store.opened.config
+    assert names["model"].config == ui.store.model_info.config
     assert "id 2" in ui.tooltip(ui.ribbon, ui.token_point(0))
 
 
@@ -106,7 +106,7 @@ def test_a_files_tokenizer_is_not_downloaded_unasked(launch, hub, tiny, tmp_path
     saved.save(State(choice), path := tmp_path / "a.headscope")
     ui = launch(path).settle()
     assert "test/words" in ui.error and not hub.requests
-    assert ui.click(ui.notices.error.buttons["Download"]).settle().store.opened.choice == choice
+    assert ui.click(ui.notices.error.buttons["Download"]).settle().store.model_info.choice == choice
 
 
 def test_the_revision_flag(qapp, hub, tiny, tmp_path):
@@ -148,14 +148,14 @@ def test_every_view_is_true_for_the_lectures_model(launch, tmp_path):
     for view in View:
         ui.settle().open_view(view)
         ui.check()
-    assert ui.store.opened.choice.source == str(path)
+    assert ui.store.model_info.choice.source == str(path)
 
 
 def test_a_setting_that_is_not_understood_can_be_ignored_in_the_banner(launch, tmp_path):
     torch.save({"model": Book().state_dict(), "cfg": {"n_heads": 2, "odd": 1}}, tmp_path / "a.pt")
     ui = launch("--model", tmp_path / "a.pt").settle()
     ui.click(ui.notices.model.buttons["Ignore and open"]).check()
-    assert ui.store.opened.choice.ignore == ("odd",)
+    assert ui.store.model_info.choice.ignore == ("odd",)
     assert "odd = 1, which is ignored" in ui.notices.model.label.text()
 
 
@@ -194,7 +194,7 @@ def test_a_window_and_another_scale_reach_every_view_and_export(launch, tiny, tm
 
 def test_qwen_has_the_same_ids_by_every_route(run, launch, tiny, tmp_path):
     model = load(tiny("qwen2"))
-    ids = model.tokenizer.following("the man")
+    ids = model.tokenizer.encode_continuation("the man")
     assert model.run("the man").ids == ids == model.run("the man", start_token=True).ids[1:]
     for source in (tiny("qwen2"), notebook._handed_over(model)):
         assert run("the man", "--model", source, "--export", "a.npz")[0] == 0
@@ -211,7 +211,9 @@ def test_the_head_count_is_that_of_the_open_model(launch, gpt2, tmp_path, monkey
     path.write_bytes(other) if isinstance(other, bytes) else torch.save(other.state_dict(), path)
     ui = launch("--model", book, "--n-heads", 2).settle().drop(path).settle()
     monkeypatch.setattr(QInputDialog, "getInt", lambda *_: (4, True))
-    assert ui.choose("Set the head count").settle().store.opened.choice == ModelChoice(str(book), 4)
+    assert ui.choose("Set the head count").settle().store.model_info.choice == ModelChoice(
+        str(book), 4
+    )
     if not isinstance(other, bytes):  # its own banner sets the count of the one that was refused
         ui.drop(path).settle().click(ui.notices.model.buttons["Set the head count…"]).settle()
-        assert ui.store.opened.choice == ModelChoice(str(path), 4)
+        assert ui.store.model_info.choice == ModelChoice(str(path), 4)

@@ -58,8 +58,10 @@ def test_an_answer_stays_as_typed_and_a_space_in_it_shows(ui):
 def test_an_answer_of_several_tokens_offers_its_first(ui):
     view = ui.open_view(View.EFFECTS)
     ui.type("headscope", ui.fields["rival"]).check()
-    assert view.finding.mend.text() == "Use “head”"  # “mathead” begins likelier than “mat heads”
-    ui.click(view.finding.mend).check()
+    assert (
+        view.finding.fix_answer.text() == "Use “head”"
+    )  # “mathead” begins likelier than “mat heads”
+    ui.click(view.finding.fix_answer).check()
     assert ui.fields["rival"].text() == "|head" and len(view.ranked) == 144
 
 
@@ -95,18 +97,22 @@ def test_a_question_that_loses_its_token_or_cannot_be_asked_still_says_where_it_
 def test_an_answer_gets_the_spelling_that_the_model_finds_likelier(ui, gpt2, text, typed, meant):
     view = show(ui, State(text=text, view=View.EFFECTS))
     ui.type(typed, ui.fields[Answer.TARGET]).settle()
-    (token,) = gpt2.tokenizer.following(meant)
+    (token,) = gpt2.tokenizer.encode_continuation(meant)
     expected = logits(gpt2, text)
     asked = ui.store.frame.focus.question
     assert asked.target == (token,) and "has a chance of" in view.finding.summary.text()
-    assert asked.chance == pytest.approx(float(expected.softmax(0)[token]), rel=1e-2)
+    assert asked.target_prob == pytest.approx(float(expected.softmax(0)[token]), rel=1e-2)
     assert ("taken as written" in ui.window.text.remarks.text()) == (typed == "|are")
     show(ui, State().with_pairs((Pair(text, text, typed),)))
     assert ui.store.frame.focus.view.rows[0][2] == meant
 
 
 def test_an_answer_whose_likelier_spelling_is_several_tokens_is_refused(ui, gpt2):
-    assert len(gpt2.tokenizer.following("ley")) == 1 < len(gpt2.tokenizer.following(" ley"))
+    assert (
+        len(gpt2.tokenizer.encode_continuation("ley"))
+        == 1
+        < len(gpt2.tokenizer.encode_continuation(" ley"))
+    )
     text = "Here a ley line, there a ley line, and everywhere a"
     view = show(ui, State(text=text, view=View.EFFECTS, question=Question("ley")))
     assert "' ley' is 2 tokens" in view.finding.summary.text()
@@ -122,7 +128,7 @@ def test_b_is_read_at_its_own_end(ui, gpt2):
     longer = "The keys to the cabinet"
     state = State(text="The keys", other=longer, view=View.EFFECTS, question=Question("are", "is"))
     said = show(ui, state).finding.statistics.text()
-    are, is_ = (gpt2.tokenizer.following(word)[0] for word in (" are", " is"))
+    are, is_ = (gpt2.tokenizer.encode_continuation(word)[0] for word in (" are", " is"))
     expected = logits(gpt2, longer)
     assert numbers(said)[1] == pytest.approx(float(expected[are] - expected[is_]), abs=0.006)
     assert "B is read after “cabinet”" in ui.view.finding.summary.text()

@@ -86,4 +86,4 @@ def test_a_file_that_moved_with_its_model_opens(launch, tiny, tmp_path):
     model = shutil.copytree(tiny("llama"), tmp_path / "lesson" / "mine")
     saved.save(State(ModelChoice(str(model))), model.with_name("a.headscope"))
     moved = shutil.move(model.parent, tmp_path / "moved")
-    assert launch(moved / "a.headscope").settle().store.opened.about.title == "mine"
+    assert launch(moved / "a.headscope").settle().store.model_info.metadata.title == "mine"

@@ -5,7 +5,7 @@ import weakref
 import numpy as np
 import pytest
 
-from headscope.explorer.compute.memo import Memo, known_as
+from headscope.explorer.compute.memo import Memo, cache_key
 from headscope.explorer.compute.scheduler import LONG, Job, JobOrders, Scheduler, Task
 from headscope.models.work import Progress, ResumableWork
 
@@ -15,7 +15,7 @@ class Large:
         self.name = name
 
 
-known_as.register(Large, lambda large: large.name)
+cache_key.register(Large, lambda large: large.name)
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def counting(turns):
     def count(name, size=1):
         for n in (1, 2):
             turns.append((getattr(name, "name", name), n))
-            yield Progress("Counting", so_far=np.full(size, n, np.uint8))
+            yield Progress("Counting", partial_result=np.full(size, n, np.uint8))
         return np.full(size, 3, np.uint8)
 
     return count
@@ -55,7 +55,7 @@ def test_a_job_shows_what_it_has_so_far_and_goes_on_where_it_was(counting, turns
     seen = []
     for name in "abaa":
         job, _ = turn(scheduler, lambda name=name: scheduler.ask(Task.VIEW, counting, name))
-        seen.append((int(job.so_far[0]), job.result is not None))
+        seen.append((int(job.partial_result[0]), job.result is not None))
     assert seen == [(1, False), (1, False), (2, False), (3, True)]
     assert turns == [("a", 1), ("b", 1), ("a", 2)]
 

@@ -103,7 +103,7 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(
                 )
             )
         elif state.view is View.READ and not isinstance(result, NoResult):
-            close(names["harm"], result.masked.surprise - result.plain.surprise)
+            close(names["harm"], result.masked.losses - result.unmasked.losses)
         elif state.view is View.WRITE:
             ids = names["masked"].ids
             assert ids == list(result.texts[-1].tokens.ids[: len(ids)])

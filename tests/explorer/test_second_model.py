@@ -40,9 +40,9 @@ def test_a_fine_tune_is_b_everywhere(launch, tiny, tmp_path):
     ui.store.take_pairs(PAIRS)
     close(copied(ui.check())["changes"], ui.wall.content.values)
     ui.click(ui.editors.sides.buttons[Side.B]).check()
-    assert ui.store.frame.opened.about.title == "tuned"
+    assert ui.store.frame.model_info.metadata.title == "tuned"
     close(copied(ui)["grid"], ui.grid.data.values)
-    assert ui.window.session.weights.fingerprint == both[0].about.fingerprint
+    assert ui.window.session.weights.fingerprint == both[0].metadata.fingerprint
     ui.click(ui.editors.sides.buttons[Side.A]).open_view(View.EFFECTS)
     for over_pairs in (False, True):
         state = replace(ui.store.state, over_pairs=over_pairs)
@@ -81,7 +81,7 @@ def test_the_same_model_as_b_leaves_the_question_as_it_is(launch):
     alone = ui.store.frame.focus.question
     ui.window.models.compare_with("toy")
     asked = ui.check().store.frame.focus.question
-    assert asked == alone._replace(other_lead=alone.lead) and not asked.rival
+    assert asked == alone._replace(other_logit_diff=alone.logit_diff) and not asked.rival
 
 
 def test_a_model_that_cannot_be_b_is_refused_and_a_goes_on(

@@ -13,7 +13,7 @@ from headscope.explorer.session.status import (
     ModelStatus,
     Retried,
     Stopped,
-    after,
+    next_status,
 )
 
 A = ModelChoice("a")
@@ -25,7 +25,7 @@ NO_MODEL = [Chosen(A), Stopped(ERROR), Loaded(TOY)]
 
 
 def status_after(events):
-    return reduce(after, events, ModelStatus())
+    return reduce(next_status, events, ModelStatus())
 
 
 @pytest.mark.parametrize(
@@ -49,9 +49,9 @@ def status_after(events):
 )
 def test_where_things_stand(events, wanted, opened, loading, standing_in, refused):
     status = status_after(events)
-    assert (status.wanted, status.open, status.standing_in) == (wanted, opened, standing_in)
+    assert (status.wanted, status.open, status.is_toy_fallback) == (wanted, opened, standing_in)
     assert (status.loading and status.loading.choice) == loading
-    assert (status.refusal and status.refusal.choice) == refused
+    assert (status.failure and status.failure.choice) == refused
 
 
 def test_trying_again_while_loading_is_another_load():
@@ -66,10 +66,10 @@ def test_whatever_happens_the_open_model_is_the_wanted_one_or_says_that_it_stand
         events = [Chosen(choice), Retried(choice), Stopped(), Stopped(ERROR)]
         events += [Loaded(status.loading.choice)] if status.loading else []
         before = status
-        status = after(status, rng.choice(events))
+        status = next_status(status, rng.choice(events))
         assert status.open or not before.open
         if status.open and not status.loading:
-            assert status.standing_in == (status.open != status.wanted)
-            assert status.open == TOY or not status.standing_in
+            assert status.is_toy_fallback == (status.open != status.wanted)
+            assert status.open == TOY or not status.is_toy_fallback
         if rng.random() < 0.1:
             status = status_after([Chosen(choice)])

@@ -16,7 +16,7 @@ def test_wayland_says_which_library_it_lacks(monkeypatch):
     monkeypatch.setenv("QT_QPA_PLATFORM", "wayland")
     monkeypatch.setattr(system, "_loads", lambda library: "wayland-cursor" not in library)
     monkeypatch.setattr(system, "is_debian", lambda: True)
-    assert system.obstacle().endswith("install libwayland-cursor0")
+    assert system.qt_start_problem().endswith("install libwayland-cursor0")
 
 
 def test_systems_that_pip_would_fail_on_are_told_why(monkeypatch):

@@ -66,7 +66,7 @@ def test_the_whole_tour(ui):
             ui.click(tour.options[0]).let_layout_rest()
             assert tour.next.hasFocus()
         assert tour.action.text() == f"Try it: {stop.asks}"
-        assert tour.heading.shown() == tour.heading.text()
+        assert tour.heading.elided_text() == tour.heading.text()
         for _ in range(2):
             ui.wait(lambda: tour.halo.isVisible() and is_whole(tour.halo.target))
             assert ui.window.height() == 690
@@ -101,7 +101,7 @@ def test_a_chapter_is_entered_on_its_own_and_no_scrolling_leaks_into_it(launch):
     assert not bar.value()
     ui.choose("2. One head is dumb").settle()
     assert STOPS[ui.window.tour.number] is CHAPTERS["One head is dumb"][0]
-    assert ui.click(ui.window.tour.leave).settle().store.opened.choice.source == "toy"
+    assert ui.click(ui.window.tour.leave).settle().store.model_info.choice.source == "toy"
 
 
 def test_the_tour_says_when_gpt2_is_missing_and_downloads_nothing(launch, hub):

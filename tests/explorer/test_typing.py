@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtGui import QInputMethodEvent, QTextCursor
 from PySide6.QtWidgets import QApplication
 
-from headscope.widgets.controls.veil import Veil
+from headscope.widgets.controls.dimming import DimmingOverlay
 from support.driver import RIGHT
 from support.texts import CAT, DRINK, MARKUP
 
@@ -115,7 +115,7 @@ def test_text_past_the_context_is_kept_and_counted(ui):
     assert len(ui.ribbon.labels) == 1024
     assert ui.editor.text() == " cat" * 1026
     assert "last 3 of the text are left out" in ui.window.text.remarks.text()
-    assert ui.ribbon.area.contains(ui.token_point(1023))
+    assert ui.ribbon.viewport_rect.contains(ui.token_point(1023))
 
 
 def test_a_paste_past_1_mb_is_refused_and_loses_nothing(ui):
@@ -172,7 +172,7 @@ def test_a_key_paints_the_chosen_head_first_and_nothing_flickers(ui):
 
     def look(_):
         is_old = len(ui.store.latest.tokens) == 8
-        dimmed = [veil for veil in ui.children(Veil) if veil.isVisible()]
+        dimmed = [veil for veil in ui.children(DimmingOverlay) if veil.isVisible()]
         seen.append(
             (is_old, ui.ribbon.labels[-1], ui.grid.marks.chosen, ui.grid.data.values, dimmed)
         )

@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose
 from headscope import models
 from headscope.explorer.tables.pairs import bundled
 from headscope.models import HeadscopeError, find_circuit, load, study_pairs
-from headscope.models.analysis.answers import chance_of, spelled_answer
-from headscope.models.analysis.circuits.outline import patched_alone
+from headscope.models.analysis.answers import probability_of, resolve_spelling
+from headscope.models.analysis.circuits.outline import patch_each_node
 from headscope.models.analysis.metric import Metric, token_ids
 from headscope.models.analysis.studies import measures
-from headscope.models.tokenizers.spacing import members
+from headscope.models.tokenizers.answer_syntax import parse_answer_set
 from headscope.models.work import finish
 from support import oracle as theirs
 from support.oracle import lead, oracle
@@ -62,19 +62,19 @@ def with_mlps(model, ids, taken=None, heads=None):
     ],
 )
 def test_a_typed_list_or_range_names_its_members(typed, expected):
-    assert members(typed) == expected
+    assert parse_answer_set(typed) == expected
 
 
 @pytest.mark.parametrize(("typed", "why"), [("9-3", "backwards"), ("0-999999999", "up to 1,000")])
 def test_a_bad_range_is_refused(typed, why):
     with pytest.raises(HeadscopeError, match=why):
-        members(typed)
+        parse_answer_set(typed)
 
 
 def test_later_years_have_nearly_all_the_chance(gpt2):
     trace = gpt2.run(WAR)
-    sides = [token_ids(gpt2, finish(spelled_answer(trace, 12, x))) for x in ("33-99", "00-32")]
-    assert [chance_of(trace, 12, x) for x in sides] == pytest.approx([0.978, 0.0214], abs=3e-4)
+    sides = [token_ids(gpt2, finish(resolve_spelling(trace, 12, x))) for x in ("33-99", "00-32")]
+    assert [probability_of(trace, 12, x) for x in sides] == pytest.approx([0.978, 0.0214], abs=3e-4)
     assert models.find_links(trace, sides[0]).probability(0) == pytest.approx(0.978, abs=3e-4)
 
 
@@ -147,7 +147,7 @@ def test_the_mlps_estimates_are_near_real_patches(gpt2):
     a = gpt2.run(WAR)
     b = gpt2.run(WAR.replace("32", "01"))
     module = oracle("gpt2")
-    later, earlier = (token_ids(gpt2, members(x)) for x in ("33-99", "00-32"))
+    later, earlier = (token_ids(gpt2, parse_answer_set(x)) for x in ("33-99", "00-32"))
     circuit = find_circuit(a, b, later, earlier, mlps=True)
     donor = with_mlps(module, b.ids)
     nodes = tuple(node for node in circuit.nodes(14) if node[1] == 12)
@@ -156,7 +156,7 @@ def test_the_mlps_estimates_are_near_real_patches(gpt2):
     for layer, _, at in nodes:
         patched = with_mlps(module, a.ids, {(layer, at): donor.mlps[layer][at]})
         real.append(whole - lead(patched, later, earlier))
-    ours = finish(patched_alone(a, b, Metric.of(a, later, earlier, -1), nodes))
+    ours = finish(patch_each_node(a, b, Metric.of(a, later, earlier, -1), nodes))
     assert_allclose(list(ours.values()), real, atol=5e-3)
     assert_allclose([circuit.effects[node] for node in nodes], real, atol=0.25)
     at_the_end = [node[:2] for node in circuit.nodes(14) if node[2] == 12]
@@ -165,7 +165,9 @@ def test_the_mlps_estimates_are_near_real_patches(gpt2):
 
 def test_head_9_1_and_the_late_mlps_lead_greater_than(gpt2):
     pairs = bundled("greater-than")[:5]
-    rows = [(x.text, x.other, members(x.target), members(x.against)) for x in pairs]
+    rows = [
+        (x.text, x.other, parse_answer_set(x.target), parse_answer_set(x.against)) for x in pairs
+    ]
     study = study_pairs(gpt2, rows, mlps=True)
     module = oracle("gpt2")
     patched = study.patching()
@@ -188,14 +190,14 @@ def test_a_set_of_prompts_needs_no_b_and_holds_one_trace_at_a_time(tiny, monkeyp
     assert np.isnan(study.circuit).all() and np.isnan(study.metrics[:, 1]).all()
     alive = weakref.WeakSet()
     counts = []
-    chance = measures.chance_of
+    chance = measures.probability_of
 
     def counting(trace, *rest):
         alive.add(trace)
         counts.append(len(alive))
         return chance(trace, *rest)
 
-    monkeypatch.setattr(measures, "chance_of", counting)
+    monkeypatch.setattr(measures, "probability_of", counting)
     for mode in ("zero", "mean"):
         expected = [models.ablation_effects(model.run(x), YES, NO, mode) for x in texts]
         assert_allclose(study.ablation(mode), expected, atol=1e-5)

@@ -107,7 +107,7 @@ def test_a_start_token_that_the_files_disagree_about_is_stated(tiny, tmp_path):
     own.save_pretrained(folder)
     with pytest.warns(HeadscopeWarning, match=rf"disagree.*\(id 0\).*<bos> \(id {VOCABULARY}\)"):
         load(folder)
-    assert not load(folder, start_id=VOCABULARY).about.assumed
+    assert not load(folder, start_id=VOCABULARY).metadata.assumed
 
 
 def test_a_module_stops_at_the_end_token_of_its_generation_config(tiny):

@@ -16,7 +16,7 @@ from headscope.models.designs.edits import Axis, Table
 from headscope.models.designs.tasks import HandTask
 from headscope.models.formats.native import write_new
 from headscope.models.hand import model_of
-from headscope.models.training.hand_tasks import attempts, descend, is_like_ours
+from headscope.models.training.hand_tasks import attempts, is_like_ours, train_design
 from support import chapter3
 
 HEAD = (0, 0)
@@ -187,7 +187,7 @@ def test_a_class_that_cannot_open_is_told_why():
         def forward(self, x):
             return 2 * super().forward(x)
 
-    assert not load(Unscaled(3, 2)).about.designs[0].scaled
+    assert not load(Unscaled(3, 2)).metadata.designs[0].scaled
     for source, message in (
         (Changed(3, 2), "other context vectors"),
         (chapter3.MultiHead(3, 2, 2).state_dict(), "does not record its head count"),
@@ -199,23 +199,25 @@ def test_a_class_that_cannot_open_is_told_why():
 
 
 def misses(design, task):
-    return sum(not each.passes for each in attempts(model_of(design), 0, task, task.checked))
+    return sum(not each.passes for each in attempts(model_of(design), 0, task, task.test_sentences))
 
 
 @pytest.mark.parametrize("task", HandTask)
 def test_a_task_is_judged_on_sentences_that_nobody_trained_on(task):
-    assert len(task.checked) == 40 and not set(task.checked) & set(task.trained)
-    assert tuple(task.example.split()) not in task.checked
+    assert len(task.test_sentences) == 40 and not set(task.test_sentences) & set(
+        task.training_sentences
+    )
+    assert tuple(task.example.split()) not in task.test_sentences
     assert misses(task.start, task) > 20 and misses(task.solution, task) == 0
     model = model_of(task.start)
-    for each in attempts(model, 0, task, task.checked[:5]):
+    for each in attempts(model, 0, task, task.test_sentences[:5]):
         weights = model.run(" ".join(each.words)).attention(HEAD)
-        assert each.share == pytest.approx(weights[each.query, each.wanted].sum(), abs=1e-6)
+        assert each.share == pytest.approx(weights[each.query, each.target_key].sum(), abs=1e-6)
 
 
 @pytest.mark.parametrize("task", HandTask)
 def test_gradient_descent_finishes_each_task_from_the_users_numbers(task):
-    first, *_, last = descend(task.start, task)
+    first, *_, last = train_design(task.start, task)
     assert np.abs(np.subtract(first.key, task.start.key)).max() < 0.2
     assert misses(last, task) == 0
     assert last == replace(task.start, query=last.query, key=last.key)
@@ -226,7 +228,7 @@ def test_numbers_count_as_ours_whatever_their_size():
     assert is_like_ours(
         edits.with_table(task.solution, Table.KEY, 3 * np.array(task.solution.key)), task
     )
-    assert not is_like_ours(list(descend(starts.BLANK, task))[-1], task)
+    assert not is_like_ours(list(train_design(starts.BLANK, task))[-1], task)
 
 
 @pytest.mark.parametrize("axis", [Axis.DIMENSIONS, Axis.VALUES])

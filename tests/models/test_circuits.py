@@ -96,7 +96,7 @@ def test_under_any_masks_a_nodes_links_and_mlps_account_for_its_effect(tiny, nam
     for sender, _, _, effect in links:
         sent[sender] += effect
     nodes = circuit.nodes(25)
-    for node, outlets in zip(nodes, circuit.outlets(nodes), strict=True):
+    for node, outlets in zip(nodes, circuit.effect_split(nodes), strict=True):
         assert sent[node] + sum(outlets.mlps) == pytest.approx(circuit.effects[node], abs=1e-4)
     assert {port for _, receiver, port, _ in links if receiver and receiver[:2] == (1, 2)} == {
         "value"
@@ -167,12 +167,12 @@ def test_a_study_is_its_pairs_one_by_one(tiny, name):
 def test_a_study_holds_the_traces_of_one_pair_at_a_time(tiny, monkeypatch):
     model = load(tiny("gpt2"))
     alive = []
-    shares = measures.direct_shares
+    shares = measures.direct_attribution
 
     def count(*arguments):
         alive.append(sum(type(x) is Trace and x.model is model for x in gc.get_objects()))
         return shares(*arguments)
 
-    monkeypatch.setattr(measures, "direct_shares", count)
+    monkeypatch.setattr(measures, "direct_attribution", count)
     study_pairs(model, [(A, B, 7, None)] * 4)
     assert alive == [2] * 4

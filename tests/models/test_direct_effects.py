@@ -10,7 +10,7 @@ from headscope.models import (
     load,
     logit_lens,
 )
-from headscope.models.analysis.attribution.lens import intake
+from headscope.models.analysis.attribution.lens import contribution_norms
 from headscope.models.analysis.predictions import head_output
 from support.oracle import metric, mlp_outputs, oracle, projections, run
 from support.texts import CAT, DRINK, JOHN, MARY
@@ -60,7 +60,7 @@ def test_intake_is_the_length_of_what_the_heads_write_from_each_token(tiny):
         trace.attention((1, h))[6, :7, None] * trace.value((1, h))[:7] @ output[:, h].T
         for h in range(3)
     )
-    assert_allclose(intake(trace, 1, 6), np.linalg.norm(written, axis=1), atol=1e-5)
+    assert_allclose(contribution_norms(trace, 1, 6), np.linalg.norm(written, axis=1), atol=1e-5)
 
 
 def test_an_mlps_direct_effect_is_its_output_through_the_frozen_norm(gpt2):

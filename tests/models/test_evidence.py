@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 
 from headscope.models import HeadscopeError, head_examples, load
 from headscope.models.analysis.one_head import search as searching
+from headscope.models.analysis.one_head.corpus import Corpus, split_corpus
 from headscope.models.analysis.one_head.evidence import head_evidence
-from headscope.models.analysis.one_head.pieces import Corpus, pieces
 from support.oracle import oracle, run
 from support.texts import CAT, DRINK, awkward
 from support.tiny import FAMILIES
@@ -68,10 +68,10 @@ def test_one_pass_serves_every_head_and_the_next_start(tiny):
 def test_pieces_cover_any_text_and_fit_the_model(gpt2):
     rng = random.Random(0)
     texts = [awkward(rng, 400) for _ in range(6)] + ["x" * 9000, " " * 9000, f"{CAT}. " * 200]
-    cut = list(pieces(gpt2, corpus := Corpus(texts, True)))
+    cut = list(split_corpus(gpt2, corpus := Corpus(texts, True)))
     for n, text in enumerate(texts):
         assert "".join(text[a:b] for number, a, b in cut if number == n) == text
-    assert not any(piece.tokens(gpt2, corpus).left_out for piece in cut)
+    assert not any(piece.tokens(gpt2, corpus).n_truncated for piece in cut)
     assert all(texts[-1][b - 1] == "." for number, _, b in cut[:-1] if number == len(texts) - 1)
 
 
@@ -82,7 +82,7 @@ def test_pairs_are_counted_exactly_however_many_there_are(tiny, monkeypatch):
     texts = [awkward(rng, 20) for _ in range(100)]
     pairs = Counter()
     corpus = Corpus(texts, True)
-    for piece in pieces(model, corpus):
+    for piece in split_corpus(model, corpus):
         ids = piece.tokens(model, corpus).ids
         keys = model.run(ids).attention((0, 0))[1:, 1:].argmax(1) + 1
         pairs.update(zip(ids[1:], (ids[key] for key in keys), strict=True))

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from headscope import models
 from headscope.models.analysis.one_head.space import LowRank
-from headscope.models.analysis.one_head.walk import head_effect
+from headscope.models.analysis.one_head.vectors import head_effect
 from headscope.models.analysis.predictions import head_output
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
@@ -79,7 +79,7 @@ def test_the_analyses_of_scores_follow_a_change_to_their_scaling(capped):
         assert sum(shares.values()) == pytest.approx(sources.lead, abs=1e-4)
     scoring = capped.model.config.scoring(head[0])
     low_rank = LowRank(capped.query(head), capped.key(head), scoring)
-    assert_allclose(low_rank.attention(low_rank.most), capped.attention(head), atol=1e-4)
+    assert_allclose(low_rank.attention(low_rank.max_rank), capped.attention(head), atol=1e-4)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class LaterConfig(Config):
 
 def with_later_config(model, **new):
     config = LaterConfig(**vars(model.config), **new)
-    return Model(Transformer(config, model.transformer.parameters), model.tokenizer, model.about)
+    return Model(Transformer(config, model.transformer.parameters), model.tokenizer, model.metadata)
 
 
 def test_a_new_field_of_the_config_is_saved_and_read(tiny, tmp_path, monkeypatch):

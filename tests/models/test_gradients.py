@@ -7,7 +7,7 @@ from transformers import AutoModelForCausalLM
 from headscope.models import load
 from headscope.models.core.parameters import tensors_in, trainable
 from headscope.models.core.transformer import Transformer
-from headscope.models.formats.families import describe
+from headscope.models.formats.families import read_transformers_config
 from headscope.models.formats.settings import Settings, read_json
 from headscope.models.formats.tensors import Tensors
 from headscope.models.work import finish
@@ -89,7 +89,7 @@ def test_gradients_at_every_parameter_match_transformers(tiny, name):
         n: 1 * (name.startswith("gemma") and "norm" in n) for n, _ in theirs.named_parameters()
     }
     readers = {n: (lambda n=n, p=p: p.grad - added[n]) for n, p in theirs.named_parameters()}
-    config, layout = describe(Settings(read_json(tiny(name) / "config.json")))
+    config, layout = read_transformers_config(Settings(read_json(tiny(name) / "config.json")))
     expected = finish(layout.convert(config, Tensors(readers, torch.device("cpu"))))
     for own, gradient in zip(tensors_in(ours.parameters), tensors_in(expected), strict=True):
         assert_same(own.grad, gradient)

@@ -133,12 +133,12 @@ def test_llama2_cs_checkpoint_opens_with_its_own_tokenizer(tmp_path):
     same(kept := load(tmp_path / "kept"), module)
     theirs = sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model"))
     rng = random.Random(0)
-    assert model.config.n_ctx == 64 and model.about.end_ids == (2,)
+    assert model.config.n_ctx == 64 and model.metadata.eos_ids == (2,)
     assert model.run("the 猫").labels[-3:] == ["猫 1/3", "猫 2/3", "猫 3/3"]
     assert (
-        model.tokenizer.following(" the")
+        model.tokenizer.encode_continuation(" the")
         == theirs.encode("the")
-        != model.tokenizer.following("the")
+        != model.tokenizer.encode_continuation("the")
     )
     for text in (awkward(rng, 5) for _ in range(200)):
         tokens = kept.tokenizer.tokenize(text, None, 500)
@@ -163,7 +163,7 @@ def test_llamas_maths_opens_under_each_name_and_asks_what_a_file_lacks(
     module = Rotating(style, base, **options)
     given = {"tokenizer": tiny("gpt2")}
     long = torch.randint(60, (1, 600), generator=torch.Generator().manual_seed(0))
-    assert not [x for x in load(module, **given).about.assumed if "record" in x]
+    assert not [x for x in load(module, **given).metadata.assumed if "record" in x]
     same(load(module, **given), module)
     path = saved(module.state_dict(), tmp_path / "model.pth")
     for name, value in asked.items():
@@ -171,7 +171,7 @@ def test_llamas_maths_opens_under_each_name_and_asks_what_a_file_lacks(
             load(path, **given)
         given[name] = value
     same(model := load(path, **given), module, long)
-    assert ("rotary" in asked) != any("as is usual" in x for x in model.about.assumed)
+    assert ("rotary" in asked) != any("as is usual" in x for x in model.metadata.assumed)
 
 
 def test_settings_are_read_from_a_modules_config_or_a_file_beside_the_weights(tiny, tmp_path):

@@ -6,12 +6,12 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope.models import HeadscopeError, describe_link, load
+from headscope.models.analysis.one_head.preference import Selectivity, WordPreference
 from headscope.models.analysis.one_head.swaps import Swap, swap_work
-from headscope.models.analysis.one_head.taste import Taste, Verdict
-from headscope.models.analysis.one_head.walk import link_effect
+from headscope.models.analysis.one_head.vectors import link_effect
 from headscope.models.analysis.one_head.word_list import word_list
 from headscope.models.rules.lexicon import flag
-from headscope.models.tokenizers.keeping import with_token
+from headscope.models.tokenizers.kept_tokens import with_token
 from headscope.models.work import finish
 from support.oracle import oracle, projections, run
 from support.texts import CAT, DRINK
@@ -23,7 +23,7 @@ NAMED = "article,preposition,noun,plural,verb,past verb,adjective,adverb,name,nu
 def taste(trace, head, query, key, place):
     words = word_list(trace.model)
     weights = finish(swap_work(Swap(trace, head, place, query), words.ids)).weights[:, key]
-    return Taste.of(words.kinds, words.ids, weights, trace.attention(head)[query, key])
+    return WordPreference.of(words.kinds, words.ids, weights, trace.attention(head)[query, key])
 
 
 def check_medians(trace, source, head, query, key, replace=None):
@@ -66,17 +66,17 @@ def test_each_named_kind_has_eight_words(real, name):
     [
         (CAT, (3, 2), 3, 1, {"article"}, {"plural", "noun"}),
         (CAT, (4, 3), 4, 3, {"name", "noun"}, {"past verb"}),
-        (DRINK, (9, 9), 14, 2, {"name"}, Verdict.HARDLY_ANY),
-        (CAT, (4, 11), 4, 3, Verdict.ANY, Verdict.ANY),
+        (DRINK, (9, 9), 14, 2, {"name"}, Selectivity.HARDLY_ANY),
+        (CAT, (4, 11), 4, 3, Selectivity.ANY, Selectivity.ANY),
     ],
 )
 def test_the_known_links(gpt2, text, head, query, key, looks_for, found_by):
     for place, expected in ((key, looks_for), (query, found_by)):
         found = taste(gpt2.run(text), head, query, key, place)
-        if isinstance(expected, Verdict):
+        if isinstance(expected, Selectivity):
             assert found.verdict is expected
         else:
-            assert found.verdict is Verdict.KINDS and expected <= set(found.favourites)
+            assert found.verdict is Selectivity.KINDS and expected <= set(found.favourites)
 
 
 def test_the_previous_token_head_is_never_said_to_want_a_kind(gpt2):
@@ -84,15 +84,19 @@ def test_the_previous_token_head_is_never_said_to_want_a_kind(gpt2):
         trace = gpt2.run(text)
         for query in range(2, len(trace.ids)):
             for place in (query - 1, query):
-                assert taste(trace, (4, 11), query, query - 1, place).verdict is not Verdict.KINDS
+                assert (
+                    taste(trace, (4, 11), query, query - 1, place).verdict is not Selectivity.KINDS
+                )
 
 
 def test_kinds_that_are_shuffled_are_seldom_named(gpt2):
     found = taste(gpt2.run(CAT), (3, 2), 3, 1, 1)
     rng = np.random.default_rng(0)
     ids = word_list(gpt2).ids
-    shuffled = (Taste.of(found.words, ids, rng.permutation(found.every_weight)) for _ in range(200))
-    assert np.mean([each.verdict is Verdict.KINDS for each in shuffled]) <= 0.05
+    shuffled = (
+        WordPreference.of(found.words, ids, rng.permutation(found.every_weight)) for _ in range(200)
+    )
+    assert np.mean([each.verdict is Selectivity.KINDS for each in shuffled]) <= 0.05
 
 
 def test_what_a_link_writes_is_its_weighted_value_through_the_frozen_norm(gpt2):
@@ -120,14 +124,14 @@ def test_kinds_are_read_from_the_embeddings_of_words_that_are_not_listed(gpt2):
         "name": "Susan Kevin Linda",
     }
     for kind, words in unseen.items():
-        described = gpt2.lexicon.describe(gpt2.tokenizer.following(f" {words}"))
+        described = gpt2.lexicon.describe(gpt2.tokenizer.encode_continuation(f" {words}"))
         assert [bool(torch.all(flag(described, x))) for x in unseen] == [x == kind for x in unseen]
 
 
 @pytest.mark.parametrize("text", [CAT, "Mr Dursley is", "a\n b 猫 c"])
 def test_a_token_that_is_put_in_a_text_changes_no_other(gpt2, text):
     tokens = gpt2.tokenize(text, True)
-    word = gpt2.tokenizer.following(" dog")[0]
+    word = gpt2.tokenizer.encode_continuation(" dog")[0]
     fitted = 0
     for place in range(len(tokens)):
         if changed := with_token(gpt2.tokenizer, tokens, place, word):

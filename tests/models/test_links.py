@@ -9,7 +9,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope.models import HeadscopeError, find_links, load
-from headscope.models.analysis.attribution.explanation import check, explain
+from headscope.models.analysis.attribution.explanation import ablate_links, explain_answer
 from headscope.models.analysis.metric import Metric
 from headscope.models.work import finish
 from support.oracle import Relinking, oracle, run_masked
@@ -117,8 +117,8 @@ def test_the_checks_and_their_control_equal_hooks(tiny):
     trace = model.run(IDS)
     means = finish(model.means.work())
     metric = Metric.of(trace, 7, None, -1)
-    links = finish(explain(trace, metric, 5, False)).links
-    checks = finish(check(trace, metric, links))
+    links = finish(explain_answer(trace, metric, 5, False)).links
+    checks = finish(ablate_links(trace, metric, links))
     weights = torch.cat(run_masked(theirs, IDS, {}).attentions).tril(-1)
     weights[..., 0] = 0
     top = weights.flatten().topk(5).indices.tolist()
@@ -132,4 +132,4 @@ def test_the_checks_and_their_control_equal_hooks(tiny):
     assert list(links) == find_links(trace, 7).links(5)
     assert_allclose(checks.alone, [chance([link]) for link in links], rtol=2e-3)
     assert_allclose(checks.together, [chance(links[:n]) for n in range(6)], rtol=2e-3)
-    assert_allclose(checks.brightest, [chance(brightest[:n]) for n in range(6)], rtol=2e-3)
+    assert_allclose(checks.highest_attention, [chance(brightest[:n]) for n in range(6)], rtol=2e-3)

@@ -68,7 +68,7 @@ def test_nanogpt_checkpoints(saved, bias, prefix):
     module = Nano(bias=bias)
     extras = {"model_args": {"n_head": 2}, "iter_num": 7, "best_val_loss": torch.tensor(3.0)}
     model = load(saved({"model": prefixed(module, prefix)} | extras))
-    assert not model.about.leaves_open(Setting.HEADS)
+    assert not model.metadata.leaves_open(Setting.HEADS)
     assert_same_logits(model, module)
 
 
@@ -81,7 +81,7 @@ def test_checkpoints_from_raschkas_book(saved, bias, fast):
         "optimizer_state_dict": {"state": {}},
     }
     model = load(saved(wrapped if bias else module.state_dict()), n_heads=2)
-    assert (model.config.n_heads, model.about.leaves_open(Setting.HEADS)) == (2, True)
+    assert (model.config.n_heads, model.metadata.leaves_open(Setting.HEADS)) == (2, True)
     assert_same_logits(model, module)
 
 

@@ -132,7 +132,7 @@ def mixed_sites(rng, config):
         at = rng.choice([1, 1, 6, 6, 4])
         number = rng.choice([-1, 0.0, 0.5, 2])
         if rng.random() < 0.5:
-            for key in rng.choices(config.scoring(layer).seen(at), k=rng.randint(1, 3)):
+            for key in rng.choices(config.scoring(layer).visible_keys(at), k=rng.randint(1, 3)):
                 masks[layer, head, at, key] = rng.choice([0, 0.3, 0.8, 1, "mean"])
         elif rng.random() < 0.3:
             masks[rng.choice([f"mlp {layer}", (f"mlp {layer}", at)])] = rng.choice(
@@ -191,12 +191,14 @@ def test_known_answers_in_gpt2(gpt2, text, masks, chances):
     found = torch.from_numpy(gpt2.run(text, masks=masks).logits()).softmax(0)
     for word, chance in chances.items():
         last_digit = 10.0 ** -len(str(chance).removeprefix("0."))
-        assert found[gpt2.tokenizer.following(word)[0]] == pytest.approx(chance, abs=last_digit)
+        assert found[gpt2.tokenizer.encode_continuation(word)[0]] == pytest.approx(
+            chance, abs=last_digit
+        )
 
 
 def test_muting_one_link_takes_basketball_to_about_4_percent(gpt2):
     found = torch.from_numpy(gpt2.run(JORDAN, masks={(0, 7, 2, 1): "mean"}).logits()).softmax(0)
-    assert round(float(found[gpt2.tokenizer.following(" basketball")[0]]), 2) == 0.04
+    assert round(float(found[gpt2.tokenizer.encode_continuation(" basketball")[0]]), 2) == 0.04
 
 
 @pytest.mark.parametrize("name", FAMILIES)

@@ -50,7 +50,7 @@ def test_a_module_tells_its_head_count_and_its_activation(gpt2, make):
     model = load(module := make(), tokenizer="gpt2")
     activation = "gelu" if getattr(module, "approximate", "") == "none" else "gelu_tanh"
     assert (model.config.n_heads, model.config.activation) == (module.heads, activation)
-    assert not model.about.assumptions
+    assert not model.metadata.assumptions
     assert_allclose((trace := model.run(CAT)).logits(), module(trace.ids)[-1], atol=2e-4)
 
 
@@ -91,7 +91,7 @@ def written(model, folder):
 def test_a_model_that_is_handed_over_is_the_same_model(tiny, gpt2, tmp_path, name):
     model = load(Book() if name == "book" else tiny(name))
     copied = load(written(model, tmp_path))
-    assert (copied.config, copied.about.assumed) == (model.config, model.about.assumed)
+    assert (copied.config, copied.metadata.assumed) == (model.config, model.metadata.assumed)
     assert np.array_equal(copied.run(CAT).logits(), model.run(CAT).logits())
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from headscope.models.analysis.one_head.space import LowRank, plane
+from headscope.models.analysis.one_head.space import LowRank, project_keys
 from support.texts import CAT, DRINK
 
 
@@ -16,7 +16,7 @@ def test_the_plane_reproduces_the_centred_scores(gpt2, first):
     trace = gpt2.run(CAT)
     query = trace.query((3, 2))[7]
     keys = trace.key((3, 2))[first:]
-    length, points = plane(query, keys)
+    length, points = project_keys(query, keys)
     scores = trace.scores((3, 2))[7, first:] / 8
     assert_allclose(points[:, 0] * length / 8, scores - scores.mean(), atol=1e-4)
     rest = keys - keys.mean(0) - np.outer(points[:, 0], query / length)
@@ -37,4 +37,4 @@ def test_low_rank_attention_is_that_of_the_full_svd(gpt2, text):
         assert_allclose(low.attention(rank), expected, atol=1e-4)
         variation = abs(expected - trace.attention((3, 2))).sum(1)[1:].mean() / 2
         assert low.overlap(rank) == pytest.approx(1 - variation, abs=1e-4)
-    assert low.overlap(low.most) == pytest.approx(1, abs=1e-4)
+    assert low.overlap(low.max_rank) == pytest.approx(1, abs=1e-4)

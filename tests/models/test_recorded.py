@@ -67,7 +67,7 @@ def test_a_setting_that_is_not_understood_is_asked_about(setting):
     with pytest.raises(HeadscopeError, match=f"records {name} = .*--ignore {name},"):
         load(saved, tokenizer=CHARACTERS)
     model = load(saved, tokenizer=CHARACTERS, ignore=[name])
-    assert agrees(model, module(IDS)) and "which is ignored" in " ".join(model.about.assumed)
+    assert agrees(model, module(IDS)) and "which is ignored" in " ".join(model.metadata.assumed)
 
 
 def test_training_settings_and_additions_that_are_off_need_no_question():
@@ -77,9 +77,9 @@ def test_training_settings_and_additions_that_are_off_need_no_question():
     saved["config"] = NANOGPTS_CONFIG | {"eps": 1e-8}
     model = load(saved, tokenizer=CHARACTERS)
     assert agrees(model, module(IDS)) and model.config.epsilon == 1e-5
-    (said,) = model.about.assumed
+    (said,) = model.metadata.assumed
     assert "the maths of nanoGPT" in said and "give your module to load()" in said
-    assert not load(module, tokenizer=CHARACTERS).about.assumed
+    assert not load(module, tokenizer=CHARACTERS).metadata.assumed
 
 
 def test_a_recorded_activation_or_window_is_obeyed():

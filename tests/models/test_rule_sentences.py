@@ -39,7 +39,10 @@ LENGTH = 40
 @cache
 def passages(model):
     start = [model.config.start_id]
-    each = (model.tokenizer.following(x.read_text("utf-8")) for x in sorted(TEXTS.glob("*.txt")))
+    each = (
+        model.tokenizer.encode_continuation(x.read_text("utf-8"))
+        for x in sorted(TEXTS.glob("*.txt"))
+    )
     return [start + ids[n : n + LENGTH] for ids in each for n in range(40, 1000, 160)]
 
 
@@ -52,7 +55,7 @@ def weights(model, ids):
 @cache
 def drawn_by(model, word):
     """[layers, heads] the weight that a word gets from later tokens, put in a few places."""
-    (token,) = model.tokenizer.following(word)
+    (token,) = model.tokenizer.encode_continuation(word)
     total = 0
     for passage in passages(model)[::4]:
         ids = [token if n in PLACES else each for n, each in enumerate(passage)]
@@ -128,6 +131,6 @@ def test_smollm2s_heads_that_rest_on_the_are_not_said_to_prefer_determiners(real
 
 def test_the_card_of_a_trained_head_says_what_the_training_found():
     run = train_tiny("article")
-    head = run.training.result.telling.head
+    head = run.training.result.answer_head.head
     assert "looks at its article" in cards(run.model())[head]
     assert not any("article" in card for card in cards(run.model(0)).values())

@@ -10,12 +10,12 @@ from numpy.testing import assert_allclose
 from safetensors.torch import load_file, save_file
 
 from headscope.models import head_rules, load
-from headscope.models.core import frozen
+from headscope.models.core.frozen_norm import frozen_norm
 from headscope.models.core.hooks import Edit
 from headscope.models.rules import cache as caching
 from headscope.models.rules.kinds import CLEAR_COPYING, Kind
-from headscope.models.rules.passages import cut_passages, reference_text, visit
-from headscope.models.rules.patterns import Patterns, coefficients_of
+from headscope.models.rules.passages import cut_passages, reference_text, run_passages
+from headscope.models.rules.patterns import RulePatterns, coefficients_of
 from headscope.models.rules.regression import QueriesAtPosition, Regression
 from headscope.models.rules.risks import measure_risks
 from headscope.models.rules.rule import Overlap, Rule
@@ -133,7 +133,7 @@ def test_a_rule_that_adds_little_says_so_and_gets_no_kind(gpt2):
     rules = rules_of(gpt2)
     assert rules[9, 9].overlap > 0.75  # which resting alone gives it
     assert (rules[9, 9].kind, "follows no simple rule" in str(rules[9, 9])) == (Kind.NONE, True)
-    assert rules[7, 2].fit.resting > rules[9, 9].fit.resting and not rules[7, 2].adds_little
+    assert rules[7, 2].fit.sink_share > rules[9, 9].fit.sink_share and not rules[7, 2].adds_little
 
 
 def test_the_overlaps_are_those_on_the_passages_held_back(tiny):
@@ -153,7 +153,7 @@ def test_the_overlaps_are_those_on_the_passages_held_back(tiny):
         shared = shared + torch.minimum(told, real[:, 1:]).sum()
         awake = awake + real[:, 1:].sum()
     assert rule.overlap == pytest.approx(1 - np.mean(variations), abs=1e-4)
-    assert rule.fit.awake == pytest.approx(float(shared / awake), abs=1e-4)
+    assert rule.fit.off_sink == pytest.approx(float(shared / awake), abs=1e-4)
 
 
 def test_the_order_beats_its_reverse_and_chance_on_other_text(gpt2):
@@ -180,7 +180,7 @@ def test_a_heads_risk_is_what_a_small_step_towards_its_rule_does(tiny, name, mon
     transformer = model.transformer
     ids = passages(model)[:1, :2]
     coefficients = coefficients_of(config, rules_of(model))
-    patterns = Patterns(config, coefficients, measure_passages(model.lexicon, ids))
+    patterns = RulePatterns(config, coefficients, measure_passages(model.lexicon, ids))
     monkeypatch.setattr("headscope.models.rules.risks.USUAL", 1.0)
     many = ids.expand(4000, -1)
     generator = torch.Generator().manual_seed(0)
@@ -194,7 +194,7 @@ def test_a_heads_risk_is_what_a_small_step_towards_its_rule_does(tiny, name, mon
             return weights
 
     def predicted(edit):
-        *_, last = visit(transformer, ids, edit)
+        *_, last = run_passages(transformer, ids, edit)
         logits = transformer.logits(last.activations.output[0, 1])
         return logits.double().log_softmax(0)
 
@@ -242,13 +242,13 @@ def test_the_traits_are_what_their_definitions_give(tiny, name):
     transformer = model.transformer
     parameters = transformer.parameters
     for ids, pattern in zip(prose, weights, strict=True):
-        blocks = [each.activations for each in visit(transformer, ids[None])]
+        blocks = [each.activations for each in run_passages(transformer, ids[None])]
         values = blocks[1].value[0, 3 // model.config.heads_per_kv]
         written = (values @ transformer.output_matrices(1)[3].T)[None, 1:]  # [queries, keys, width]
         joined = transformer.project_out(1, blocks[1].context)[0, :, None]
-        written = frozen.through(model.config, parameters.blocks[1].output_norm, written, joined)
+        written = frozen_norm(model.config, parameters.blocks[1].output_norm, written, joined)
         last = blocks[-1].output[0, :, None]
-        final = frozen.through(model.config, parameters.final_norm, written, last)
+        final = frozen_norm(model.config, parameters.final_norm, written, last)
         logits = final @ parameters.unembedding.matrix[ids[1:]].T
         added += (pattern[:, 1:] * (logits.diagonal(0, 1, 2) - logits.mean(2))).sum()
     assert traits["copying"][head] == pytest.approx(float(added / weights[..., 1:].sum()), abs=1e-4)

@@ -44,7 +44,8 @@ def test_each_side_sums_to_the_lead_in_the_weights(tiny, real, name, query, key,
     others = (
         [versus]
         if versus
-        else [n for n in model.config.scoring(head[0]).seen(query) if n not in (0, key)] or [0]
+        else [n for n in model.config.scoring(head[0]).visible_keys(query) if n not in (0, key)]
+        or [0]
     )
     assert found.lead == pytest.approx(scores[key] - scores[others].mean(), abs=1e-3)
     for shares in (found.query, found.key):

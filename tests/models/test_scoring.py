@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from headscope.models import HeadscopeError, ablation_effects, head_rules, load
 from headscope.models.analysis.one_head.space import LowRank
-from headscope.models.core.scoring import Scoring, Sight
+from headscope.models.core.scoring import Scoring, Visibility
 from support.oracle import gaps, oracle, run
 from support.texts import CAT, DRINK
 from support.tiny import DIVISOR, WINDOWS, change_config, windowed
@@ -33,13 +33,13 @@ def theirs(tiny, tmp_path_factory):
 @pytest.mark.parametrize(("new", "total"), [(0, 0), (1, 1), (1, 7), (3, 7), (7, 7)])
 def test_what_each_query_sees(window, new, total):
     scoring = Scoring(1.0, window)
-    sight = scoring.sight(new, total)
+    sight = scoring.visibility(new, total)
     assert sight.shape == (new, total)
     for row, query in enumerate(range(total - new, total)):
         seen = [key for key in range(query + 1) if window is None or query - key < window]
-        assert list(scoring.seen(query)) == seen
-        hidden = [Sight.DISTANT] * seen[0], [Sight.FUTURE] * (total - query - 1)
-        assert sight[row].tolist() == hidden[0] + [Sight.SEEN] * len(seen) + hidden[1]
+        assert list(scoring.visible_keys(query)) == seen
+        hidden = [Visibility.DISTANT] * seen[0], [Visibility.FUTURE] * (total - query - 1)
+        assert sight[row].tolist() == hidden[0] + [Visibility.SEEN] * len(seen) + hidden[1]
 
 
 def test_the_pass_and_the_trace_match_transformers_also_with_reuse(model, theirs):
@@ -60,11 +60,11 @@ def test_a_sweep_keeps_to_the_window(model, theirs):
 def test_rules_and_thinned_spaces_keep_to_the_window(model):
     trace = model.run(DRINK, masks={(0, 1): "rule"})
     scoring = model.config.scoring(0)
-    seen = scoring.sight(len(trace.ids)) == Sight.SEEN
+    seen = scoring.visibility(len(trace.ids)) == Visibility.SEEN
     low = LowRank(trace.query((0, 2)), trace.key((0, 2)), scoring)
     for weights in (trace.attention((0, 1)), low.attention(1).numpy()):
         assert np.array_equal(weights > 0, seen)
-    assert_allclose(low.attention(low.most), trace.attention((0, 2)), atol=1e-4)
+    assert_allclose(low.attention(low.max_rank), trace.attention((0, 2)), atol=1e-4)
     assert_allclose(trace.context((0, 1)), trace.attention((0, 1)) @ trace.value((0, 1)), atol=1e-5)
 
 

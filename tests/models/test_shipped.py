@@ -14,7 +14,7 @@ from headscope.models.work import finish
 
 def afresh(model):
     """The same weights, with nothing measured yet."""
-    return Model(model.transformer, model.tokenizer, model.about)
+    return Model(model.transformer, model.tokenizer, model.metadata)
 
 
 def test_they_take_under_5_mb():

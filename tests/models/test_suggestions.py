@@ -2,9 +2,9 @@
 
 import pytest
 
-from headscope.models.analysis.circuits.suggestions import suggest
+from headscope.models.analysis.circuits.suggestions import suggest_contrasts
 from headscope.models.analysis.metric import Metric
-from headscope.models.tokenizers.spacing import members
+from headscope.models.tokenizers.answer_syntax import parse_answer_set
 from headscope.models.work import finish
 from support import oracle as theirs
 from support.oracle import oracle
@@ -14,14 +14,14 @@ from support.texts import WAR
 @pytest.mark.parametrize(
     ("text", "target", "against", "expected"),
     [
-        (WAR, members("33-99"), members("00-32"), WAR.replace("32", "01")),
+        (WAR, parse_answer_set("33-99"), parse_answer_set("00-32"), WAR.replace("32", "01")),
         ("Monday, Tuesday, Wednesday,", " Thursday", None, None),
     ],
 )
 def test_each_suggested_b_changes_one_word_and_the_answer(gpt2, text, target, against, expected):
     trace = gpt2.run(text)
     metric = Metric.of(trace, target, against, -1)
-    found = finish(suggest(trace, trace, metric))
+    found = finish(suggest_contrasts(trace, trace, metric))
     assert found and expected in (None, found[0].text)
     for each in found:
         ids = gpt2.run(each.text).ids

@@ -117,7 +117,7 @@ def test_bad_targets_and_donors_show_how_they_split(gpt2):
 def test_texts_pair_up_by_their_common_start_and_end(a, b, partners, differing):
     pairing = Pairing(tuple(a), tuple(b))
     assert [pairing.partners.get(n) for n in range(len(a))] == partners
-    assert pairing.turned.partners == {m: n for n, m in pairing.partners.items()}
+    assert pairing.swapped.partners == {m: n for n, m in pairing.partners.items()}
     assert pairing.differing == differing
 
 

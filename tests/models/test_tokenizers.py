@@ -58,7 +58,7 @@ def test_a_split_character_shows_with_its_piece_number(gpt2):
 
 def test_a_character_cut_by_the_token_limit_keeps_its_label(gpt2):
     tokens = gpt2.tokenize(" a" * 1022 + "猫", start_token=True)
-    assert (tokens.labels[-1], tokens.left_out, tokens.fitting) == ("猫 1/…", 2, None)
+    assert (tokens.labels[-1], tokens.n_truncated, tokens.fitting) == ("猫 1/…", 2, None)
 
 
 def test_blanks_are_kept_and_told_apart(gpt2):

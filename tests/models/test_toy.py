@@ -43,7 +43,7 @@ def test_the_heads_do_what_they_say_on_any_sentence(toy):
 
 def test_its_space_is_small_and_every_dimension_has_a_name(toy):
     trace = toy.run(CAT)
-    names = toy.about.dimensions
+    names = toy.metadata.dimensions
     assert len(names.key[0, 0]) == trace.key((0, 0)).shape[1] <= 4
     assert len(names.value) == trace.value((0, 0)).shape[1] > 4
     cat = dict(zip(names.residual, trace.residual(1)[3], strict=True))

@@ -124,7 +124,7 @@ def test_a_saved_model_opens_with_the_same_logits_and_texts(tmp_path):
     own = run.model(100)
     assert_allclose(saved.run(PHRASE).logits(), own.run(PHRASE).logits(), atol=1e-5)
     assert_allclose(finish(saved.means.work()).heads, finish(own.means.work()).heads, atol=1e-5)
-    assert not saved.about.assumptions
+    assert not saved.metadata.assumptions
     for path, says in (tmp_path / "model", "there already"), (tmp_path / "no" / "a", "not written"):
         with pytest.raises(HeadscopeError, match=says):
             run.save(path)

@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from headscope.models import HeadscopeError, load
-from headscope.models.analysis.whole_text.reading import Reader
+from headscope.models.analysis.whole_text.losses import LossCache
 from headscope.models.formats import native
 from headscope.models.loading.catalog import CATALOG
-from headscope.models.runs.writing import Sampler, completed
-from headscope.models.tokenizers.keeping import continued, unfinished
+from headscope.models.runs.generation import Sampler, complete_character
+from headscope.models.tokenizers.kept_tokens import incomplete_character, with_continuation
 from headscope.models.work import finish
 from support.oracle import gaps, oracle, projections, run
 from support.texts import CAT, DRINK, awkward
@@ -136,7 +136,7 @@ def test_any_ids_after_any_start_of_any_text_come_back_from_the_text(real, name)
                 for _ in range(3)
             ]
             wanted = (*tokens.ids[:count], *new)
-            made = continued(model.tokenizer, tokens, count, new)
+            made = with_continuation(model.tokenizer, tokens, count, new)
             tokens = model.tokenize(made.text, True, made.kept)
             assert tokens.ids == made.ids == wanted, made
             assert len(made.labels) == len(made.spans) == len(wanted) and all(made.labels)
@@ -150,14 +150,14 @@ def test_tokens_kept_for_another_model_are_plain_text(real):
 
 def test_a_part_of_a_character_is_carried_on_to_the_whole(gpt2):
     ids = gpt2.run("猫坐在垫子上，猫坐在垫子上，猫").ids
-    assert unfinished(gpt2.tokenizer, ids[:-2])
-    assert finish(completed(gpt2.run(ids[:-2]))).ids == tuple(ids)
-    assert finish(completed(gpt2.run(ids))) is None
+    assert incomplete_character(gpt2.tokenizer, ids[:-2])
+    assert finish(complete_character(gpt2.run(ids[:-2]))).ids == tuple(ids)
+    assert finish(complete_character(gpt2.run(ids))) is None
 
 
 def test_a_reader_scores_only_what_changed(tiny, monkeypatch):
     model = load(tiny("llama"))
-    reader = Reader()
+    reader = LossCache()
     rows = []
     unembed = model.transformer.unembed
     monkeypatch.setattr(model.transformer, "unembed", lambda x: rows.append(len(x)) or unembed(x))
@@ -170,9 +170,9 @@ def test_a_reader_scores_only_what_changed(tiny, monkeypatch):
             run(oracle(tiny("llama")), given, dict.fromkeys(masks, 0)).logits[0, :-1].log_softmax(1)
         )
         assert sum(rows) == scored
-        assert_allclose(reading.surprise, -logs[range(len(logs)), given[1:]], atol=1e-4)
-        assert reading.expected.tolist() == logs.argmax(1).tolist()
-        assert_allclose(reading.confidence, logs.amax(1).exp(), atol=1e-4)
+        assert_allclose(reading.losses, -logs[range(len(logs)), given[1:]], atol=1e-4)
+        assert reading.top_ids.tolist() == logs.argmax(1).tolist()
+        assert_allclose(reading.top_probs, logs.amax(1).exp(), atol=1e-4)
 
 
 def test_a_chat_is_that_of_transformers_with_one_start_token(real):
@@ -221,7 +221,7 @@ def test_a_template_has_the_names_that_transformers_gives_it(tiny, tmp_path):
     )
     native.write(model, tmp_path)
     assert load(tmp_path).chat_text(messages) == expected
-    assert load(tmp_path).about.end_ids == (0,)
+    assert load(tmp_path).metadata.eos_ids == (0,)
     for bad in ([], "a", [{"role": "user"}], [{"role": "user", "content": 3}]):
         with pytest.raises(HeadscopeError, match="a list"):
             model.chat_text(bad)

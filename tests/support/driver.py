@@ -21,9 +21,9 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.mask_form import MaskForm
 from headscope.explorer.registry import Pane
-from headscope.language import LANGUAGES, language
+from headscope.language import LANGUAGES, current_language
 from headscope.widgets.base.sizes import scale
-from headscope.widgets.controls.veil import Veil
+from headscope.widgets.controls.dimming import DimmingOverlay
 from support.english import english_of
 from support.panel_checks import check_numbers
 
@@ -128,7 +128,7 @@ class Driver:
         return self
 
     def token_point(self, token):
-        return self.ribbon.figure.chip(token).center() - self.ribbon.offset
+        return self.ribbon.figure.chip(token).center() - self.ribbon.scroll_offset
 
     def click_token(self, token, button=LEFT):
         return self.click(self.ribbon, self.token_point(token), button)
@@ -213,7 +213,7 @@ class Driver:
     def action(self, caption, parent=None, exact=False):
         actions = parent.findChildren(QAction) if parent else self.children(QAction)
         matches = str.__eq__ if exact else str.startswith
-        names = (lambda text: [text]) if language() == "en" else english_of
+        names = (lambda text: [text]) if current_language() == "en" else english_of
         return next(
             action
             for action in actions
@@ -265,7 +265,9 @@ class Driver:
         frame = self.store.frame
         assert self.notices.faults == self.expected_faults
         assert frame.state == state
-        assert frame is self.store.latest and not any(x.isVisible() for x in self.children(Veil))
+        assert frame is self.store.latest and not any(
+            x.isVisible() for x in self.children(DimmingOverlay)
+        )
         assert self.editor.text() == state.a.text
         assert self.editors.b.text() == (state.b.text if state.b else "")
         if frame.stopped - {Task.VIEW, Task.DOWNLOAD}:

@@ -32,8 +32,10 @@ def english_in(texts, frame=None):
     own = [state.text, state.other or "", *(x.text for x in state.pairs)] if state else []
     if frame and frame.state.view is View.EVIDENCE:  # it quotes the reference text
         own += [x.tokens.text for x in frame.focus.view.evidence.strongest]
-    if frame and frame.opened.about.designs:  # the dimensions' names are the model's own data
-        own.append(str(frame.opened.about.dimensions))
+    if (
+        frame and frame.model_info.metadata.designs
+    ):  # the dimensions' names are the model's own data
+        own.append(str(frame.model_info.metadata.dimensions))
     known = _english_pairs() - _pairs_of_words(" ".join(own))
     return sorted(
         text

@@ -8,10 +8,10 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope import models
-from headscope.explorer.document.mask_placing import place
+from headscope.explorer.document.mask_placing import place_masks
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.state import Pattern
-from headscope.models.analysis.answers import typed_members
+from headscope.models.analysis.answers import split_answers
 from headscope.models.analysis.metric import token_ids
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.scoring import Stage
@@ -56,16 +56,18 @@ def chance_of(trace, at, tokens):
 
 def spelled(trace, at, typed):
     """Of the spellings that are one token, the likelier."""
-    if len(each := typed_members(trace.model, typed)) > 1:
+    if len(each := split_answers(trace.model, typed)) > 1:
         sets = [
             [x.removeprefix("|") if x[0] in " |" else space + x for x in each]
             for space in (" ", "")
         ]
-        fitting = [x for x in sets if {len(trace.model.tokenizer.following(y)) for y in x} == {1}]
+        fitting = [
+            x for x in sets if {len(trace.model.tokenizer.encode_continuation(y)) for y in x} == {1}
+        ]
         return max(fitting, key=lambda x: chance_of(trace, at, token_ids(trace.model, x)))
     if (typed := each[0])[:1] in ("", " ", "|"):
         return typed.removeprefix("|") or typed
-    ids = {text: trace.model.tokenizer.following(text) for text in (f" {typed}", typed)}
+    ids = {text: trace.model.tokenizer.encode_continuation(text) for text in (f" {typed}", typed)}
     return max((x for x in ids if len(ids[x]) == 1), key=lambda x: trace.logits(at)[ids[x][0]])
 
 
@@ -75,7 +77,7 @@ class Fresh:
         self.state = state
         self.model_b = None
         self.reader = self.model = model = model_at(state, timeline)
-        if other and other.about:
+        if other and other.metadata:
             chosen = state.other_model
             own = replace(state, model=chosen.model or state.model, step=chosen.step)
             self.model_b = model.untrained() if chosen.untrained else model_at(own, other.timeline)
@@ -88,7 +90,7 @@ class Fresh:
         a = self.reader.tokenize(state.a.text, state.start_token, state.a.kept)
 
         def masks_on(b):
-            own = place.__wrapped__(state.a.masks, model.config, a, b).masks
+            own = place_masks.__wrapped__(state.a.masks, model.config, a, b).masks
             return dict.fromkeys(safest, "rule") | own.written()
 
         self.a = self.run(state.a.text, masks_on(None), state.a.kept)
@@ -140,8 +142,8 @@ class Fresh:
         return trace.attention(head) - change * self.again(trace, {}).attention(head)
 
     def question(self):
-        question = self.state.asked
-        marked = self.a.tokens.find(self.state.asked.position)
+        question = self.state.current_question
+        marked = self.a.tokens.find(self.state.current_question.position)
         at = len(self.a.ids) - 1 if marked is None else marked
         in_b = self.pairing.counterpart(at) if self.has_b else None
         plain = self.again(self.a, {})

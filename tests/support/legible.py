@@ -12,7 +12,7 @@ from headscope.language import translated
 from headscope.widgets.base import paint
 from headscope.widgets.base.theme import Face
 from headscope.widgets.controls.canvas import Canvas
-from headscope.widgets.controls.labels import Line
+from headscope.widgets.controls.labels import ElidedLabel
 
 
 def painted_texts(canvas, monkeypatch):
@@ -70,7 +70,7 @@ def faults(window, monkeypatch, is_users):
     for widget in filter(name, leaves):
         if isinstance(widget, QAbstractButton) and widget.width() < widget.sizeHint().width():
             found.append(f"narrow: {name(widget)}")
-        if isinstance(widget, Line) and widget.shown() != widget.text():
+        if isinstance(widget, ElidedLabel) and widget.elided_text() != widget.text():
             found.append(f"shortened: {name(widget)}")
         if not _inside(widget):
             found.append(f"cut off: {name(widget)}")
@@ -103,5 +103,5 @@ def texts_of(window, monkeypatch):
         if isinstance(widget, Canvas):
             texts += [text for text, *_ in painted_texts(widget, monkeypatch)]
             places = product(range(3, widget.width(), 37), range(3, widget.height(), 23))
-            texts += [] if widget.is_empty() else [widget.describe(QPointF(*x)) for x in places]
+            texts += [] if widget.is_empty() else [widget.tooltip_at(QPointF(*x)) for x in places]
     return {re.sub("</?p[^>]*>", "", translated(text)) for text in texts if text}

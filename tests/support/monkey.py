@@ -16,7 +16,7 @@ from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.pairs_preview import PairsPreview
 from headscope.explorer.shell.window import Window
 from headscope.explorer.views.hand.choices import STARTS, TASKS
-from headscope.language import language
+from headscope.language import current_language
 from headscope.models.masks import HeadSite, LinkSite, MlpSite
 from headscope.widgets.base import sizes
 from headscope.widgets.charts.sheet_figure import Cell
@@ -150,7 +150,7 @@ class Monkey:
             spots.append((ui.grid, ui.cell_point(query, self.rng.randint(0, query))))
         if count and (arcs := ui.ribbon.data.arcs):
             arc = ui.ribbon.figure.arc(len(ui.ribbon.weights) - 1, self.rng.choice(arcs))
-            spots.append((ui.ribbon, arc.pointAtPercent(0.5) - ui.ribbon.offset))
+            spots.append((ui.ribbon, arc.pointAtPercent(0.5) - ui.ribbon.scroll_offset))
         widget, point = self.rng.choice(spots)
         if widget.isVisible():
             ui.drag(widget, point, *moves, between=self.wait)
@@ -264,8 +264,8 @@ class Monkey:
     def hover(self):
         area, point = self.spot()
         self.ui.hover(area, point)
-        if hasattr(area, "describe") and not getattr(area, "is_empty", bool)():
-            area.describe(point)
+        if hasattr(area, "tooltip_at") and not getattr(area, "is_empty", bool)():
+            area.tooltip_at(point)
 
     def wheel(self):
         (area, point) = self.spot()
@@ -385,7 +385,7 @@ class Monkey:
     def check(self):
         for ui in filter(None, (self.other, self.ui)):
             self.lighten(ui)
-            if ui.store.opened or ui.settle().store.opened:
+            if ui.store.model_info or ui.settle().store.model_info:
                 self.note(ui.check())
         assert orphans() <= self.earlier_orphans
 
@@ -423,7 +423,7 @@ class Monkey:
             "one panel": window.presenter.filling,
             "two windows": self.other,
             "a head by hand": state.design_in_use,
-            "a visible future": not frame.opened.config.causal,
+            "a visible future": not frame.model_info.config.causal,
             "a masked link": any(isinstance(site, LinkSite) for site, _ in frame.masks),
             "a masked MLP": any(isinstance(site, MlpSite) for site, _ in frame.masks),
             "a strength": any(isinstance(x, float) for x in frame.masks.heads.values()),
@@ -436,11 +436,11 @@ class Monkey:
             "a knockout": any(
                 isinstance(site, LinkSite) and site.head is None for site, _ in frame.masks
             ),
-            "Chinese": language() == "zh",
-            "English": language() == "en",
+            "Chinese": current_language() == "zh",
+            "English": current_language() == "en",
             "a table": any(
-                x.table and x.on and x not in frame.placed[0].misfits for x in state.masks
+                x.table and x.on and x not in frame.placed[0].problems for x in state.masks
             ),
-            "a mask set aside": frame.placed[0].misfits,
+            "a mask set aside": frame.placed[0].problems,
         }
         self.seen.update(name for name, holds in now.items() if holds)

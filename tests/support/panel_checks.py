@@ -68,7 +68,7 @@ def _check_masks(ui, fresh):
         before, after = (
             torch.from_numpy(x.logits()).softmax(0) for x in (fresh.again(trace, {}), trace)
         )
-        close(shift.moved, (before - after).abs().sum() / 2)
+        close(shift.total_variation, (before - after).abs().sum() / 2)
         assert percent(shift.tokens[0][2]) in band.effect.text()
 
 
@@ -123,7 +123,7 @@ def _estimates(ui, fresh):
     """[L, H, T, T] for the text on show, or None where the window says why it has none."""
     if not fresh.model.config.causal:
         return None
-    if (matters := ui.store.frame.matters).found is None:
+    if (matters := ui.store.frame.link_effects).estimates is None:
         assert "to come" not in matters.why_none
         return None
-    return models.find_links(fresh.trace, *matters.asked.spelled, matters.position).effects
+    return models.find_links(fresh.trace, *matters.question.spelled, matters.position).effects

@@ -137,7 +137,7 @@ def windowed(folder, divisor=DIVISOR):
     """A model whose outer layers see only the latest keys, and whose scores have another scale."""
     model = load(folder)
     config = replace(model.config, windows=WINDOWS, divisor=divisor)
-    return Model(Transformer(config, model.transformer.parameters), model.tokenizer, model.about)
+    return Model(Transformer(config, model.transformer.parameters), model.tokenizer, model.metadata)
 
 
 def change_config(folder, **changes):

@@ -20,7 +20,7 @@ from headscope.explorer.views.steps.arithmetic import LISTED
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models.analysis.metric import token_ids
-from headscope.models.runs.writing import Sampler
+from headscope.models.runs.generation import Sampler
 from support.fresh import chance_of, close, spelled
 
 
@@ -40,8 +40,8 @@ def _check_steps(view, fresh, result):
 
 def _check_bars(chart, medians):
     if len(medians) == 1:  # each word then has a bar of its own
-        close(np.median(chart.trial.taste.every_weight), *medians.values())
-        medians = chart.trial.taste.medians
+        close(np.median(chart.trial.preference.every_weight), *medians.values())
+        medians = chart.trial.preference.medians
     close(chart.table.columns[1].values, [medians.get(kind, np.nan) for kind in chart.rows])
     close(chart.table.columns[1].values[[0, -1]], [max(medians.values()), min(medians.values())])
 
@@ -84,7 +84,7 @@ def _check_space(view, fresh, _):
 
 
 def _check_layers(view, fresh, result):
-    at, target = result.asked[:2]
+    at, target = result.question[:2]
     there = fresh.pairing.counterpart(at) if fresh.has_b else None
     lens = models.logit_lens(fresh.trace, there if fresh.state.shows_b else at)
     close(view.chart.data.chances, torch.from_numpy(lens).softmax(1)[1:, list(target)].sum(1))
@@ -94,14 +94,14 @@ def _check_layers(view, fresh, result):
 
 def _check_answer(view, fresh, result):
     """Rounding may turn a near tie between links, so the links' own numbers are checked."""
-    (at, target) = result.asked[:2]
+    (at, target) = result.question[:2]
     masks = fresh.a.masks.written()
     question = fresh.question()
     assert (at, target) == (question["position"], token_ids(fresh.model, question["target"]))
 
     def chance(links):
         trace = fresh.again(fresh.a, masks | dict.fromkeys(links, "mean"))
-        among = chance_of(trace, at, target + result.asked.rival) if result.asked.rival else 1
+        among = chance_of(trace, at, target + result.question.rival) if result.question.rival else 1
         return chance_of(trace, at, target) / among
 
     assert [(x.layer, x.query, x.key) for x in view.arrows.data.arrows] == [
@@ -117,7 +117,7 @@ def _check_answer(view, fresh, result):
 
 
 def _check_knockouts(view, fresh, result):
-    (at, target, rival) = result.asked[:3]
+    (at, target, rival) = result.question[:3]
     found = result.knockouts
     window, group = cell = view.knockout.map.marked
 
@@ -125,7 +125,7 @@ def _check_knockouts(view, fresh, result):
         return 100 * (chance_of(trace, at, target) - chance_of(trace, at, rival))
 
     sites = product(found.windows[window], [None], [at], found.groups[group])
-    cut = {x: 0 for x in sites if x[3] in fresh.model.config.scoring(x[0]).seen(at)}
+    cut = {x: 0 for x in sites if x[3] in fresh.model.config.scoring(x[0]).visible_keys(at)}
     expected = lead(fresh.again(fresh.a, cut | fresh.a.masks.written())) - lead(fresh.a)
     assert view.knockout.map.content.values[cell] == pytest.approx(float(expected), abs=0.02)
 
@@ -199,7 +199,9 @@ def _check_write(view, fresh, written):
         new = len(text.tokens) - len(prompt)
         assert ids[: len(prompt)] == prompt and len(pane.prose.data.words) == len(ids)
         assert (
-            new >= choices.count or ids[-1] in model.about.end_ids or len(ids) == model.max_tokens
+            new >= choices.count
+            or ids[-1] in model.metadata.eos_ids
+            or len(ids) == model.max_tokens
         )
         trace = model.run(ids, masks=masks)
         sampler = Sampler(choices.sampled, choices.seed)

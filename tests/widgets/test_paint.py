@@ -4,7 +4,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
 from headscope.widgets.base.paint import CENTRE, draw_text
-from headscope.widgets.base.scales import Scale, short, squeeze
+from headscope.widgets.base.scales import Scale, downsample, format_short
 from headscope.widgets.base.theme import Face
 
 
@@ -39,7 +39,7 @@ def test_squeezing_keeps_the_strongest_of_each_bin(bins):
     values = np.random.default_rng(0).normal(size=768).astype(np.float32)
     edges = [n * 768 // bins for n in range(bins + 1)]
     expected = [max(values[edges[n] : edges[n + 1]], key=abs) for n in range(bins)]
-    assert squeeze(values, bins, axis=0).tolist() == expected
+    assert downsample(values, bins, axis=0).tolist() == expected
 
 
 def test_a_signed_scale_is_centred_on_zero_and_saturates():
@@ -49,4 +49,4 @@ def test_a_signed_scale_is_centred_on_zero_and_saturates():
 
 def test_short_numbers():
     values = [0.754, -0.001, -12.345, 123.4, 4321.5, -590_000]
-    assert list(map(short, values)) == ["0.75", "0.00", "−12.35", "123.4", "4322", "−5.9e5"]
+    assert list(map(format_short, values)) == ["0.75", "0.00", "−12.35", "123.4", "4322", "−5.9e5"]

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from headscope.language import Message, labelled, language, translated
+from headscope.language import Message, current_language, labelled, translated
 
 
 class Definition(NamedTuple):
@@ -171,9 +171,9 @@ GLOSSARY = (
 )
 
 
-def explained(text: str) -> str:
+def definitions_in(text: str) -> str:
     """Returns a line of explanation for each glossary term that the text uses."""
-    return _explain_cached(translated(text), language())
+    return _explain_cached(translated(text), current_language())
 
 
 @lru_cache(maxsize=256)

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from headscope.widgets.base.sizes import px, sized
+from headscope.widgets.base.sizes import apply_scaled, px
 
 Item: TypeAlias = QWidget | QLayout | None
 """Something in a row or a column. None is stretch."""
@@ -32,7 +32,7 @@ def column(*items: Item, spacing: int = 6) -> QVBoxLayout:
     return layout
 
 
-def boxed(layout: QLayout) -> QWidget:
+def widget_with(layout: QLayout) -> QWidget:
     """Returns a new widget that holds the layout."""
     widget = QWidget()
     widget.setLayout(layout)
@@ -41,7 +41,7 @@ def boxed(layout: QLayout) -> QWidget:
 
 def _fill(layout: QBoxLayout, items: Iterable[Item], spacing: int) -> None:
     layout.setContentsMargins(0, 0, 0, 0)
-    sized(layout.setSpacing, spacing)
+    apply_scaled(layout.setSpacing, spacing)
     for item in items:
         if item is None:
             layout.addStretch()
@@ -70,7 +70,7 @@ def _widgets_in_layout_order(parent: QWidget | QLayout | None) -> Iterator[QWidg
                 yield from _widgets_in_layout_order(item.widget() or item.layout())
 
 
-def rule() -> QFrame:
+def separator_line() -> QFrame:
     line = QFrame()
     line.setObjectName("rule")
     return line
@@ -108,7 +108,7 @@ class Scroller(ScrollArea):
     """Scrolls a column that is too tall. Its bar always takes up space, so text never rewraps."""
 
     def __init__(self, layout: QLayout) -> None:
-        super().__init__(boxed(layout))
+        super().__init__(widget_with(layout))
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         bar = self.verticalScrollBar()

@@ -61,8 +61,8 @@ class Scale:
     @property
     def ends(self) -> tuple[str, str]:
         if self.signed:
-            return short(-self.limit), "+" + short(self.limit)
-        high = "1" if self.limit == 1 else short(self.limit)
+            return format_short(-self.limit), "+" + format_short(self.limit)
+        high = "1" if self.limit == 1 else format_short(self.limit)
         return "0", high
 
 
@@ -96,7 +96,7 @@ def bin_starts(count: int, bins: int) -> NDArray[np.intp]:
     return np.arange(bins) * count // bins
 
 
-def squeeze(values: NDArray[Number], bins: int, axis: int) -> NDArray[Number]:
+def downsample(values: NDArray[Number], bins: int, axis: int) -> NDArray[Number]:
     """Shrinks an axis to at most `bins` values. Each bin keeps its value of largest magnitude.
 
     Unlike averaging, this loses no peak.
@@ -117,7 +117,7 @@ def squeeze(values: NDArray[Number], bins: int, axis: int) -> NDArray[Number]:
     return np.where(high >= -low, high, low)
 
 
-def short(value: float, decimals: int = 2) -> str:
+def format_short(value: float, decimals: int = 2) -> str:
     """Formats a number in a few characters. A large one gets fewer decimals."""
     magnitude = abs(value)
     if magnitude >= 1e5:
@@ -131,17 +131,17 @@ def short(value: float, decimals: int = 2) -> str:
     return text.replace("-", "−")
 
 
-def signed(value: float, decimals: int = 2) -> str:
+def format_signed(value: float, decimals: int = 2) -> str:
     """Formats a number in a few characters, with a plus sign if it is positive."""
     plus = "+" if round(value, decimals) > 0 else ""
-    return plus + short(value, decimals)
+    return plus + format_short(value, decimals)
 
 
 def whole_percent(share: float) -> str:
     return f"{share:.0%}"
 
 
-def precise(value: float) -> str:
+def format_precise(value: float) -> str:
     """Formats a number for a tooltip, to four significant digits. Exports have every digit."""
     text = f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:z.4g}"
     return text.replace("-", "−")

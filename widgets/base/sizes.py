@@ -31,7 +31,7 @@ def unscaled(point: QPointF) -> QPointF:
     return point / _scale
 
 
-def sized(method: Callable[..., object], *sizes: int) -> None:
+def apply_scaled(method: Callable[..., object], *sizes: int) -> None:
     """Calls a widget's or a layout's method with sizes in pixels, now and at each new scale."""
     bound_method: Any = method
     _scaled_calls.setdefault(bound_method.__self__, {})[bound_method.__name__] = sizes

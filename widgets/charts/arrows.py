@@ -23,7 +23,7 @@ class Arrows(FigureCanvas[ArrowsData, ArrowsFigure]):
         self.lit: int | None = None
 
     def build_figure(self, data: ArrowsData) -> ArrowsFigure:
-        return ArrowsFigure(data, self.area.size())
+        return ArrowsFigure(data, self.viewport_rect.size())
 
     def show_arrows(self, data: ArrowsData | None) -> None:
         self.set_data(data)
@@ -43,7 +43,7 @@ class Arrows(FigureCanvas[ArrowsData, ArrowsFigure]):
     def item_at(self, point: QPointF) -> int | None:
         return self.figure.arrow_at(point) if self.data else None
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         if (arrow := self.item_at(point)) is not None:
             return self.figure.data.describe(arrow)
         is_on_axis = point.y() >= self.figure.axis_top

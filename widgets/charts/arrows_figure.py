@@ -83,7 +83,7 @@ class ArrowsFigure:
         top = self._arrow_ys.get(index, 0) - PILL_SIZE.height() / 2
         return QRectF(QPointF(max(left, LEFT_MARGIN - 6), top), PILL_SIZE)
 
-    def extent(self, index: int) -> QRectF:
+    def arrow_rect(self, index: int) -> QRectF:
         """Returns the rectangle that covers an arrow and its name."""
         start, end = self._x_span(index)
         pill = self.pill(index)
@@ -91,7 +91,7 @@ class ArrowsFigure:
 
     def arrow_at(self, point: QPointF) -> int | None:
         for index in self._arrow_ys:
-            if self.extent(index).adjusted(0, -1, 0, 1).contains(point):
+            if self.arrow_rect(index).adjusted(0, -1, 0, 1).contains(point):
                 return index
         return None
 
@@ -114,9 +114,9 @@ class ArrowsFigure:
         for index, arrow in enumerate(self.data.arrows):
             if arrow.layer != layer:
                 continue
-            rect = self.extent(index)
+            rect = self.arrow_rect(index)
             for lane in lanes:
-                if not any(rect.intersects(self.extent(other)) for other in lane):
+                if not any(rect.intersects(self.arrow_rect(other)) for other in lane):
                     lane.append(index)
                     break
             else:

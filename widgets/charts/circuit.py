@@ -4,7 +4,7 @@ from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPainterPathStroker
 
 from headscope.language import tr
-from headscope.widgets.base.scales import precise
+from headscope.widgets.base.scales import format_precise
 from headscope.widgets.base.selection import stepped
 from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.circuit_figure import (
@@ -67,7 +67,9 @@ class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
         return QSizeF(0, self.figure.size.height() - self.room.height())
 
     def paint(self, painter: QPainter) -> None:
-        paint_legend(painter, QRectF(0, 0, self.area.width(), LEGEND - 3), self.figure.data)
+        paint_legend(
+            painter, QRectF(0, 0, self.viewport_rect.width(), LEGEND - 3), self.figure.data
+        )
         painter.setClipRect(self.room)
         painter.translate(self._figure_origin)
         self.figure.paint(painter, self.marked, self.lit)
@@ -75,7 +77,7 @@ class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
     def item_at(self, point: QPointF) -> int | None:
         return self.figure.box_at(point - self._figure_origin) if self.data else None
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         figure = self.figure
         stroker = QPainterPathStroker()
         boxes = figure.data.boxes
@@ -91,7 +93,7 @@ class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
                     "{name} → {end}\nestimated effect {effect}",
                     name=boxes[wire.sender].name,
                     end=end,
-                    effect=precise(wire.effect),
+                    effect=format_precise(wire.effect),
                 )
         return ""
 
@@ -122,4 +124,4 @@ class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
 
     @property
     def _figure_origin(self) -> QPointF:
-        return QPointF(0, LEGEND) - self.offset
+        return QPointF(0, LEGEND) - self.scroll_offset

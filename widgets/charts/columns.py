@@ -8,10 +8,10 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from headscope.language import sentences
+from headscope.language import join_sentences
 from headscope.language.message import translated
 from headscope.widgets.base.paint import LEFT, RIGHT, draw_text, fill_rounded
-from headscope.widgets.base.scales import Array, Scale, precise, short
+from headscope.widgets.base.scales import Array, Scale, format_precise, format_short
 from headscope.widgets.base.theme import Face, Role, colour
 
 FADED_OPACITY = 0.35  # for a bar that is not emphasised
@@ -70,7 +70,7 @@ class Numbers(Column):
 
     values: Array
     meaning: str
-    spell: Callable[[float], str] = short
+    format_value: Callable[[float], str] = format_short
     muted: bool = False
     align: float = field(default=RIGHT, kw_only=True)
 
@@ -80,10 +80,10 @@ class Numbers(Column):
     def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
         for value, cell in zip(self.values[rows.start : rows.stop].tolist(), cells, strict=True):
             ink: Role = "muted" if self.muted else "text"
-            draw_text(painter, cell, self.spell(value), ink, align=self.align)
+            draw_text(painter, cell, self.format_value(value), ink, align=self.align)
 
     def describe(self, row: int, x: float, width: float) -> str:
-        return sentences(self.meaning, precise(self.values[row]))
+        return join_sentences(self.meaning, format_precise(self.values[row]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,7 @@ class Bars(Column):
 
     def describe(self, row: int, x: float, width: float) -> str:
         value = self.values[row]
-        return "" if np.isnan(value) else sentences(self.meaning, precise(value))
+        return "" if np.isnan(value) else join_sentences(self.meaning, format_precise(value))
 
     def _x(self, cell: QRectF, value: float) -> float:
         fraction = max(-1.0, min(1.0, (value - self.origin) / self.scale.limit))

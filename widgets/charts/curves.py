@@ -21,7 +21,7 @@ class Curves(FigureCanvas[CurvesData, CurvesFigure]):
         super().__init__(name, tooltip)
 
     def build_figure(self, data: CurvesData) -> CurvesFigure:
-        return CurvesFigure(data, self.area.size())
+        return CurvesFigure(data, self.viewport_rect.size())
 
     def show_curves(self, data: CurvesData | None) -> None:
         self.set_data(data)
@@ -32,7 +32,7 @@ class Curves(FigureCanvas[CurvesData, CurvesFigure]):
     def paint(self, painter: QPainter) -> None:
         self.figure.paint(painter)
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         return self.figure.data.describe(self.figure.step_at(point.x()))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

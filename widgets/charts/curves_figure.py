@@ -34,7 +34,7 @@ class Plot(NamedTuple):
     title: str
     curves: Sequence[Curve]  # the first is the main one
     top: float
-    spell: Callable[[float], str]
+    format_value: Callable[[float], str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,9 @@ class CurvesFigure:
         title_rect = QRectF(0, area.top() - TITLE_HEIGHT, area.right(), TITLE_HEIGHT - 6)
         chosen_value = float(plot.curves[0].values[self.data.chosen])
         title = (
-            plot.title if np.isnan(chosen_value) else labelled(plot.title, plot.spell(chosen_value))
+            plot.title
+            if np.isnan(chosen_value)
+            else labelled(plot.title, plot.format_value(chosen_value))
         )
         draw_text(painter, title_rect, title, plot.curves[0].ink, Face.SMALL_BOLD)
         title_rect.setLeft(text_width(title, Face.SMALL_BOLD) + 12)
@@ -88,7 +90,7 @@ class CurvesFigure:
         for y, value in ((area.top(), plot.top), (area.bottom(), 0.0)):
             painter.fillRect(QRectF(area.x(), y, area.width(), 1), colour("border"))
             tick_rect = QRectF(0, y - 6, LEFT_MARGIN - 6, 12)
-            draw_text(painter, tick_rect, plot.spell(value), "muted", Face.SMALL, RIGHT)
+            draw_text(painter, tick_rect, plot.format_value(value), "muted", Face.SMALL, RIGHT)
         cursor = QRectF(self.x(self.data.chosen) - 0.5, area.y(), 1, area.height())
         painter.fillRect(cursor, colour("text"))
         for step in self.data.crossed:

@@ -8,7 +8,7 @@ from PySide6.QtGui import QPainter, QPainterPath, QPen
 from PySide6.QtWidgets import QWidget
 
 from headscope.widgets.base.paint import CENTRE, draw_text, fill_rounded, outline
-from headscope.widgets.base.sizes import scale, sized
+from headscope.widgets.base.sizes import apply_scaled, scale
 from headscope.widgets.base.theme import Face, Role, colour
 from headscope.widgets.controls.canvas import Canvas
 
@@ -34,7 +34,7 @@ class Fork(Canvas):
         self._start = start
         self._branches = branches
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        sized(self.setFixedWidth, WIDTH)
+        apply_scaled(self.setFixedWidth, WIDTH)
 
     def sizeHint(self) -> QSize:
         return self.minimumSizeHint()
@@ -53,7 +53,7 @@ class Fork(Canvas):
             outline(painter, box, branch.ink)
             draw_text(painter, box, branch.label, branch.ink, Face.SMALL, CENTRE)
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         for branch in self._branches:
             if self._box(branch).contains(point):
                 return branch.tip

@@ -4,10 +4,10 @@ from PySide6.QtCore import QEvent, QPointF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QResizeEvent, QWheelEvent
 
 from headscope.language import Message, tr, translated
-from headscope.widgets.base.scales import precise
+from headscope.widgets.base.scales import format_precise
 from headscope.widgets.base.selection import Selection, stepped
-from headscope.widgets.base.sight import UNPAIRED
 from headscope.widgets.base.sizes import scale, unscaled
+from headscope.widgets.base.visibility import UNPAIRED
 from headscope.widgets.charts.grid_figure import GridCell, GridData, GridFigure
 from headscope.widgets.controls.canvas import Canvas
 from headscope.widgets.controls.link_drag import SLACK, LinkDrag
@@ -49,8 +49,8 @@ class Grid(Canvas):
     def figure(self) -> GridFigure:
         assert self.data
         if self._figure is None:
-            self._figure = GridFigure(self.data, self.area, self.zoom)
-        self._figure.offset = self.offset
+            self._figure = GridFigure(self.data, self.viewport_rect, self.zoom)
+        self._figure.offset = self.scroll_offset
         return self._figure
 
     def show_grid(self, data: GridData | None) -> None:
@@ -116,7 +116,7 @@ class Grid(Canvas):
         cell = self.figure.cell_at(point) if self.data else None
         return cell.row if cell else None
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         cell = self.figure.cell_at(point)
         if cell is None or self.data is None:
             return ""
@@ -125,13 +125,13 @@ class Grid(Canvas):
         query = tr("query {row}: {word}", row=row, word=data.labels[row])
         if column < 0:
             return query
-        hidden_kind = data.why_unseen(row, column)
+        hidden_kind = data.why_hidden(row, column)
         if hidden_kind is UNPAIRED:
             number = tr("unknown ({reason})", reason=hidden_kind.why)
         elif hidden_kind:
-            number = f"{data.unseen or 0} ({translated(hidden_kind.why)})"
+            number = f"{data.hidden_styles or 0} ({translated(hidden_kind.why)})"
         else:
-            number = precise(data.values[row, column])
+            number = format_precise(data.values[row, column])
         mask_note = f"\n{data.masked.describe(cell)}" if cell in data.masked.links else ""
         key = tr("key {column}: {word}", column=column, word=data.labels[column])
         return f"{query}\n{key}\n{translated(data.meaning)} {number}{mask_note}"
@@ -149,7 +149,7 @@ class Grid(Canvas):
         cell = self.figure.cell_at(point) if self.data else None
         if event.button() == Qt.MouseButton.LeftButton:
             self._press_point = point
-            self._pan_anchor = point + self.offset
+            self._pan_anchor = point + self.scroll_offset
             if self.data and cell and self._can_drag(cell) and not event.modifiers():
                 self.links.press(cell, float(self.data.values[cell]), point)
         elif event.button() == Qt.MouseButton.RightButton and cell and cell.column >= 0:
@@ -232,7 +232,7 @@ class Grid(Canvas):
     def _can_drag(self, cell: GridCell) -> bool:
         data = self.data
         size = self.figure.cell
-        is_link = data and data.can_drag and cell.column >= 0 and not data.why_unseen(*cell)
+        is_link = data and data.can_drag and cell.column >= 0 and not data.why_hidden(*cell)
         return bool(is_link) and min(size.width(), size.height()) >= MIN_DRAGGABLE_CELL
 
     def _lay_out(self) -> None:

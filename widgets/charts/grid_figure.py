@@ -13,10 +13,23 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from headscope.language import tr
 from headscope.widgets.base import paint
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, outline, text_width
-from headscope.widgets.base.scales import Array, Scale, as_image, fill_and_ink, short, squeeze
+from headscope.widgets.base.scales import (
+    Array,
+    Scale,
+    as_image,
+    downsample,
+    fill_and_ink,
+    format_short,
+)
 from headscope.widgets.base.selection import Selection
-from headscope.widgets.base.sight import UNSEEN, SightCodes, Unseen, binned, veil
 from headscope.widgets.base.theme import Face, Role, colour
+from headscope.widgets.base.visibility import (
+    UNSEEN,
+    HiddenCellStyle,
+    SightCodes,
+    colour_hidden_cells,
+    downsample_visibility,
+)
 
 MAX_CELL_SIZE = 60
 MIN_LABELLED_CELL_SIZE = 10
@@ -43,21 +56,21 @@ class GridData:
     values: Array  # [queries, keys]
     scale: Scale
     meaning: str  # what a number is, for the hover text
-    sight: SightCodes | None  # None if every cell has a number
-    unseen: str = ""  # the text in the cells of keys that the query cannot see
+    visibility: SightCodes | None  # None if every cell has a number
+    hidden_styles: str = ""  # the text in the cells of keys that the query cannot see
     badge: str = ""  # the masks on this head, if any
     is_dimmed: bool = False  # a mask ablates the head, or replaces its weights by a rule
     masked: MaskedLinks = NO_LINKS
     can_drag: bool = False  # the values are the weights in use
 
-    def why_unseen(self, row: int, column: int) -> Unseen | None:
-        return None if self.sight is None else UNSEEN.get(self.sight.item(row, column))
+    def why_hidden(self, row: int, column: int) -> HiddenCellStyle | None:
+        return None if self.visibility is None else UNSEEN.get(self.visibility.item(row, column))
 
-    def hidden_kinds(self) -> list[Unseen]:
+    def hidden_kinds(self) -> list[HiddenCellStyle]:
         """Returns the kinds of hidden cell. Each reaches an edge, so only edges are searched."""
-        if self.sight is None:
+        if self.visibility is None:
             return []
-        codes = np.unique([self.sight[0], self.sight[-1], self.sight[:, 0]])
+        codes = np.unique([self.visibility[0], self.visibility[-1], self.visibility[:, 0]])
         return [UNSEEN[int(code)] for code in codes if code]
 
 
@@ -76,7 +89,7 @@ class _NumberStyle(NamedTuple):
     is_abbreviated: bool  # 0.75 is written as .75
 
     def format(self, value: float) -> str:
-        text = short(value, self.decimals)
+        text = format_short(value, self.decimals)
         return _abbreviate(text) if self.is_abbreviated else text
 
 
@@ -177,7 +190,7 @@ class GridFigure:
         for row, row_pixels in zip(rows, pixels, strict=True):
             for column, pixel in zip(columns, row_pixels, strict=True):
                 rect = self.cell_rect(row, column).adjusted(gap, gap, -gap, -gap)
-                hidden_kind = self.data.why_unseen(row, column)
+                hidden_kind = self.data.why_hidden(row, column)
                 painter.fillRect(
                     rect, colour(hidden_kind.fill) if hidden_kind else fill_and_ink(pixel)[0]
                 )
@@ -185,8 +198,8 @@ class GridFigure:
     def _paint_runs(self, painter: QPainter) -> None:
         """Paints the cells as shapes, merging neighbours of one colour to keep the file small."""
         pixels = self.data.scale.pixels(self.data.values)
-        if self.data.sight is not None:
-            veil(pixels, self.data.sight)
+        if self.data.visibility is not None:
+            colour_hidden_cells(pixels, self.data.visibility)
         rows, starts = np.nonzero(np.diff(pixels, axis=1, prepend=np.uint32(0)))
         lengths = np.diff(rows * self.count + starts, append=pixels.size)
         boxes = np.stack([starts, rows, lengths, np.ones_like(rows)], axis=1)
@@ -208,12 +221,12 @@ class GridFigure:
     def _paint_image(self, painter: QPainter, rows: range, columns: range) -> None:
         target = self.cell_rect(rows[0], columns[0]).united(self.cell_rect(rows[-1], columns[-1]))
         size = (target.size() * painter.device().devicePixelRatioF()).toSize()
-        block = squeeze(self._block(rows, columns), max(size.height(), 1), axis=0)
-        block = squeeze(block, max(size.width(), 1), axis=1)
+        block = downsample(self._block(rows, columns), max(size.height(), 1), axis=0)
+        block = downsample(block, max(size.width(), 1), axis=1)
         pixels = self.data.scale.pixels(block)
-        if self.data.sight is not None:
-            sight = self.data.sight[rows.start : rows.stop, columns.start : columns.stop]
-            veil(pixels, binned(sight, *block.shape))
+        if self.data.visibility is not None:
+            visibility = self.data.visibility[rows.start : rows.stop, columns.start : columns.stop]
+            colour_hidden_cells(pixels, downsample_visibility(visibility, *block.shape))
         painter.drawImage(target, as_image(pixels))
 
     def _paint_numbers(self, painter: QPainter, rows: range, columns: range) -> None:
@@ -224,8 +237,8 @@ class GridFigure:
         for row, values, row_pixels in zip(rows, block.tolist(), pixels, strict=True):
             for column, value, pixel in zip(columns, values, row_pixels, strict=True):
                 ink: Role | QColor
-                if self.data.why_unseen(row, column):
-                    text = self.data.unseen
+                if self.data.why_hidden(row, column):
+                    text = self.data.hidden_styles
                     ink = "muted"
                 else:
                     text = style.format(value)

@@ -37,7 +37,7 @@ class Heatmap(FigureCanvas[HeatData, HeatFigure]):
         return HeatFigure(data, QSizeF(self.extent) - QSizeF(10, 10))
 
     def cell_rect(self, cell: Cell) -> QRectF:
-        return self.figure.cell_rect(cell).translated(-self.offset)
+        return self.figure.cell_rect(cell).translated(-self.scroll_offset)
 
     def show_content(self, data: HeatData | None) -> None:
         self.set_data(data)
@@ -55,19 +55,19 @@ class Heatmap(FigureCanvas[HeatData, HeatFigure]):
         return QSize(220, 120)
 
     def overflow(self) -> QSizeF:
-        return self.figure.size - self.area.size()
+        return self.figure.size - self.viewport_rect.size()
 
     def paint(self, painter: QPainter) -> None:
-        painter.translate(-self.offset)
-        self.figure.paint(painter, self.area.translated(self.offset))
+        painter.translate(-self.scroll_offset)
+        self.figure.paint(painter, self.viewport_rect.translated(self.scroll_offset))
         for cell, width in ((self.lit, 1), (self.marked, 2)):
             if cell:
                 outline(painter, self.figure.cell_rect(cell).adjusted(-1, -1, 1, 1), "text", width)
 
     def item_at(self, point: QPointF) -> Cell | None:
-        return self.figure.cell_at(point + self.offset) if self.data else None
+        return self.figure.cell_at(point + self.scroll_offset) if self.data else None
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         cell = self.item_at(point)
         return self.data.describe(cell) if cell and self.data else ""
 

@@ -21,7 +21,7 @@ class LayersChart(FigureCanvas[LayersData, LayersFigure]):
         self.marked = 0  # the selected layer
 
     def build_figure(self, data: LayersData) -> LayersFigure:
-        return LayersFigure(data, self.area.size())
+        return LayersFigure(data, self.viewport_rect.size())
 
     def show_layers(self, data: LayersData | None) -> None:
         self.set_data(data)
@@ -37,7 +37,7 @@ class LayersChart(FigureCanvas[LayersData, LayersFigure]):
     def paint(self, painter: QPainter) -> None:
         self.figure.paint(painter, self.marked)
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         return self.figure.describe(point)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

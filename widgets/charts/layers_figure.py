@@ -28,13 +28,13 @@ class LayersData:
     """All that the chart shows. The last token is the one that predicts the answer."""
 
     labels: Sequence[str]
-    intake: Array  # [layers, tokens]: each token's share of what a layer reads
+    contribution_norms: Array  # [layers, tokens]: each token's share of what a layer reads
     scale: Scale
     chances: Array  # [layers]: the answer's probability, if the model stopped after each layer
     beside: Array | None  # the probabilities in another text
     titles: tuple[str, str]  # over the token shares, and over the probabilities
-    handed: int  # the number of tokens in the residual stream, which each layer passes on
-    handed_words: str
+    n_resid_tokens: int  # the number of tokens in the residual stream, which each layer passes on
+    resid_caption: str
     describe_intake: Callable[[int, range], str]
     describe_chance: Callable[[int], str]
 
@@ -46,7 +46,7 @@ class LayersFigure:
         self.data = data
         self.size = size
         self._bars_width = max(size.width() * 0.28, 120)
-        strongest = np.argsort(-np.abs(data.intake).max(0))[:N_LABELLED_TOKENS].tolist()
+        strongest = np.argsort(-np.abs(data.contribution_norms).max(0))[:N_LABELLED_TOKENS].tolist()
         required = {*strongest, len(data.labels) - 1}
         axis_width = size.width() - LEFT_MARGIN - self._bars_width - SECTION_GAP
         self.axis = TokenAxis(data.labels, required, LEFT_MARGIN, axis_width)
@@ -97,7 +97,7 @@ class LayersFigure:
     def _paint_shares(self, painter: QPainter, layer: int) -> None:
         row = self.row(layer)
         starts = [run.start for run in self.axis.columns]
-        token_shares = self.data.intake[layer]
+        token_shares = self.data.contribution_norms[layer]
         shares = np.add.reduceat(token_shares, starts)
         # A run of skipped tokens is tinted by its strongest. Its sum would pass for one token's.
         tints = [token_shares[run][np.abs(token_shares[run]).argmax()] for run in self.axis.columns]
@@ -139,12 +139,14 @@ class LayersFigure:
         left = LEFT_MARGIN + 2
         top = self.size.height() - FOOTER_HEIGHT + 6
         available = self.size.width() - left
-        width = min(MAX_BLOCK_WIDTH, available / data.handed)
+        width = min(MAX_BLOCK_WIDTH, available / data.n_resid_tokens)
         if width >= 3:
-            blocks = [QRectF(left + n * width, top, width - 1.5, 10) for n in range(data.handed)]
+            blocks = [
+                QRectF(left + n * width, top, width - 1.5, 10) for n in range(data.n_resid_tokens)
+            ]
         else:  # too narrow to tell apart, so they merge into one
-            blocks = [QRectF(left, top, data.handed * width - 1.5, 10)]
+            blocks = [QRectF(left, top, data.n_resid_tokens * width - 1.5, 10)]
         for block in blocks:
             fill_rounded(painter, block, "muted", 1.5)
         caption_rect = QRectF(left, top + 12, available, 15)
-        draw_text(painter, caption_rect, data.handed_words, "muted", Face.SMALL)
+        draw_text(painter, caption_rect, data.resid_caption, "muted", Face.SMALL)

@@ -10,7 +10,7 @@ from headscope.language import tr
 from headscope.widgets.base import theme
 from headscope.widgets.base.paint import draw_legend, draw_swatch, draw_word
 from headscope.widgets.base.scales import Scale
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.controls.canvas import Canvas
 
 LINE_HEIGHT = 15
@@ -23,8 +23,8 @@ class Legend(Canvas):
     def __init__(self) -> None:
         super().__init__(tr("Legend"), tr("What the colours mean"))
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        sized(self.setMinimumWidth, 100)
-        sized(self.setFixedHeight, LINE_HEIGHT)
+        apply_scaled(self.setMinimumWidth, 100)
+        apply_scaled(self.setFixedHeight, LINE_HEIGHT)
         self.scale: Scale | None = None
         self.note = ""
         self._end_labels: tuple[str, str] | None = None
@@ -38,23 +38,23 @@ class Legend(Canvas):
             self.note = note
             self._end_labels = ends
             self._kinds = ()
-            sized(self.setFixedHeight, LINE_HEIGHT)
+            apply_scaled(self.setFixedHeight, LINE_HEIGHT)
             self.refresh()
 
     def show_kinds(self, kinds: Sequence[str]) -> None:
         self.scale = None
         self.note = ""
         self._kinds = kinds
-        sized(self.setFixedHeight, LINE_HEIGHT * math.ceil(len(kinds) / KINDS_PER_LINE))
+        apply_scaled(self.setFixedHeight, LINE_HEIGHT * math.ceil(len(kinds) / KINDS_PER_LINE))
         self.refresh()
 
     def paint(self, painter: QPainter) -> None:
-        width = self.area.width() / KINDS_PER_LINE
+        width = self.viewport_rect.width() / KINDS_PER_LINE
         for n, kind in enumerate(self._kinds):
             line, column = divmod(n, KINDS_PER_LINE)
             cell = QRectF(column * width, line * LINE_HEIGHT, width, LINE_HEIGHT)
             draw_swatch(painter, cell, QColor(theme.current().kinds[n]), kind)
-        remaining = self.area
+        remaining = self.viewport_rect
         if self.scale:
             remaining = draw_legend(painter, remaining, self.scale, self._end_labels)
         draw_word(painter, remaining, self.note)

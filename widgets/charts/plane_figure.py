@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from headscope.language import tr, translated
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, outline, text_width
-from headscope.widgets.base.scales import Array, Scale, short
+from headscope.widgets.base.scales import Array, Scale, format_short
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.base.theme import Face, Role, colour
 
@@ -126,7 +126,7 @@ def _paint_query(painter: QPainter, data: PlaneData, layout: PlaneLayout) -> lis
     for barb_angle in (-0.45, 0.45):
         barb = QPointF(math.cos(angle + barb_angle), math.sin(angle + barb_angle)) * 10
         painter.drawLine(tip, tip - barb)
-    name = tr("query (length {length})", length=short(math.hypot(*data.query), 1))
+    name = tr("query (length {length})", length=format_short(math.hypot(*data.query), 1))
     left = min(tip.x() - 60, plot.right() - 130)
     key_points = layout.key_points[:MAX_LABELS].tolist()
 

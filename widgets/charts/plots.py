@@ -21,9 +21,9 @@ from PySide6.QtWidgets import QToolTip
 import pyqtgraph as pg  # after PySide6, so that it binds to the same Qt
 
 from headscope.language import labelled, tr, translated
-from headscope.widgets.base.scales import Array, Scale, precise
+from headscope.widgets.base.scales import Array, Scale, format_precise
 from headscope.widgets.base.selection import Selection
-from headscope.widgets.base.sizes import px, scale, sized, unscaled
+from headscope.widgets.base.sizes import apply_scaled, px, scale, unscaled
 from headscope.widgets.base.theme import Face, colour, scaled_font
 from headscope.widgets.charts.plane_figure import (
     MAX_LABELS,
@@ -32,7 +32,7 @@ from headscope.widgets.charts.plane_figure import (
     PlaneLayout,
     paint_annotations,
 )
-from headscope.widgets.controls.buttons import described, plain_tip
+from headscope.widgets.controls.buttons import plain_tip, with_help
 
 HIT_DISTANCE = 12  # pixels from a point within which the mouse is on it
 
@@ -44,7 +44,7 @@ class GraphPlot(pg.PlotWidget):  # type: ignore[misc]
         super().__init__(enableMenu=False)
         # With no parent, this menu could be garbage collected during a restyle, and crash Qt.
         self.plotItem.ctrlMenu.setParent(self, Qt.WindowType.Popup)
-        described(self, name, tooltip)
+        with_help(self, name, tooltip)
         self.hideButtons()
         self.viewport().setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setAntialiasing(True)
@@ -81,7 +81,7 @@ class RankCurve(GraphPlot):
         self.addItem(self._dot)
         self.setMouseEnabled(False, False)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        sized(self.setMinimumHeight, 64)
+        apply_scaled(self.setMinimumHeight, 64)
         self.setYRange(0, 1.05)
         self.getAxis("left").setTicks([[(0, "0"), (0.5, "50%"), (1, "100%")]])
 
@@ -118,7 +118,7 @@ class Plane(GraphPlot):
         self._arrow_tip = QPointF()
         self._press_point = QPointF()
         self.addItem(self.dots)
-        sized(self.setMinimumHeight, 150)
+        apply_scaled(self.setMinimumHeight, 150)
         self.setViewportUpdateMode(self.ViewportUpdateMode.FullViewportUpdate)
 
     def restyle(self) -> None:
@@ -167,7 +167,7 @@ class Plane(GraphPlot):
         data = self.data
         index = position - self.data.first
         x, y = (
-            translated(labelled(axis, precise(value)))
+            translated(labelled(axis, format_precise(value)))
             for axis, value in zip(data.axes, data.points[index], strict=True)
         )
         return tr(
@@ -176,8 +176,8 @@ class Plane(GraphPlot):
             word=data.labels[index],
             x=x,
             y=y,
-            score=precise(data.scores[index]),
-            weight=precise(data.weights[index]),
+            score=format_precise(data.scores[index]),
+            weight=format_precise(data.weights[index]),
         )
 
     def paintEvent(self, event: QPaintEvent) -> None:

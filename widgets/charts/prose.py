@@ -38,7 +38,7 @@ class Prose(FigureCanvas[ProseData, ProseFigure]):
 
     def reveal_token(self, position: int) -> None:
         if self.data and 0 <= position < len(self.data.words):
-            self.reveal(self.figure.line(position).translated(-self.offset))
+            self.reveal(self.figure.line(position).translated(-self.scroll_offset))
 
     def least_size(self) -> QSize:
         return QSize(200, 2 * LINE_HEIGHT)
@@ -54,13 +54,13 @@ class Prose(FigureCanvas[ProseData, ProseFigure]):
 
     def paint(self, painter: QPainter) -> None:
         painter.setClipRect(self.room)
-        painter.translate(-self.offset)
-        self.figure.paint(painter, self.room.translated(self.offset), self.marks)
+        painter.translate(-self.scroll_offset)
+        self.figure.paint(painter, self.room.translated(self.scroll_offset), self.marks)
 
     def item_at(self, point: QPointF) -> int | None:
-        return None if self.is_empty() else self.figure.token_at(point + self.offset)
+        return None if self.is_empty() else self.figure.token_at(point + self.scroll_offset)
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         position = self.item_at(point)
         sharing = () if position is None else self.figure.owners(position)
         return "\n\n".join(map(self.figure.data.describe, sharing))
@@ -81,7 +81,9 @@ class Prose(FigureCanvas[ProseData, ProseFigure]):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
         if self._pressed_position is not None and not self.is_empty():
-            position = self.figure.token_at(unscaled(event.position()) + self.offset, nearest=True)
+            position = self.figure.token_at(
+                unscaled(event.position()) + self.scroll_offset, nearest=True
+            )
             if position is not None and (self._has_dragged or position != self._pressed_position):
                 self._has_dragged = True
                 self.spanned.emit(self._pressed_position, position)

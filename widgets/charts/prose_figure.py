@@ -13,7 +13,7 @@ from headscope.widgets.base.paint import outline
 from headscope.widgets.base.scales import Array, Scale, fill_and_ink
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.base.theme import Face, Role, colour, font
-from headscope.widgets.controls.editor import units
+from headscope.widgets.controls.editor import utf16_length
 
 LINE_HEIGHT = 24
 MARGIN = 3
@@ -38,7 +38,10 @@ class ProseFigure:
     def __init__(self, data: ProseData, width: float) -> None:
         self.data = data
         self.width = width
-        self._starts = [0, *accumulate(map(units, data.words))]  # offsets in UTF-16 code units
+        self._starts = [
+            0,
+            *accumulate(map(utf16_length, data.words)),
+        ]  # offsets in UTF-16 code units
         layout = QTextLayout("".join(data.words).replace("\n", "\u2028"), font(Face.PROSE))
         self._layout = layout
         option = QTextOption()
@@ -66,7 +69,7 @@ class ProseFigure:
             last += 1
         return range(first, last + 1)
 
-    def boxes(self, position: int) -> list[QRectF]:
+    def token_rects(self, position: int) -> list[QRectF]:
         """Returns a token's rectangles: several if it wraps, or if the text changes direction."""
         first = self.owners(position).start
         start = self._starts[first]
@@ -110,7 +113,7 @@ class ProseFigure:
         for position, ink in zip(positions, inks, strict=True):
             if position is None or position >= len(self.data.words):
                 continue
-            for box in self.boxes(position):
+            for box in self.token_rects(position):
                 outline(painter, box, ink, 1 if ink == "muted" else 1.6, dashed=ink == "key")
 
     def _formats(self) -> list[QTextLayout.FormatRange]:
@@ -138,7 +141,7 @@ class ProseFigure:
             if not char_format.isEmpty():
                 format_range = QTextLayout.FormatRange()
                 format_range.start = self._starts[position]
-                format_range.length = units(text)
+                format_range.length = utf16_length(text)
                 format_range.format = char_format
                 ranges.append(format_range)
         return ranges

@@ -7,10 +7,10 @@ from PySide6.QtCore import QPointF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 
 from headscope.language import tr
-from headscope.widgets.base.scales import Array, precise
+from headscope.widgets.base.scales import Array, format_precise
 from headscope.widgets.base.selection import Selection, stepped
-from headscope.widgets.base.sight import UNSEEN
 from headscope.widgets.base.sizes import px, unscaled
+from headscope.widgets.base.visibility import UNSEEN
 from headscope.widgets.charts.ribbon_figure import NO_WEIGHTS, RibbonData, RibbonFigure
 from headscope.widgets.controls.canvas import Canvas
 from headscope.widgets.controls.link_drag import LinkDrag
@@ -88,23 +88,23 @@ class Ribbon(Canvas):
         return QSizeF(0, self.figure.height - self.room.height())
 
     def paint(self, painter: QPainter) -> None:
-        painter.translate(-self.offset)
-        visible = self.room.translated(self.offset)
+        painter.translate(-self.scroll_offset)
+        visible = self.room.translated(self.scroll_offset)
         self.figure.paint(painter, visible, self.data, self.marks)
 
     def item_at(self, point: QPointF) -> int | None:
-        return self.figure.token_at(point + self.offset) if self.labels else None
+        return self.figure.token_at(point + self.scroll_offset) if self.labels else None
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         position = self.item_at(point)
         if position is None and (link := self._link_at(point)):
             position = link.key
         if position is None:
             return ""
-        if hidden_kind := UNSEEN.get(self.data.sight.item(position)):
+        if hidden_kind := UNSEEN.get(self.data.visibility.item(position)):
             weight_text = tr("weight 0 ({reason})", reason=hidden_kind.why)
         else:
-            weight_text = tr("weight {weight}", weight=precise(self.weights[position]))
+            weight_text = tr("weight {weight}", weight=format_precise(self.weights[position]))
         link = _Link(len(self.weights) - 1, position)
         if link in self.data.masked.links:
             weight_text += f"\n{self.data.masked.describe(link)}"
@@ -154,9 +154,9 @@ class Ribbon(Canvas):
             self.moved.emit(position)
 
     def _link_at(self, point: QPointF) -> _Link | None:
-        key = self.figure.arc_at(point + self.offset, self.data) if self.labels else None
+        key = self.figure.arc_at(point + self.scroll_offset, self.data) if self.labels else None
         return None if key is None else _Link(len(self.weights) - 1, key)
 
     def _reveal_chosen(self) -> None:
         if len(self.weights):
-            self.reveal(self.figure.line(len(self.weights) - 1).translated(-self.offset))
+            self.reveal(self.figure.line(len(self.weights) - 1).translated(-self.scroll_offset))

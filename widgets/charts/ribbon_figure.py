@@ -11,8 +11,8 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 from headscope.widgets.base.paint import CENTRE, draw_text, fill_rounded, outline, text_width
 from headscope.widgets.base.scales import Array, Scale, fill_and_ink, whole_percent
 from headscope.widgets.base.selection import Selection
-from headscope.widgets.base.sight import UNSEEN, SightCodes
 from headscope.widgets.base.theme import Face, colour
+from headscope.widgets.base.visibility import UNSEEN, SightCodes
 from headscope.widgets.charts.grid_figure import NO_LINKS, MaskedLinks
 
 MAX_ARCS = 8
@@ -29,7 +29,7 @@ class RibbonData(NamedTuple):
 
     weights: Array  # for the keys up to and including that token
     scale: Scale
-    sight: SightCodes  # of every token
+    visibility: SightCodes  # of every token
     is_off: bool = False  # the weights have no effect, so they are drawn grey and dashed
     masked: MaskedLinks = NO_LINKS
 
@@ -151,7 +151,7 @@ class RibbonFigure:
         pixels = data.scale.pixels(data.weights).tolist()
         for position in self._positions_between(visible.top(), visible.bottom() - 1):
             chip = self.chip(position)
-            if hidden_kind := UNSEEN.get(data.sight.item(position)):
+            if hidden_kind := UNSEEN.get(data.visibility.item(position)):
                 fill = colour(hidden_kind.fill)
                 ink = colour("muted")
                 weight = None

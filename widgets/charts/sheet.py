@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLineEdit
 from headscope.language import Message, tr
 from headscope.widgets.base.sizes import px, scale, unscaled
 from headscope.widgets.charts.sheet_figure import LABEL, Cell, NumberTable, SheetData, SheetFigure
-from headscope.widgets.controls.buttons import described, restyle
+from headscope.widgets.controls.buttons import restyle, with_help
 from headscope.widgets.controls.canvas import Canvas
 from headscope.widgets.controls.link_drag import SLACK
 
@@ -60,7 +60,7 @@ class Sheet(Canvas):
         self._press: _Press | None = None
         self._drag_id: object = None
         self._edited_cell: Cell | None = None
-        self.editor = described(
+        self.editor = with_help(
             QLineEdit(self.viewport()), tr("Cell"), tr("Enter keeps it, and Esc does not")
         )
         self.editor.setProperty("small", True)
@@ -119,23 +119,23 @@ class Sheet(Canvas):
 
     def overflow(self) -> QSizeF:
         assert self.figure
-        return self.figure.size - self.area.size()
+        return self.figure.size - self.viewport_rect.size()
 
     def paint(self, painter: QPainter) -> None:
         assert self.figure
-        painter.translate(-self.offset)
-        self.figure.paint(painter, self.area.translated(self.offset), self.marked)
+        painter.translate(-self.scroll_offset)
+        self.figure.paint(painter, self.viewport_rect.translated(self.scroll_offset), self.marked)
 
     def item_at(self, point: QPointF) -> Cell | None:
-        return self.figure.cell_at(point + self.offset) if self.figure else None
+        return self.figure.cell_at(point + self.scroll_offset) if self.figure else None
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         cell = self.item_at(point)
         return self.figure.data.describe(cell) if self.figure and cell else ""
 
     def cell_rect(self, cell: Cell) -> QRectF:
         assert self.figure
-        return self.figure.rect(cell).translated(-self.offset)
+        return self.figure.rect(cell).translated(-self.scroll_offset)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.show_sheet(self.figure.data if self.figure else None)

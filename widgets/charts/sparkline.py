@@ -7,7 +7,7 @@ from PySide6.QtGui import QPainter, QPen
 
 from headscope.language import tr
 from headscope.widgets.base.paint import draw_text
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.base.theme import Face, colour
 from headscope.widgets.controls.canvas import Canvas
 
@@ -20,7 +20,7 @@ class Sparkline(Canvas):
     def __init__(self, name: str, tooltip: str) -> None:
         super().__init__(name, tooltip)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        sized(self.setFixedSize, 180, 38)
+        apply_scaled(self.setFixedSize, 180, 38)
         self.shares: Mapping[int, float] = {}
         self._marked = 0
 
@@ -46,14 +46,14 @@ class Sparkline(Canvas):
             painter, QRectF(end.x() + 5, end.y() - 6, LABEL_WIDTH, 12), "100%", "muted", Face.TINY
         )
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         count = min(self.shares, key=lambda n: abs(self._point(n, 0).x() - point.x()))
         return tr("{count} kept: {share:.1%}", count=count, share=self.shares[count])
 
     def _point(self, count: int, share: float) -> QPointF:
         low = min(0, *self.shares.values())
         high = max(1, *self.shares.values())
-        plot = self.area.adjusted(4, 6, -LABEL_WIDTH - 4, -4)
+        plot = self.viewport_rect.adjusted(4, 6, -LABEL_WIDTH - 4, -4)
         x = count / max(self.shares)
         y = (share - low) / (high - low)
         return QPointF(plot.left() + x * plot.width(), plot.bottom() - y * plot.height())

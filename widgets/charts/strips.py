@@ -9,7 +9,7 @@ from PySide6.QtGui import QImage, QPainter
 
 from headscope.language import tr
 from headscope.widgets.base.paint import CENTRE, draw_text, is_vector, text_width
-from headscope.widgets.base.scales import Array, Scale, precise, short, squeeze
+from headscope.widgets.base.scales import Array, Scale, downsample, format_precise, format_short
 from headscope.widgets.base.theme import Face, Role, colour
 from headscope.widgets.charts.columns import Column
 
@@ -63,9 +63,9 @@ class Strips(Column):
             "are ±{limit}",
             dimension=dimension,
             name=name,
-            value=precise(vector[dimension]),
+            value=format_precise(vector[dimension]),
             count=len(vector),
-            limit=short(self._limit(row)),
+            limit=format_short(self._limit(row)),
         )
 
     def _paint_names(self, painter: QPainter, row: int, cell: QRectF) -> None:
@@ -90,7 +90,7 @@ def _draw_numbers(
     if not is_small:
         styles.insert(0, (2, Face.BODY))
     for decimals, face in styles:
-        texts = [short(value, decimals) if value else "0" for value in vector.tolist()]
+        texts = [format_short(value, decimals) if value else "0" for value in vector.tolist()]
         if _draw_evenly(painter, cell, texts, ink, face):
             return True
     return False
@@ -114,7 +114,7 @@ def _paint_bars(painter: QPainter, cell: QRectF, heights: Array, ink: Role) -> N
     pixel_ratio = painter.device().devicePixelRatioF() * painter.transform().m11()
     width = max(1, round(cell.width() * pixel_ratio))
     half_height = max(1, round(cell.height() * pixel_ratio / 2))
-    heights = squeeze(heights, width, axis=0)
+    heights = downsample(heights, width, axis=0)
     middle = cell.center().y()
     fill = colour("muted" if ink == "text" else ink)
     painter.fillRect(QRectF(cell.x(), middle - 0.5, cell.width(), 1), colour("border"))

@@ -82,12 +82,12 @@ class Table(Canvas):
         self.reveal(self.row_rect(row))
 
     def row_rect(self, row: int) -> QRectF:
-        top = self.header() + row * self.row_height - self.offset.y()
-        return QRectF(0, top, self.area.width(), self.row_height)
+        top = self.header() + row * self.row_height - self.scroll_offset.y()
+        return QRectF(0, top, self.viewport_rect.width(), self.row_height)
 
     def spans(self) -> list[Span]:
         """Each column's left edge and width."""
-        return column_spans(self.columns, self.area.width() - self._button_width)
+        return column_spans(self.columns, self.viewport_rect.width() - self._button_width)
 
     def offer_rect(self, row: int) -> QRectF:
         rect = self.row_rect(row)
@@ -106,7 +106,7 @@ class Table(Canvas):
         return QSizeF(0, self.full_height - self.room.bottom())
 
     def paint(self, painter: QPainter) -> None:
-        scroll_y = self.offset.y()
+        scroll_y = self.scroll_offset.y()
         end_row = min(self.count, int((scroll_y + self.room.height()) // self.row_height))
         rows = range(int(scroll_y // self.row_height), end_row)
         if not rows:
@@ -125,11 +125,11 @@ class Table(Canvas):
             draw_text(painter, button, self.offer, "attention", Face.SMALL, CENTRE)
 
     def item_at(self, point: QPointF) -> int | None:
-        row = int((point.y() - self.header() + self.offset.y()) // self.row_height)
+        row = int((point.y() - self.header() + self.scroll_offset.y()) // self.row_height)
         is_inside = self.room.top() <= point.y() < self.room.bottom() and row < self.count
         return row if is_inside else None
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         row = self.item_at(point)
         for column, (left, width) in zip(self.columns, self.spans(), strict=True):
             if row is not None and left <= point.x() < left + width:

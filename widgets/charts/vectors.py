@@ -6,9 +6,9 @@ from typing import NamedTuple
 from PySide6.QtCore import QSize, Qt
 
 from headscope.language import tr
-from headscope.widgets.base.glossary import explained
+from headscope.widgets.base.glossary import definitions_in
 from headscope.widgets.base.scales import Array
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.base.theme import ROW, Role
 from headscope.widgets.charts.columns import Column, Texts
 from headscope.widgets.charts.strips import CAPTION, Strips, limit_of
@@ -32,7 +32,7 @@ class Vectors(Table):
         self.background = background
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        sized(self.setFixedHeight, ROW)
+        apply_scaled(self.setFixedHeight, ROW)
         self.vectors: Sequence[Vector] = ()
 
     def least_size(self) -> QSize:
@@ -43,10 +43,10 @@ class Vectors(Table):
         labels, values, inks, names = zip(*vectors, strict=True)
         captioned = captioned and any(names)
         self.row_height = ROW + CAPTION if captioned else ROW
-        sized(self.setFixedHeight, len(vectors) * self.row_height)
+        apply_scaled(self.setFixedHeight, len(vectors) * self.row_height)
         columns: list[Column] = []
         if any(labels):
-            tooltips = [explained(label) or label for label in labels]
+            tooltips = [definitions_in(label) or label for label in labels]
             columns.append(Texts(labels, inks, tooltips, width=146))
         limits = [limit_of(vector.values) for vector in vectors]
         columns.append(Strips(values, limits, names, inks, captioned, share=1))

@@ -19,12 +19,12 @@ from headscope.widgets.base.scales import (
     Scale,
     as_image,
     bin_starts,
+    downsample,
     fill_and_ink,
-    squeeze,
 )
-from headscope.widgets.base.sight import SightCodes, binned, veil
 from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.base.theme import Face, colour
+from headscope.widgets.base.visibility import SightCodes, colour_hidden_cells, downsample_visibility
 from headscope.widgets.controls.canvas import Canvas
 
 Head: TypeAlias = tuple[int, int]  # a layer, and a head's index in it
@@ -42,7 +42,7 @@ class Thumbnails:
     """The wall's content when it shows a small attention grid for every head."""
 
     weights: Array  # [layers, heads, queries, keys]
-    sight: SightCodes  # [layers, queries, keys]
+    visibility: SightCodes  # [layers, queries, keys]
     describe: Callable[[Head, int, int], str]
     depth: int  # the layers from this one on are still to come
     scale: Scale = field(default_factory=Scale)
@@ -80,14 +80,14 @@ class Wall(Canvas):
         self.badges: Mapping[Head, str] = {}
         self.lit: Head | None = None
         self.shape = (1, 1)
-        self.group = 1  # how many neighbouring heads share their keys and values
+        self.kv_group_size = 1  # how many neighbouring heads share their keys and values
         self._mosaic = QImage()
         self._mosaic_cache_key: object = None
 
     def show_content(self, content: Thumbnails | Tiles | None, group: int = 1) -> None:
         old_shape = self.shape
         self.content = content
-        self.group = group
+        self.kv_group_size = group
         if content is not None:
             array = content.weights if isinstance(content, Thumbnails) else content.values
             self.shape = array.shape[0], array.shape[1]
@@ -123,7 +123,9 @@ class Wall(Canvas):
         pitch = self.pitch
         layer, index = head
         corner = QPointF(LEFT_MARGIN + index * pitch.width(), TOP_MARGIN + layer * pitch.height())
-        return QRectF(corner - self.offset, QSizeF(pitch.width() - GAP, pitch.height() - GAP))
+        return QRectF(
+            corner - self.scroll_offset, QSizeF(pitch.width() - GAP, pitch.height() - GAP)
+        )
 
     def least_size(self) -> QSize:
         return QSize(LEFT_MARGIN + 12 * MIN_PITCH_X + 12, TOP_MARGIN + 12 * MIN_PITCH_Y + 1)
@@ -139,11 +141,15 @@ class Wall(Canvas):
         pitch = self.pitch
         size = QSizeF(LEFT_MARGIN + n_heads * pitch.width(), TOP_MARGIN + n_layers * pitch.height())
         # Two scroll bars would each make the other necessary.
-        return QSizeF(0, 0) if size.boundedTo(self.extent) == size else size - self.area.size()
+        return (
+            QSizeF(0, 0)
+            if size.boundedTo(self.extent) == size
+            else size - self.viewport_rect.size()
+        )
 
     def paint(self, painter: QPainter) -> None:
         self._paint_labels(painter)
-        painter.setClipRect(self.area.adjusted(LEFT_MARGIN - 2, TOP_MARGIN - 2, 0, 0))
+        painter.setClipRect(self.viewport_rect.adjusted(LEFT_MARGIN - 2, TOP_MARGIN - 2, 0, 0))
         if isinstance(self.content, Thumbnails):
             self._paint_thumbnails(painter, self.content)
         elif self.content:
@@ -162,7 +168,7 @@ class Wall(Canvas):
         layer, head = self._cell_at(point)
         return (layer, head) if layer is not None and head is not None else None
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         head = self.item_at(point)
         if head is None or self.content is None:
             return ""
@@ -219,7 +225,7 @@ class Wall(Canvas):
 
     def _cell_at(self, point: QPointF) -> tuple[int | None, int | None]:
         """Returns the layer and the head at a point. Each is None outside the tiles on its axis."""
-        inside = point + self.offset - QPointF(LEFT_MARGIN, TOP_MARGIN)
+        inside = point + self.scroll_offset - QPointF(LEFT_MARGIN, TOP_MARGIN)
         pitch = self.pitch
         layer = int(inside.y() // pitch.height())
         head = int(inside.x() // pitch.width())
@@ -231,7 +237,7 @@ class Wall(Canvas):
     def _reveal_head(self) -> None:
         self.reveal(
             self.tile(self.head).adjusted(0, 0, 2, 2),
-            self.area.adjusted(LEFT_MARGIN, TOP_MARGIN, 0, 0),
+            self.viewport_rect.adjusted(LEFT_MARGIN, TOP_MARGIN, 0, 0),
         )
 
     def _paint_labels(self, painter: QPainter) -> None:
@@ -251,11 +257,11 @@ class Wall(Canvas):
             )
             if rect.center().x() > LEFT_MARGIN:
                 draw_text(painter, rect, str(head), "muted", face, CENTRE)
-        if self.group <= 1:
+        if self.kv_group_size <= 1:
             return
-        for head in range(0, n_heads, self.group):
+        for head in range(0, n_heads, self.kv_group_size):
             brace = QRectF(first_tile.x() + head * pitch.width() + 2, TOP_MARGIN - 4, 0, 2)
-            brace.setWidth(self.group * pitch.width() - GAP - 4)
+            brace.setWidth(self.kv_group_size * pitch.width() - GAP - 4)
             brace.setLeft(min(max(brace.left(), LEFT_MARGIN), brace.right()))
             painter.fillRect(brace, colour("key"))
 
@@ -286,7 +292,7 @@ class Wall(Canvas):
             pixels = palette[values.astype(int)]
         first_tile = self.tile((0, 0))
         pitch = self.pitch
-        area = self.area
+        area = self.viewport_rect
         for (layer, head), value in np.ndenumerate(tiles.values):
             tile = first_tile.translated(head * pitch.width(), layer * pitch.height())
             if not tile.intersects(area):
@@ -319,7 +325,9 @@ def _render_mosaic(thumbnails: Thumbnails, pitch: QSize, tile: QSize) -> QImage:
         shades = _downsample(shades, tile)
     n_rows, n_columns = shades.shape[:2]
     pixels = scale.ramp().take(shades)
-    veil(pixels, binned(thumbnails.sight, n_rows, n_columns).transpose(1, 2, 0))
+    colour_hidden_cells(
+        pixels, downsample_visibility(thumbnails.visibility, n_rows, n_columns).transpose(1, 2, 0)
+    )
     pixels = pixels[bin_starts(n_rows, tile.height())][:, bin_starts(n_columns, tile.width())]
     mosaic = np.full((n_layers, pitch.height(), n_heads, pitch.width()), colour("card").rgb(), "u4")
     mosaic[:, : tile.height(), :, : tile.width()] = pixels.transpose(2, 0, 3, 1)
@@ -327,4 +335,4 @@ def _render_mosaic(thumbnails: Thumbnails, pitch: QSize, tile: QSize) -> QImage:
 
 
 def _downsample(cells: NDArray[Number], size: QSize) -> NDArray[Number]:
-    return squeeze(squeeze(cells, size.height(), axis=0), size.width(), axis=1)
+    return downsample(downsample(cells, size.height(), axis=0), size.width(), axis=1)

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton
 
 from headscope.language import tr, translated
 from headscope.widgets.base.layout import row
-from headscope.widgets.base.sizes import sized
-from headscope.widgets.controls.buttons import button, described, restyle
+from headscope.widgets.base.sizes import apply_scaled
+from headscope.widgets.controls.buttons import button, restyle, with_help
 from headscope.widgets.controls.labels import Label
 
 
@@ -26,9 +26,9 @@ class ProgressBar(QProgressBar):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        described(self, tr("Progress"), tr("How much is done"))
+        with_help(self, tr("Progress"), tr("How much is done"))
         self.setTextVisible(False)
-        sized(self.setFixedWidth, width)
+        apply_scaled(self.setFixedWidth, width)
 
     def show_fraction(self, fraction: float | None) -> None:
         self.setRange(0, 0 if fraction is None else 1000)
@@ -47,7 +47,7 @@ class Banner(QFrame):
         self.buttons: dict[str, QPushButton] = {}
         self._row = row(self.label, self.bar)
         self._row.setStretchFactor(self.label, 1)
-        sized(self._row.setContentsMargins, 11, 4, 5, 4)
+        apply_scaled(self._row.setContentsMargins, 11, 4, 5, 4)
         self.setLayout(self._row)
         self.hide()
 

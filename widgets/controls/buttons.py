@@ -37,7 +37,7 @@ def plain_caption(text: str) -> str:
     return isolated(translated(text)).replace("&", "&&")
 
 
-def described(widget: W, name: str, tip: str) -> W:
+def with_help(widget: W, name: str, tip: str) -> W:
     """Gives a widget its accessible name and its tooltip, and returns it."""
     widget.setAccessibleName(translated(name))
     widget.setAccessibleDescription(translated(tip))
@@ -54,13 +54,13 @@ def restyle(widget: QWidget, name: str, value: object) -> None:
 
 
 def button(caption: str, tip: str, on_click: Callable[[], object], name: str = "") -> QPushButton:
-    widget = described(QPushButton(plain_caption(caption)), name or caption, tip)
+    widget = with_help(QPushButton(plain_caption(caption)), name or caption, tip)
     widget.clicked.connect(lambda: on_click())
     return widget
 
 
 def toggle(caption: str, tip: str, on_toggle: Callable[[bool], object]) -> QPushButton:
-    widget = described(QPushButton(translated(caption)), caption, tip)
+    widget = with_help(QPushButton(translated(caption)), caption, tip)
     widget.setCheckable(True)
     widget.clicked.connect(lambda: on_toggle(widget.isChecked()))
     return widget
@@ -68,7 +68,7 @@ def toggle(caption: str, tip: str, on_toggle: Callable[[bool], object]) -> QPush
 
 def slider(name: str, tip: str, on_move: Callable[[int], object]) -> QSlider:
     """Returns a slider that reports only the user's moves, so it can be set freely."""
-    widget = described(QSlider(Qt.Orientation.Horizontal), name, tip)
+    widget = with_help(QSlider(Qt.Orientation.Horizontal), name, tip)
     widget.actionTriggered.connect(lambda: on_move(widget.sliderPosition()))
     return widget
 
@@ -101,7 +101,7 @@ class Segments(QWidget):
         group = QButtonGroup(self)
         self.buttons: dict[object, QPushButton] = {}
         for value, caption, tip in options:
-            segment = described(QPushButton(translated(caption)), caption, tip)
+            segment = with_help(QPushButton(translated(caption)), caption, tip)
             segment.setCheckable(True)
             segment.setAutoExclusive(True)  # so that the arrow keys move among them
             segment.setProperty("tight", tight)
@@ -130,7 +130,7 @@ class MenuButton(QPushButton):
 
     def __init__(self, name: str, tip: str) -> None:
         super().__init__()
-        described(self, name, tip)
+        with_help(self, name, tip)
         self.setMenu(QMenu(self))
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # or a click would leave it outlined
         self.menu().aboutToHide.connect(self._clear_hover)

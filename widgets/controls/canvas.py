@@ -15,9 +15,9 @@ from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QScroll
 
 from headscope.language import translated
 from headscope.widgets.base.paint import outline
-from headscope.widgets.base.sizes import px, scale, sized, unscaled
+from headscope.widgets.base.sizes import apply_scaled, px, scale, unscaled
 from headscope.widgets.base.theme import ROW, Face, Role, colour, font
-from headscope.widgets.controls.buttons import described, plain_tip
+from headscope.widgets.controls.buttons import plain_tip, with_help
 
 
 class Canvas(QAbstractScrollArea):
@@ -27,7 +27,7 @@ class Canvas(QAbstractScrollArea):
 
     def __init__(self, name: str, tip: str) -> None:
         super().__init__()
-        described(self, name, tip)
+        with_help(self, name, tip)
         self.hint = ""  # shown while there is nothing to paint
         self.background: Role = "card"
         self._hovered_item: object = None
@@ -36,7 +36,7 @@ class Canvas(QAbstractScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.viewport().setMouseTracking(True)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        sized(self.rescaled)
+        apply_scaled(self.rescaled)
 
     # Methods for a subclass to override. Points and sizes are the viewport's, as at 100%.
 
@@ -69,14 +69,14 @@ class Canvas(QAbstractScrollArea):
     def item_at(self, point: QPointF) -> object:
         return None
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         """Returns the tooltip for a point: the exact number there, and what it is."""
         return ""
 
     # Helpers that every subclass inherits.
 
     @property
-    def area(self) -> QRectF:
+    def viewport_rect(self) -> QRectF:
         """The whole viewport, as at 100%."""
         return QRectF(QPointF(), QSizeF(self.viewport().size()) / scale())
 
@@ -86,7 +86,7 @@ class Canvas(QAbstractScrollArea):
         return QSize(int(self.width() / scale()), int(self.height() / scale()))
 
     @property
-    def offset(self) -> QPointF:
+    def scroll_offset(self) -> QPointF:
         """How far the content is scrolled, in pixels."""
         y = self.verticalScrollBar().value() * self.row_step()
         return QPointF(self.horizontalScrollBar().value(), y)
@@ -94,7 +94,7 @@ class Canvas(QAbstractScrollArea):
     @property
     def room(self) -> QRectF:
         """The part of the viewport that scrolls, cut to whole rows."""
-        rect = self.area.adjusted(0, self.header(), 0, 0)
+        rect = self.viewport_rect.adjusted(0, self.header(), 0, 0)
         rect.setHeight(max(1, rect.height() // self.row_step()) * self.row_step())
         return rect
 
@@ -102,7 +102,7 @@ class Canvas(QAbstractScrollArea):
         """Fits the scroll bars to the content, and repaints."""
         overflow = QSizeF(0, 0) if self.is_empty() else self.overflow()
         for bar, excess, page, step in (
-            (self.horizontalScrollBar(), overflow.width(), self.area.width(), 1),
+            (self.horizontalScrollBar(), overflow.width(), self.viewport_rect.width(), 1),
             (self.verticalScrollBar(), overflow.height(), self.room.height(), self.row_step()),
         ):
             bar.setRange(0, max(0, math.ceil((excess - 0.01) / step)))
@@ -138,13 +138,15 @@ class Canvas(QAbstractScrollArea):
                 painter.setPen(colour("muted"))
                 painter.setFont(font(Face.BODY))
                 flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
-                painter.drawText(self.area, flags, translated(self.hint))
+                painter.drawText(self.viewport_rect, flags, translated(self.hint))
             else:
                 painter.save()
                 self.paint(painter)
                 painter.restore()
             if self._has_keyboard_focus:
-                outline(painter, self.area.adjusted(0.5, 0.5, -0.5, -0.5), "muted", dashed=True)
+                outline(
+                    painter, self.viewport_rect.adjusted(0.5, 0.5, -0.5, -0.5), "muted", dashed=True
+                )
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.refresh()
@@ -167,7 +169,7 @@ class Canvas(QAbstractScrollArea):
         if event.type() == QEvent.Type.Leave:
             self._set_hovered(None)
         elif isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            text = "" if self.is_empty() else self.describe(unscaled(QPointF(event.pos())))
+            text = "" if self.is_empty() else self.tooltip_at(unscaled(QPointF(event.pos())))
             QToolTip.showText(event.globalPos(), plain_tip(text) or self.toolTip(), self)
             return True
         return super().viewportEvent(event)

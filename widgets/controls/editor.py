@@ -17,9 +17,9 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
 from headscope.language import tr
-from headscope.widgets.base.sizes import px, sized
+from headscope.widgets.base.sizes import apply_scaled, px
 from headscope.widgets.base.theme import Role, colour
-from headscope.widgets.controls.buttons import described
+from headscope.widgets.controls.buttons import with_help
 
 MAX_LINES = 3
 LONG_WORD = re.compile(r"(?<![^ \n])[^ \n]{2000}")
@@ -29,7 +29,7 @@ Highlight: TypeAlias = tuple[tuple[int, int], Role]
 """The start and stop of a range of characters, and the colour behind them."""
 
 
-def units(text: str) -> int:
+def utf16_length(text: str) -> int:
     """Returns a text's length as Qt counts it, in UTF-16 code units."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
@@ -47,11 +47,11 @@ class Editor(QPlainTextEdit):
 
     def __init__(self, name: str, max_bytes: int) -> None:
         super().__init__()
-        described(self, name, tr("Type or paste any text. Every view follows each keystroke."))
+        with_help(self, name, tr("Type or paste any text. Every view follows each keystroke."))
         self.setPlaceholderText(tr("Type a sentence"))
         self.setTabChangesFocus(True)
         self.setUndoRedoEnabled(False)  # the window has one history for text and masks
-        sized(self.document().setDocumentMargin, 4)
+        apply_scaled(self.document().setDocumentMargin, 4)
         self._max_bytes = max_bytes
         self.content = ""  # as last set or typed
         self._highlights: Sequence[Highlight] = ()
@@ -171,7 +171,9 @@ class Editor(QPlainTextEdit):
 
     def _cursor_at(self, index: int) -> QTextCursor:
         cursor = QTextCursor(self.document())
-        cursor.setPosition(min(units(self.content[:index]), self.document().characterCount() - 1))
+        cursor.setPosition(
+            min(utf16_length(self.content[:index]), self.document().characterCount() - 1)
+        )
         return cursor
 
     def _fit_height(self) -> None:

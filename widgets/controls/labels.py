@@ -12,7 +12,7 @@ from PySide6.QtWidgets import (
 
 from headscope.language import translated
 from headscope.widgets.base.bidi import isolated
-from headscope.widgets.base.glossary import explained
+from headscope.widgets.base.glossary import definitions_in
 from headscope.widgets.controls.buttons import plain_tip
 
 Look: TypeAlias = Literal[
@@ -21,7 +21,7 @@ Look: TypeAlias = Literal[
 ]  # fmt: skip
 
 
-class Plain(QLabel):
+class PlainLabel(QLabel):
     """A plain-text label at its natural size. Its tooltip explains any glossary terms in it."""
 
     def __init__(self, text: str = "", look: Look = "plain") -> None:
@@ -44,10 +44,10 @@ class Plain(QLabel):
         return super().event(event)
 
     def help(self) -> str:
-        return explained(self.text())
+        return definitions_in(self.text())
 
 
-class Label(Plain):
+class Label(PlainLabel):
     """A label that wraps. It can reserve some lines, so its neighbours stay put as it changes.
 
     It sets its own height, because splitters ignore a height that depends on the width.
@@ -84,7 +84,7 @@ class Label(Plain):
         self.setFixedHeight(max(text_height, self._reserved_lines * metrics.lineSpacing()) + 1)
 
 
-class Line(Plain):
+class ElidedLabel(PlainLabel):
     """A one-line label that takes the width it is given, and elides its text to fit.
 
     Changing it never moves its neighbours, so it is cheap to change at every keystroke.
@@ -109,12 +109,12 @@ class Line(Plain):
             self.update()
 
     def help(self) -> str:
-        full_text = "" if self.shown() == self._text else self._text
+        full_text = "" if self.elided_text() == self._text else self._text
         return f"{full_text}\n{super().help()}".strip()
 
-    def shown(self) -> str:
+    def elided_text(self) -> str:
         return self.fontMetrics().elidedText(self._text, Qt.TextElideMode.ElideRight, self.width())
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.drawText(self.rect(), self.alignment(), isolated(self.shown()))
+            painter.drawText(self.rect(), self.alignment(), isolated(self.elided_text()))

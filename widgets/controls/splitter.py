@@ -4,7 +4,7 @@ from PySide6.QtCore import QByteArray, QEvent, QSize, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.base.theme import GAP
 
 MAX_FIRST_SHARE = 0.55  # of the splitter, which `enlarge_first` does not grow the first part beyond
@@ -15,7 +15,7 @@ class Splitter(QSplitter):
 
     def __init__(self, orientation: Qt.Orientation, *parts: QWidget) -> None:
         super().__init__(orientation, childrenCollapsible=False)
-        sized(self.setHandleWidth, GAP)
+        apply_scaled(self.setHandleWidth, GAP)
         self._user_state: QByteArray | None = None  # the user's sizes, while others are in force
         self._is_folded = False
         self._extra_size = 0

@@ -5,7 +5,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QLineEdit
 
 from headscope.widgets.base.theme import colour
-from headscope.widgets.controls.buttons import described
+from headscope.widgets.controls.buttons import with_help
 
 EXTRA_WORD_SPACING = 4  # pixels, to make room for the dot
 
@@ -15,7 +15,7 @@ class TokenField(QLineEdit):
 
     def __init__(self, name: str, tip: str) -> None:
         super().__init__()
-        described(self, name, tip)
+        with_help(self, name, tip)
         font = self.font()
         font.setWordSpacing(EXTRA_WORD_SPACING)
         self.setFont(font)

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QAbstractItemView, QListView, QListWidget
 
 from headscope.language import tr
 from headscope.widgets.base.bidi import isolated
-from headscope.widgets.base.sizes import sized
-from headscope.widgets.controls.buttons import described
+from headscope.widgets.base.sizes import apply_scaled
+from headscope.widgets.controls.buttons import with_help
 
 LINE_HEIGHT = 27
 
@@ -20,7 +20,7 @@ class TokenPicker(QListWidget):
 
     def __init__(self, name: str, lines: int) -> None:
         super().__init__()
-        described(
+        with_help(
             self, name, tr("Click tokens, or drag over them. Arrows move, and Space chooses.")
         )
         self.setFlow(QListView.Flow.LeftToRight)
@@ -28,7 +28,7 @@ class TokenPicker(QListWidget):
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
         self.setSpacing(1)
-        sized(self.setFixedHeight, lines * LINE_HEIGHT + 4)
+        apply_scaled(self.setFixedHeight, lines * LINE_HEIGHT + 4)
         self._labels: Sequence[str] = ()
         self.itemSelectionChanged.connect(self.picked)
 

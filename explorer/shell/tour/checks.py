@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.document.example import JORDAN
-from headscope.explorer.panels.words import bare
+from headscope.explorer.panels.words import bare_label
 from headscope.models.masks import Mode
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def _lowercase_words(frame: Frame) -> list[str]:
 
 
 def is_at_cat(frame: Frame, focus: Focus) -> bool:
-    return bare(frame.tokens.labels[focus.position]) == "cat"
+    return bare_label(frame.tokens.labels[focus.position]) == "cat"
 
 
 def has_big_cat(frame: Frame, focus: Focus) -> bool:
@@ -48,7 +48,7 @@ def ends_with_a_mat(frame: Frame, _: Focus) -> bool:
 def has_solved_task(frame: Frame, focus: Focus) -> bool:
     from headscope.explorer.views.hand.compute import HandResult  # it needs torch
 
-    task_result = focus.view.tried if isinstance(focus.view, HandResult) else None
+    task_result = focus.view.task_result if isinstance(focus.view, HandResult) else None
     return bool(task_result and task_result.others and not task_result.misses)
 
 
@@ -57,14 +57,14 @@ def is_at_first_step(frame: Frame, _: Focus) -> bool:
 
 
 def has_replaced_all_heads(frame: Frame, _: Focus) -> bool:
-    return frame.state.rule_heads == len(frame.safest) > 0 and frame.perplexity is not None
+    return frame.state.rule_heads == len(frame.rule_order) > 0 and frame.perplexity is not None
 
 
 def rules_outcome(frame: Frame, _: Focus) -> int:
     """Compares the perplexity under the rules with that of the unmasked model and of means."""
     perplexity = frame.perplexity
     assert perplexity
-    if NEARLY_ALL * perplexity.masked <= perplexity.untouched:
+    if NEARLY_ALL * perplexity.masked <= perplexity.unmasked:
         return 0  # As before
     if perplexity.masked < NEARLY_ALL * perplexity.means:
         return 1  # In between
@@ -89,7 +89,7 @@ def ablation_outcome(frame: Frame, focus: Focus) -> int:
 
 
 def has_muted_name_link(frame: Frame, _: Focus) -> bool:
-    labels = [bare(label) for label in frame.a.labels]
+    labels = [bare_label(label) for label in frame.a.labels]
     return any(
         (labels[query], labels[key], mode) == ("Jordan", "Michael", Mode.MEAN)
         for (query, key), mode in frame.masks.links_of(NAME_JOINING_HEAD).items()
@@ -97,13 +97,17 @@ def has_muted_name_link(frame: Frame, _: Focus) -> bool:
 
 
 def is_at_previous_token_head(frame: Frame, _: Focus) -> bool:
-    verdict = frame.timeline.verdict if frame.timeline else None
-    return bool(verdict and verdict.previous and verdict.previous.head == frame.state.head)
+    verdict = frame.timeline.task_heads if frame.timeline else None
+    return bool(
+        verdict
+        and verdict.previous_token_head
+        and verdict.previous_token_head.head == frame.state.head
+    )
 
 
 def has_trained_one_layer(frame: Frame, _: Focus) -> bool:
     timeline = frame.timeline
-    recipe = timeline.recipe if timeline and timeline.verdict else None
+    recipe = timeline.recipe if timeline and timeline.task_heads else None
     return bool(recipe and recipe.task == "copy" and recipe.layers == 1)
 
 

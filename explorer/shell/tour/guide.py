@@ -20,13 +20,13 @@ from headscope.explorer.shell.tour.stops import (
     Part,
     Stop,
 )
-from headscope.language import tr, translated, with_commas
+from headscope.language import join_with_commas, tr, translated
 from headscope.models.loading.catalog import needs_download
-from headscope.widgets.base.layout import boxed, column, row
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.layout import column, row, widget_with
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.controls.buttons import MenuButton, add_action, button
 from headscope.widgets.controls.halo import Halo
-from headscope.widgets.controls.labels import Label, Line
+from headscope.widgets.controls.labels import ElidedLabel, Label
 
 
 class Tour(QFrame):
@@ -43,7 +43,7 @@ class Tour(QFrame):
         self.halo = Halo(window)
         self.chapter_menu = MenuButton(tr("Chapter"), tr("Go to a chapter of the tour"))
         self.add_chapter_actions(self.chapter_menu.menu())
-        self.heading = Line(look="title")
+        self.heading = ElidedLabel(look="title")
         self.words = Label(lines=2)
         self.action = Label(look="action")
         self.guess_index: int | None = None  # the option that the user chose, if any
@@ -65,20 +65,20 @@ class Tour(QFrame):
         self.next = button(
             tr("Finish"), tr("The next step"), lambda: self.go(self.number + 1), tr("Next")
         )
-        sized(self.next.setMinimumWidth, 72)  # so that Back stays put when it says Finish
+        apply_scaled(self.next.setMinimumWidth, 72)  # so that Back stays put when it says Finish
         self.leave = button(
             tr("Leave"), tr("End the tour, and get your own work back"), self._document.take_back
         )
-        sized(self.leave.setMinimumWidth, 96)
-        heading_box = boxed(column(self.chapter_menu, self.heading, None, spacing=3))
-        sized(heading_box.setFixedWidth, 212)
+        apply_scaled(self.leave.setMinimumWidth, 96)
+        heading_box = widget_with(column(self.chapter_menu, self.heading, None, spacing=3))
+        apply_scaled(heading_box.setFixedWidth, 212)
         prompt_row = row(self.action, *self.options)
         prompt_row.setStretchFactor(self.action, 1)
         text_column = column(self.words, prompt_row, spacing=1)
         buttons = column(row(self.fetch, self.back, self.next, self.leave), None)
         layout = row(heading_box, text_column, buttons, spacing=10)
         layout.setStretchFactor(text_column, 1)
-        sized(layout.setContentsMargins, 6, 5, 6, 4)
+        apply_scaled(layout.setContentsMargins, 6, 5, 6, 4)
         self.setLayout(layout)
         self.hide()
         self._store.framed.connect(self._narrate)
@@ -99,7 +99,7 @@ class Tour(QFrame):
     def add_chapter_actions(self, menu: QMenu) -> None:
         for chapter_number, (title, stops) in enumerate(CHAPTERS.items(), 1):
             caption = f"{chapter_number}. {translated(title)}"
-            tip = with_commas(stop.title for stop in stops)
+            tip = join_with_commas(stop.title for stop in stops)
             add_action(menu, caption, tip, partial(self.go, STOPS.index(stops[0])))
 
     def go(self, index: int) -> None:
@@ -144,9 +144,9 @@ class Tour(QFrame):
             return
         stop = STOPS[self.number]
         frame = self._store.frame
-        opened = self._store.opened
+        model_info = self._store.model_info
         needed_model = self._store.state.model if stop.changes_model else stop.state.model
-        is_model_open = opened is not None and opened.choice == needed_model
+        is_model_open = model_info is not None and model_info.choice == needed_model
         is_gpt2_missing = (
             not is_model_open
             and needed_model == ModelChoice()

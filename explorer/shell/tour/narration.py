@@ -8,7 +8,7 @@ from headscope.explorer.compute.results import ResolvedQuestion
 from headscope.explorer.document.example import JORDAN
 from headscope.explorer.panels.words import head_words, percent, quoted
 from headscope.explorer.shell.tour import checks
-from headscope.language import Message, sentences, tr
+from headscope.language import Message, join_sentences, tr
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -32,7 +32,7 @@ def _describe_strongest_link(frame: Frame, focus: Focus) -> str:
 
 def _describe_accuracy(frame: Frame) -> str:
     timeline = frame.timeline
-    if not (timeline and timeline.verdict):
+    if not (timeline and timeline.task_heads):
         return STILL_TRAINING
     accuracy = timeline.accuracy[timeline.steps.index(timeline.step)]
     return tr("At step {step} it gets {right:.0%} right.", step=timeline.step, right=accuracy)
@@ -62,7 +62,7 @@ def query_and_key(frame: Frame, focus: Focus) -> str:
 
 
 def values(frame: Frame, focus: Focus) -> str:
-    config = frame.opened.config
+    config = frame.model_info.config
     return tr(
         "In this toy model a key has only {key_width} numbers, because it is only for matching. "
         "The content travels in the values, which have {value_width}. The weights mix them.",
@@ -100,7 +100,7 @@ def rules(frame: Frame, focus: Focus) -> str:
         )
     unmasked_text = tr(
         "The model is about as unsure as if it chose among {untouched:.0f} words.",
-        untouched=perplexity.untouched,
+        untouched=perplexity.unmasked,
     )
     if frame.state.masks:
         rules_text = tr(
@@ -117,30 +117,30 @@ def rules(frame: Frame, focus: Focus) -> str:
     means_text = tr(
         "With those heads switched off (their means), it is {means:.0f}.", means=perplexity.means
     )
-    return sentences(unmasked_text, rules_text, means_text)
+    return join_sentences(unmasked_text, rules_text, means_text)
 
 
 def ablation(frame: Frame, focus: Focus) -> str:
     predictions = focus.predictions
     if not predictions:
         return WRONG_VIEW
-    top_index = int(predictions.beside.argmax())
+    top_index = int(predictions.baseline_probs.argmax())
     token = quoted(predictions.labels[top_index])
-    unmasked_prob = percent(predictions.beside[top_index])
+    unmasked_prob = percent(predictions.baseline_probs[top_index])
     if frame.masks:
         text = tr(
             "The model gives {word} {before}, and with your change {now}.",
             word=token,
             before=unmasked_prob,
-            now=percent(predictions.shown[top_index]),
+            now=percent(predictions.probs[top_index]),
         )
     else:
         text = tr("The model gives {word} {before}.", word=token, before=unmasked_prob)
     if checks.has_ablated_head(frame, focus):
-        return sentences(
+        return join_sentences(
             text, tr("Most heads hardly matter to that. The next step shows what this one does.")
         )
-    return sentences(
+    return join_sentences(
         text,
         tr(
             "Many heads share that work. The chosen one is {head}.",
@@ -154,7 +154,7 @@ def link(frame: Frame, focus: Focus) -> str:
     if not isinstance(question, ResolvedQuestion):
         return WRONG_VIEW
     target = quoted(question.target_label)
-    prob = percent(question.chance)
+    prob = percent(question.target_prob)
     if checks.has_muted_name_link(frame, focus) and frame.state.text == JORDAN:
         return tr(
             "With your change, {answer} has {chance}. One dumb head joins the name, and later "
@@ -171,13 +171,13 @@ def link(frame: Frame, focus: Focus) -> str:
 
 
 def two_layers(frame: Frame, focus: Focus) -> str:
-    verdict = frame.timeline.verdict if frame.timeline else None
-    if verdict and verdict.previous and checks.is_at_previous_token_head(frame, focus):
+    verdict = frame.timeline.task_heads if frame.timeline else None
+    if verdict and verdict.previous_token_head and checks.is_at_previous_token_head(frame, focus):
         return tr(
             "This head writes into each word which word came before it. The next layer can then "
             "ask “what came after me last time?”. Without it, the trained model gets "
             "{without:.0%} right.",
-            without=verdict.previous.without,
+            without=verdict.previous_token_head.without,
         )
     return tr(
         "This tiny model has two layers, and learns to go on with a phrase that it has seen "
@@ -193,12 +193,12 @@ def one_layer(frame: Frame, focus: Focus) -> str:
             "word before. You have now seen the whole idea.",
             accuracy=_describe_accuracy(frame),
         )
-    n_layers = frame.opened.config.n_layers
+    n_layers = frame.model_info.config.n_layers
     if n_layers > 1:
         layers_text = tr("This model has {count} layers.", count=n_layers)
     else:
         layers_text = tr("This model has 1 layer.")
-    return sentences(layers_text, _describe_accuracy(frame))
+    return join_sentences(layers_text, _describe_accuracy(frame))
 
 
 def writers(frame: Frame, focus: Focus) -> str:

@@ -9,7 +9,7 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.views.answer.choices import MAX_LINKS, AnswerChoices
 from headscope.language import Message
 from headscope.models.analysis.attribution import explanation
-from headscope.models.analysis.attribution.explanation import Checks, Explanation
+from headscope.models.analysis.attribution.explanation import Explanation, LinkAblations
 from headscope.models.analysis.attribution.links import check_explainable
 from headscope.models.analysis.one_head.link_words import LinkMeaning, link_meaning
 from headscope.models.analysis.one_head.swaps import Swap
@@ -23,9 +23,9 @@ SEARCH_ROUNDS = 4  # how many rounds the search takes to find MAX_LINKS links
 class AnswerResult(NamedTuple):
     """The links and the runs that check them. Either may still be incomplete."""
 
-    asked: ResolvedQuestion
+    question: ResolvedQuestion
     explanation: Explanation | None
-    checks: Checks | None
+    checks: LinkAblations | None
     is_checked: bool
     chosen_link: Link | None  # the link of the chosen head and tokens, if the search found it
     meaning: LinkMeaning | None  # what the chosen link looks for and writes
@@ -51,31 +51,38 @@ def compute(inputs: Inputs) -> AnswerResult | NoResult:
     metric = inputs.metric(question)
     against = inputs.state.of(AnswerChoices).against
     seconds = SEARCH_ROUNDS * explanation.round_seconds(trace, metric)
-    needs = [inputs.measures.means]
+    needs = [inputs.reference_jobs.means]
     search = inputs.job(
-        explanation.explain, trace, metric, MAX_LINKS, against, needs=needs, seconds=seconds
+        explanation.explain_answer, trace, metric, MAX_LINKS, against, needs=needs, seconds=seconds
     )
     if search.result is None:
         return AnswerResult(
-            question, search.so_far, checks=None, is_checked=False, chosen_link=None, meaning=None
+            question,
+            search.partial_result,
+            checks=None,
+            is_checked=False,
+            chosen_link=None,
+            meaning=None,
         )
     links = search.result.links
     seconds = explanation.check_seconds(trace, metric, len(links))
-    check_job = inputs.job(explanation.check, trace, metric, links, seconds=seconds)
+    check_job = inputs.job(explanation.ablate_links, trace, metric, links, seconds=seconds)
     chosen_link = None
     if not inputs.state.shows_b:
         selection = (*inputs.state.head, inputs.position, inputs.second)
         chosen_link = next((link for link in links if link == selection), None)
     meaning = _probe_link(inputs, chosen_link) if chosen_link else None
     is_checked = check_job.result is not None
-    return AnswerResult(question, search.result, check_job.so_far, is_checked, chosen_link, meaning)
+    return AnswerResult(
+        question, search.result, check_job.partial_result, is_checked, chosen_link, meaning
+    )
 
 
 def _probe_link(inputs: Inputs, link: Link) -> LinkMeaning | None:
     """Returns what a link does with other words as its key, or None until that is measured."""
     trace = inputs.a.trace
     layer, head, query, key = link
-    words = inputs.lasting.cached(word_list, trace.model)
+    words = inputs.cache.cached(word_list, trace.model)
     seconds = Swap(trace, (layer, head), key, query).seconds(len(words.ids))
     return inputs.job(link_meaning, trace, link, seconds=seconds, task=Task.LINK_WORDS).result
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Statement, duration
-from headscope.explorer.panels.link_words import effect_sentence, examples, in_words
-from headscope.explorer.panels.question import chance_sentence
+from headscope.explorer.panels.finding import Statement, format_duration
+from headscope.explorer.panels.link_words import effect_sentence, examples, preference_sentence
+from headscope.explorer.panels.question import probability_sentence
 from headscope.explorer.panels.words import (
     as_words,
-    bare,
+    bare_label,
     fine_percent,
     head_words,
     percent,
@@ -24,7 +24,7 @@ from headscope.explorer.panels.words import (
     quoted_at,
 )
 from headscope.explorer.views.answer.choices import AnswerChoices
-from headscope.language import Message, listed, sentences, tr, translated
+from headscope.language import Message, join_sentences, join_with_and, tr, translated
 from headscope.models.heads import Link, head_name
 from headscope.widgets.base.paint import RIGHT, text_width
 from headscope.widgets.base.scales import whole_percent
@@ -36,7 +36,7 @@ from headscope.widgets.charts.curves_figure import Curve, CurvesData, Plot
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.views.answer.compute import AnswerResult
-    from headscope.models.analysis.attribution.explanation import Checks
+    from headscope.models.analysis.attribution.explanation import LinkAblations
 
 DEFAULT_LINK_COUNT = 6  # more are drawn if it takes more to reach EFFECT_SHARE
 EFFECT_SHARE = 0.9  # of the largest change in probability that any number of the links makes
@@ -78,9 +78,9 @@ def link_text(frame: Frame, link: Link) -> str:
 def statement(frame: Frame, result: AnswerResult) -> Statement:
     count = len(drawn_links(frame, result))
     checks = result.checks
-    prob_text = chance_sentence(frame, result.asked)
+    prob_text = probability_sentence(frame, result.question)
     if result.explanation and result.is_checked and not count:
-        target = quoted(result.asked.target_label)
+        target = quoted(result.question.target_label)
         if is_against(frame):
             return Statement(
                 tr("No link seems to work against {answer}.", answer=target), prob_text
@@ -97,9 +97,9 @@ def statement(frame: Frame, result: AnswerResult) -> Statement:
             else tr("Press Start to find the links.")
         )
         time_text = tr(
-            "That takes about {duration}.", duration=duration(frame.plan.seconds[Task.VIEW])
+            "That takes about {duration}.", duration=format_duration(frame.plan.seconds[Task.VIEW])
         )
-        return Statement(prompt, sentences(prob_text, time_text))
+        return Statement(prompt, join_sentences(prob_text, time_text))
     if Task.MEANS in frame.plan.left:
         return Statement(
             tr("Measuring each head's mean first. That is done once for a model."), prob_text
@@ -109,10 +109,10 @@ def statement(frame: Frame, result: AnswerResult) -> Statement:
     )
 
 
-def _headline(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> str:
+def _headline(frame: Frame, result: AnswerResult, checks: LinkAblations, count: int) -> str:
     """Returns what the runs show, or "" if more of them are needed to tell."""
     assert result.explanation
-    target = quoted(result.asked.target_label)
+    target = quoted(result.question.target_label)
     baseline = checks.together[0]
     links = result.explanation.links
     if is_against(frame):
@@ -171,15 +171,15 @@ def _headline(frame: Frame, result: AnswerResult, checks: Checks, count: int) ->
     )
 
 
-def _detail(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> str:
+def _detail(frame: Frame, result: AnswerResult, checks: LinkAblations, count: int) -> str:
     """Returns the measured probabilities behind the headline, and those of the control."""
     assert result.explanation
     baseline = fine_percent(checks.together[0])
     all_muted = fine_percent(checks.together[count])
-    question = result.asked
+    question = result.question
     lowest_prob = float(checks.alone[:count].min())
     total = result.explanation.choices
-    control = fine_percent(checks.brightest[count])
+    control = fine_percent(checks.highest_attention[count])
     if count == 1:
         parts = [
             tr(
@@ -219,7 +219,7 @@ def _detail(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> s
             ),
         ]
     if question.rival:
-        answers = listed(quoted_apart(question.target_label, question.rival_label))
+        answers = join_with_and(quoted_apart(question.target_label, question.rival_label))
         parts.append(
             tr("These chances count only these: {both}.", both=answers)
             if question.has_set
@@ -229,7 +229,7 @@ def _detail(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> s
         parts.append(tr("This is model A.") if frame.other else tr("This is text A."))
     if frame.masks:
         parts.append(tr("Your own masks are in place."))
-    return sentences(*parts)
+    return join_sentences(*parts)
 
 
 def _muted_alone_text(result: AnswerResult, index: int) -> str:
@@ -250,7 +250,7 @@ def _head_and_weight_text(result: AnswerResult, index: int) -> str:
 def arrows_data(frame: Frame, result: AnswerResult) -> ArrowsData:
     links = drawn_links(frame, result)
     checks = result.checks
-    question = result.asked
+    question = result.question
 
     def strength(index: int) -> float | None:
         if not checks or np.isnan(checks.alone[index]):
@@ -269,16 +269,16 @@ def arrows_data(frame: Frame, result: AnswerResult) -> ArrowsData:
             alone=effect,
         )
 
-    answer_label = f"{bare(question.target_label)}  {fine_percent(question.chance)}"
+    answer_label = f"{bare_label(question.target_label)}  {fine_percent(question.target_prob)}"
     if question.rival:
         answer_label = tr(
             "{answer}, not {rival}",
-            answer=bare(question.target_label),
-            rival=bare(question.rival_label),
+            answer=bare_label(question.target_label),
+            rival=bare_label(question.rival_label),
         )
     return ArrowsData(
         labels=as_words(frame.a)[: question.position + 1],
-        layers=frame.opened.config.n_layers,
+        layers=frame.model_info.config.n_layers,
         arrows=[
             Arrow(layer, query, key, head_name((layer, head)), strength(index))
             for index, (layer, head, query, key) in enumerate(links)
@@ -311,8 +311,8 @@ def curves_data(frame: Frame, result: AnswerResult) -> CurvesData | None:
     main_curve = Curve(
         tr("these links"), checks.together, "negative" if is_against(frame) else "attention"
     )
-    control_curve = Curve(tr("the brightest links"), checks.brightest, "muted", dashed=True)
-    y_max = max(float(np.nanmax([checks.together, checks.brightest])), 1e-6)
+    control_curve = Curve(tr("the brightest links"), checks.highest_attention, "muted", dashed=True)
+    y_max = max(float(np.nanmax([checks.together, checks.highest_attention])), 1e-6)
     count = len(drawn_links(frame, result))
     step_labels = [str(n_muted) for n_muted in range(len(checks.together))]
 
@@ -323,7 +323,7 @@ def curves_data(frame: Frame, result: AnswerResult) -> CurvesData | None:
             "{number} of these muted: {ours}\nthe {number} brightest muted: {theirs}",
             number=n_muted,
             ours=fine_percent(checks.together[n_muted]),
-            theirs=fine_percent(checks.brightest[n_muted]),
+            theirs=fine_percent(checks.highest_attention[n_muted]),
         )
 
     plot = Plot(
@@ -349,7 +349,7 @@ def chosen_link_description(frame: Frame, result: AnswerResult) -> str:
         return tr(
             "{start} Trying words on it takes about {duration}: press Resume, below.",
             start=intro,
-            duration=duration(seconds),
+            duration=format_duration(seconds),
         )
     if meaning.value_is_empty:
         value = tr("a nearly empty value")
@@ -360,7 +360,7 @@ def chosen_link_description(frame: Frame, result: AnswerResult) -> str:
     else:
         value = tr("a value unlike any that we tried")
     query_label = quoted_at(frame.a, query)
-    if layer < frame.opened.config.n_layers - 1:
+    if layer < frame.model_info.config.n_layers - 1:
         output_text = tr(
             "Into {word} it writes {value}, for later layers to read.",
             word=query_label,
@@ -368,9 +368,9 @@ def chosen_link_description(frame: Frame, result: AnswerResult) -> str:
         )
     else:
         output_text = tr("Into {word} it writes {value}.", word=query_label, value=value)
-    if query == result.asked.position:
+    if query == result.question.position:
         template = Message("What it writes changes the next token's chance: {changes}.")
         output_text = effect_sentence(template, meaning.writes) or output_text
-    kinds = translated(in_words(frame, meaning.looks_for, key))
+    kinds = translated(preference_sentence(frame, meaning.looks_for, key))
     kinds = kinds[0].lower() + kinds[1:]
-    return sentences(intro, tr("It looks for: {kinds}.", kinds=kinds), output_text)
+    return join_sentences(intro, tr("It looks for: {kinds}.", kinds=kinds), output_text)

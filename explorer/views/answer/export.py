@@ -25,7 +25,7 @@ def script(frame: Frame, result: AnswerResult) -> list[str]:
     if content.is_against(frame):
         links_line = f"links = {list(links)}  # the window found these against it"
     return [
-        *question_lines(result.asked),
+        *question_lines(result.question),
         links_line,
         "for layer, number, query, key in links:",
         '    print(f"head {layer}.{number}:", trace.labels[query], "looks at", trace.labels[key])',
@@ -65,10 +65,10 @@ def table(frame: Frame, result: AnswerResult) -> Rows:
         "chance, as many of the brightest muted",
     ]
     rows: Rows = [["link", "layer", "head", "query", "key", "weight", *prob_titles]]
-    rows.append([0, *[""] * 6, checks.together[0], checks.brightest[0]])
+    rows.append([0, *[""] * 6, checks.together[0], checks.highest_attention[0]])
     for index, (layer, head, query, key) in enumerate(result.explanation.links):
         n_muted = index + 1
         weight = result.explanation.weights[index]
-        probs = checks.alone[index], checks.together[n_muted], checks.brightest[n_muted]
+        probs = checks.alone[index], checks.together[n_muted], checks.highest_attention[n_muted]
         rows.append([n_muted, layer, head, names[query], names[key], weight, *probs])
     return rows

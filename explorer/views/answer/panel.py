@@ -17,13 +17,13 @@ from headscope.explorer.views.answer import content
 from headscope.explorer.views.answer.choices import MAX_LINKS, ONE_LINK, AnswerChoices
 from headscope.language import Message, tr
 from headscope.models.heads import Link
-from headscope.widgets.base.layout import boxed, column, row, rule
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.layout import column, row, separator_line, widget_with
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.arrows import Arrows
 from headscope.widgets.charts.curves import Curves
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import Segments, button, slider
-from headscope.widgets.controls.labels import Label, Line, Plain
+from headscope.widgets.controls.labels import ElidedLabel, Label, PlainLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -58,7 +58,7 @@ class AnswerView(FindingView["AnswerResult"]):
         )
         self.words = Label(lines=2)
         self.sides = Segments(SIDES)
-        self.count_label = Line()
+        self.count_label = ElidedLabel()
         self.caveat = Label(look="note")
         self.slider = slider(tr("Links"), tr("How many links to draw"), self._set_link_count)
         self.slider.setRange(1, MAX_LINKS)
@@ -90,12 +90,12 @@ class AnswerView(FindingView["AnswerResult"]):
         self.finding.headline.setProperty("look", "headline")
         for link_button in self.offers:
             link_button.setProperty("small", True)
-        sized(self.count_label.setFixedWidth, 20)
-        sized(self.slider.setFixedWidth, 130)
-        sized(self.curves.setFixedHeight, 150)
+        apply_scaled(self.count_label.setFixedWidth, 20)
+        apply_scaled(self.slider.setFixedWidth, 130)
+        apply_scaled(self.curves.setFixedHeight, 150)
         controls = row(
             self.sides,
-            Plain(tr("Links")),
+            PlainLabel(tr("Links")),
             self.slider,
             self.count_label,
             self.mute_all,
@@ -107,15 +107,15 @@ class AnswerView(FindingView["AnswerResult"]):
         main_column = column(self.finding, self.arrows, description_row, controls, spacing=4)
         main_column.setStretchFactor(self.arrows, 1)
         side_column = column(
-            Plain(tr("Each link, muted alone"), "title"),
+            PlainLabel(tr("Each link, muted alone"), "title"),
             self.table,
-            rule(),
-            Plain(tr("The chance, as more links are muted"), "title"),
+            separator_line(),
+            PlainLabel(tr("The chance, as more links are muted"), "title"),
             self.curves,
         )
         side_column.setStretchFactor(self.table, 1)
-        aside = boxed(side_column)
-        sized(aside.setFixedWidth, 330)
+        aside = widget_with(side_column)
+        apply_scaled(aside.setFixedWidth, 330)
         self.setLayout(row(main_column, aside, spacing=16))
 
     def show_state(self, state: State) -> None:
@@ -140,7 +140,7 @@ class AnswerView(FindingView["AnswerResult"]):
     def show_result(self, frame: Frame, focus: Focus, result: AnswerResult) -> None:
         self.links = content.drawn_links(frame, result)
         self._chosen_link = result.chosen_link if result.chosen_link in self.links else None
-        self.finding.say(frame, content.statement(frame, result))
+        self.finding.show_statement(frame, content.statement(frame, result))
         self.arrows.show_arrows(content.arrows_data(frame, result))
         self.table.show_columns(content.columns(frame, result))
         self.curves.show_curves(content.curves_data(frame, result))
@@ -149,7 +149,7 @@ class AnswerView(FindingView["AnswerResult"]):
         else:
             self.words.setText(HINT if self.links else "")
         caveat = content.CAVEAT_AGAINST if content.is_against(frame) else content.CAVEAT
-        self.caveat.setText(caveat if frame.opened.about.trained else UNTRAINED)
+        self.caveat.setText(caveat if frame.model_info.metadata.trained else UNTRAINED)
         self._show_controls()
         self._show_link_marks(None)
 

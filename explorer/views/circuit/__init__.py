@@ -4,6 +4,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from headscope.explorer.views.circuit import compute, export, panel
-    from headscope.explorer.views.parts import must_agree
+    from headscope.explorer.views.parts import check_result_types
 
-    must_agree(compute.COMPUTATION, panel.PANEL, export)
+    check_result_types(compute.COMPUTATION, panel.PANEL, export)

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Statement, duration
+from headscope.explorer.panels.finding import Statement, format_duration
 from headscope.explorer.panels.mask_words import badges
-from headscope.explorer.panels.question import chance_sentence, lead_sentence
+from headscope.explorer.panels.question import logit_diff_sentence, probability_sentence
 from headscope.explorer.panels.study import SPREAD, progress_sentence
-from headscope.explorer.panels.words import adding_up, bare, looks_at, quoted
+from headscope.explorer.panels.words import bare_label, format_parts_of_sum, looks_at, quoted
 from headscope.explorer.views.circuit.choices import MAX_NODES, CircuitChoices
 from headscope.explorer.views.circuit.nodes import is_mlp
-from headscope.language import Message, capitalised, sentences, tr
+from headscope.language import Message, capitalised, join_sentences, tr
 from headscope.models.analysis.circuits.faithfulness import faithfulness
-from headscope.models.heads import CircuitLink, Head, Node, Port, part_name
-from headscope.widgets.base.scales import Scale, precise, signed
+from headscope.models.heads import CircuitLink, Head, Node, Port, component_name
+from headscope.widgets.base.scales import Scale, format_precise, format_signed
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.circuit_layout import Box, CircuitData, Wire
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.compute.results import StudyResult
     from headscope.explorer.views.circuit.compute import CircuitResult
-    from headscope.models.analysis.circuits.outline import Member, Outline
+    from headscope.models.analysis.circuits.outline import Outline, OutlineNode
 
 MIN_DIFFERENCE = 0.05  # logits; the faithfulness to a smaller difference would be noise
 FAITHFULNESS_TOLERANCE = 0.4  # further than this from 100%, the circuit is a poor explanation
@@ -59,23 +59,23 @@ def node_name(frame: Frame, node: Node) -> str:
     layer, head, position = node
     return tr(
         "{part} at {word}",
-        part=part_name((layer, head), frame.opened.config.n_heads),
+        part=component_name((layer, head), frame.model_info.config.n_heads),
         word=quoted(frame.a.labels[position]),
     )
 
 
 def has_mlps(frame: Frame) -> bool:
-    return frame.state.of(CircuitChoices).has_mlps(frame.opened.config)
+    return frame.state.of(CircuitChoices).has_mlps(frame.model_info.config)
 
 
 def caveat(frame: Frame) -> str:
     mlp_note = "" if has_mlps(frame) else tr("MLPs always run, and are not drawn.")
-    return sentences(mlp_note, tr("Effects are estimates; the percentage is measured."))
+    return join_sentences(mlp_note, tr("Effects are estimates; the percentage is measured."))
 
 
 def faithfulness_curve(result: CircuitResult) -> dict[int, float]:
     """Returns the faithfulness for each number of nodes kept, or nothing if it would be noise."""
-    full_metric = result.asked.lead
+    full_metric = result.question.logit_diff
     empty_metric = result.metrics.get(0, full_metric)
     if abs(full_metric - empty_metric) >= MIN_DIFFERENCE:
         return {
@@ -86,7 +86,7 @@ def faithfulness_curve(result: CircuitResult) -> dict[int, float]:
 
 
 def statement(frame: Frame, result: CircuitResult) -> Statement:
-    detail = chance_sentence(frame, result.asked)
+    detail = probability_sentence(frame, result.question)
     outline = kept_outline(frame, result)
     if outline is None or len(outline.members) not in result.metrics:
         return _unfinished_statement(frame, result.seconds, detail, is_checking=outline is not None)
@@ -95,28 +95,28 @@ def statement(frame: Frame, result: CircuitResult) -> Statement:
     if has_mlps(frame):
         run_text = tr(
             "In a real run of A with every other part taken from B, by {kept}.",
-            kept=signed(kept_metric),
+            kept=format_signed(kept_metric),
         )
         baseline_text = tr(
             "The share counts from {none}, the lead with all parts from B.",
-            none=signed(empty_metric),
+            none=format_signed(empty_metric),
         )
     else:
         run_text = tr(
             "In a real run of A with every other head taken from B, by {kept}.",
-            kept=signed(kept_metric),
+            kept=format_signed(kept_metric),
         )
         baseline_text = tr(
             "The share counts from {none}, the lead with all heads from B.",
-            none=signed(empty_metric),
+            none=format_signed(empty_metric),
         )
-    statistics = [lead_sentence(result.asked), run_text]
-    b_metric = result.asked.other_lead or 0
+    statistics = [logit_diff_sentence(result.question), run_text]
+    b_metric = result.question.other_logit_diff or 0
     if abs(empty_metric - b_metric) >= MIN_DIFFERENCE:
         statistics.append(baseline_text)
     template = _headline_template(frame, [member.node for member in outline.members])
-    headline = _headline(template, empty_metric, kept_metric, result.asked.lead)
-    return Statement(headline, detail, sentences(*statistics))
+    headline = _headline(template, empty_metric, kept_metric, result.question.logit_diff)
+    return Statement(headline, detail, join_sentences(*statistics))
 
 
 def study_statement(frame: Frame, study: StudyResult) -> Statement:
@@ -133,49 +133,55 @@ def study_statement(frame: Frame, study: StudyResult) -> Statement:
     mean_text = tr(
         "In real runs of {done} pairs, the mean lead is {lead} logits.",
         done=study.done,
-        lead=signed(full_metric),
+        lead=format_signed(full_metric),
     )
     patched_text = (
         tr(
             "It is {kept} with every other part taken from B, and {none} with all from B.",
-            kept=signed(kept_metric),
-            none=signed(empty_metric),
+            kept=format_signed(kept_metric),
+            none=format_signed(empty_metric),
         )
         if has_mlps(frame)
         else tr(
             "It is {kept} with every other head taken from B, and {none} with all from B.",
-            kept=signed(kept_metric),
-            none=signed(empty_metric),
+            kept=format_signed(kept_metric),
+            none=format_signed(empty_metric),
         )
     )
     template = _headline_template(frame, study.ranked[:count])
     headline = _headline(template, empty_metric, kept_metric, full_metric)
-    return Statement(headline, detail, sentences(mean_text, patched_text, SPREAD))
+    return Statement(headline, detail, join_sentences(mean_text, patched_text, SPREAD))
 
 
-def attention_sentence(frame: Frame, member: Member, patch_effects: Mapping[Node, float]) -> str:
+def attention_sentence(
+    frame: Frame, member: OutlineNode, patch_effects: Mapping[Node, float]
+) -> str:
     """Says which key a head attends to, or for an MLP the measured effect of patching it."""
-    if member.look is None:
+    if member.top_key is None:
         patch_effect = patch_effects.get(member.node)
         if patch_effect is None:
             return ""
-        return tr("Measured by taking it alone from B, it is {real}.", real=signed(patch_effect))
+        return tr(
+            "Measured by taking it alone from B, it is {real}.", real=format_signed(patch_effect)
+        )
     return tr(
         "It gives {token} {in_a:.0%} in A, and that place {in_b:.0%} in B.",
-        token=quoted(frame.a.labels[member.look.key]),
-        in_a=member.look.weight_in_a,
-        in_b=member.look.weight_in_b,
+        token=quoted(frame.a.labels[member.top_key.key]),
+        in_a=member.top_key.weight_in_a,
+        in_b=member.top_key.weight_in_b,
     )
 
 
-def outlet_sentence(member: Member) -> str:
+def outlet_sentence(member: OutlineNode) -> str:
     """Says how a node's effect splits between the answer, later heads and MLPs."""
-    outlets = member.outlets
-    directly, by_mlps, by_heads = adding_up(member.effect, outlets.answer, sum(outlets.mlps))
+    outlets = member.effect_split
+    directly, by_mlps, by_heads = format_parts_of_sum(
+        member.effect, outlets.answer, sum(outlets.mlps)
+    )
     text = tr(
         "Of its {effect}, the answer takes {directly} directly, later heads {by_heads} and MLPs "
         "{by_mlps}.",
-        effect=signed(member.effect),
+        effect=format_signed(member.effect),
         directly=directly,
         by_heads=by_heads,
         by_mlps=by_mlps,
@@ -187,11 +193,11 @@ def outlet_sentence(member: Member) -> str:
 
 
 def circuit_data(frame: Frame, result: CircuitResult, outline: Outline) -> CircuitData:
-    question = result.asked
+    question = result.question
     box_index = {member.node: index for index, member in enumerate(outline.members)}
-    answer_lines = [bare(question.target_label)]
+    answer_lines = [bare_label(question.target_label)]
     if question.rival:
-        answer_lines += [tr("not"), bare(question.rival_label)]
+        answer_lines += [tr("not"), bare_label(question.rival_label)]
     return CircuitData(
         labels=frame.a.labels[: question.position + 1],
         differing=frozenset(frame.pairing.differing if frame.pairing else ()),
@@ -222,13 +228,13 @@ def _unfinished_statement(
         return Statement(tr("These heads are not checked yet."), detail)
     return Statement(
         tr("The circuit waits to be started."),
-        sentences(detail, tr("It takes about {duration}.", duration=duration(seconds))),
+        join_sentences(detail, tr("It takes about {duration}.", duration=format_duration(seconds))),
     )
 
 
 def _headline_template(frame: Frame, nodes: Sequence[Head | Node]) -> Message:
     """Returns the sentence on how much of the difference these nodes make, with {share} open."""
-    n_mlps = sum(is_mlp(node, frame.opened.config) for node in nodes)
+    n_mlps = sum(is_mlp(node, frame.model_info.config) for node in nodes)
     count = len(nodes)
     if count == 1 and n_mlps:
         return Message("This MLP makes {share} of the difference between A and B.")
@@ -266,33 +272,33 @@ def _headline(
     return text
 
 
-def _is_through_mlps(member: Member) -> bool:
+def _is_through_mlps(member: OutlineNode) -> bool:
     """Whether more of a node's effect goes through MLPs than to the answer or to later heads."""
-    outlets = member.outlets
+    outlets = member.effect_split
     return abs(sum(outlets.mlps)) > max(abs(outlets.answer), abs(outlets.heads))
 
 
-def _box(frame: Frame, member: Member, patch_effects: Mapping[Node, float]) -> Box:
+def _box(frame: Frame, member: OutlineNode, patch_effects: Mapping[Node, float]) -> Box:
     layer, head, position = member.node
-    top_key = member.look
+    top_key = member.top_key
     name = node_name(frame, member.node)
     if top_key:
         name = tr("Head {name}", name=name)
     return Box(
         layer=layer,
         token=position,
-        name=part_name((layer, head), frame.opened.config.n_heads),
+        name=component_name((layer, head), frame.model_info.config.n_heads),
         looks=looks_at(frame.a, top_key.key) if top_key else "",
         effect=member.effect,
         tip=tr(
             "{name}\nestimated effect {effect}\n{looks}\n{feeds}",
             name=name,
-            effect=precise(member.effect),
+            effect=format_precise(member.effect),
             looks=attention_sentence(frame, member, patch_effects),
             feeds=outlet_sentence(member),
         ),
         through_mlps=_is_through_mlps(member) and not has_mlps(frame),
-        badge=badges(frame.masks, frame.opened.config.n_heads).get((layer, head), ""),
+        badge=badges(frame.masks, frame.model_info.config.n_heads).get((layer, head), ""),
     )
 
 

@@ -15,7 +15,7 @@ from headscope.explorer.exports.numbers import Rows, question_numbers, token_nam
 from headscope.explorer.exports.script import print_strongest, question_lines
 from headscope.explorer.views.circuit import content
 from headscope.explorer.views.circuit.nodes import is_mlp
-from headscope.language import sentences, tr
+from headscope.language import join_sentences, tr
 from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.heads import Node, head_name
 from headscope.widgets.charts.circuit_figure import LEGEND, CircuitFigure, paint_legend
@@ -34,12 +34,14 @@ def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
             *study.script(frame, result, mlps=has_mlps),
             "effects = study.summary(study.circuit).mean",
             f'best = (-abs(effects)).argsort(axis=None, kind="stable")[:{n_kept}]',
-            *print_strongest("effects", "head", frame.opened.config.n_heads if has_mlps else None),
+            *print_strongest(
+                "effects", "head", frame.model_info.config.n_heads if has_mlps else None
+            ),
         ]
         faithfulness_call = "study.faithfulness([divmod(n, effects.shape[1]) for n in best])"
     else:
         lines = [
-            *question_lines(result.asked),
+            *question_lines(result.question),
             f"circuit = find_circuit(trace, other, target, against, at, mlps={has_mlps})",
             f"effects, links = circuit.effects, circuit.links({n_kept})",
             "for sender, receiver, port, effect in links[:10]:",
@@ -71,7 +73,7 @@ def figure(frame: Frame, result: CircuitResult | StudyResult) -> figures.Figure:
         painter.translate(0, LEGEND)
         circuit_figure.paint(painter, None)
 
-    text = sentences(str(content.statement(frame, result)), content.caveat(frame))
+    text = join_sentences(str(content.statement(frame, result)), content.caveat(frame))
     part = figures.FigurePart(circuit_figure.size + QSizeF(0, LEGEND), paint)
     return figures.beside(figures.caption(frame, text), figures.with_axes(part, "", tr("token")))
 
@@ -94,7 +96,7 @@ def table(frame: Frame, result: CircuitResult | StudyResult) -> Rows:
         if node is None:
             return ["", ""]
         layer, head, position = node
-        if is_mlp(node, frame.opened.config):
+        if is_mlp(node, frame.model_info.config):
             return [f"MLP {layer}", tokens[position]]
         return [f"head {head_name((layer, head))}", tokens[position]]
 
@@ -104,8 +106,8 @@ def table(frame: Frame, result: CircuitResult | StudyResult) -> Rows:
     for sender, receiver, port, effect in outline.links:
         rows.append(["link", *node_cells(sender), *node_cells(receiver), port, effect])
     kept_metric = result.metrics[len(outline.members)]
-    checks = _faithfulness_numbers(result.metrics[0], kept_metric, result.asked.lead)
-    for name, value in (question_numbers(result.asked) | checks).items():
+    checks = _faithfulness_numbers(result.metrics[0], kept_metric, result.question.logit_diff)
+    for name, value in (question_numbers(result.question) | checks).items():
         rows.append(["real run", name, *[""] * 5, value])
     for member in outline.members:
         if member.node in result.patch_effects:

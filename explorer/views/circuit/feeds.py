@@ -16,16 +16,16 @@ from headscope.explorer.views.circuit import content
 from headscope.language import tr
 from headscope.models.heads import CircuitLink, Node
 from headscope.widgets.base.layout import column, row
-from headscope.widgets.base.scales import Scale, signed
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.scales import Scale, format_signed
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.columns import Bars, Numbers, Texts
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import button
-from headscope.widgets.controls.labels import Label, Line
+from headscope.widgets.controls.labels import ElidedLabel, Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.models.analysis.circuits.outline import Member, Outline
+    from headscope.models.analysis.circuits.outline import Outline, OutlineNode
 
 
 class FeedsPanel(Panel):
@@ -36,12 +36,12 @@ class FeedsPanel(Panel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading = Line(look="title")
+        self.heading = ElidedLabel(look="title")
         self.note = Label(look="note", lines=3)
         self.table = Table(
             tr("What feeds it"), tr("Click a head to choose it. Right-click or M masks it."), 1
         )
-        sized(self.table.setMinimumHeight, 3 * self.table.row_height)
+        apply_scaled(self.table.setMinimumHeight, 3 * self.table.row_height)
         self.steps_button = button(
             tr("Steps"), tr("Follow this head step by step"), lambda: store.update(view=View.STEPS)
         )
@@ -69,7 +69,11 @@ class FeedsPanel(Panel):
             signal.emit(self.links[row].sender)
 
     def show_member(
-        self, frame: Frame, outline: Outline, member: Member, patch_effects: Mapping[Node, float]
+        self,
+        frame: Frame,
+        outline: Outline,
+        member: OutlineNode,
+        patch_effects: Mapping[Node, float],
     ) -> None:
         self._node = member.node
         self.links = [link for link in outline.links if link.receiver == member.node]
@@ -81,8 +85,8 @@ class FeedsPanel(Panel):
             tr(
                 "Of its {effect}, {rest} is from the rest: the input, MLPs and heads that are "
                 "not kept. {looks}",
-                effect=signed(member.effect),
-                rest=signed(effects[-1]),
+                effect=format_signed(member.effect),
+                rest=format_signed(effects[-1]),
                 looks=content.attention_sentence(frame, member, patch_effects),
             )
         )
@@ -95,11 +99,11 @@ class FeedsPanel(Panel):
                     width=38,
                 ),
                 Bars(effects, tr("estimated effect"), Scale.fitting(effects), share=3),
-                Numbers(effects, tr("estimated effect"), signed, width=42),
+                Numbers(effects, tr("estimated effect"), format_signed, width=42),
             ]
         )
         self._enable_buttons(True)
-        self.steps_button.setEnabled(member.look is not None)
+        self.steps_button.setEnabled(member.top_key is not None)
 
     def clear(self, hint: str = "") -> None:
         self.links = []

@@ -23,11 +23,11 @@ from headscope.explorer.views.circuit.suggestions import SuggestionList
 from headscope.language import tr
 from headscope.models.heads import Head, Node
 from headscope.widgets.base.layout import column, row
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.circuit import CircuitCanvas
 from headscope.widgets.charts.sparkline import Sparkline
 from headscope.widgets.controls.buttons import slider, toggle
-from headscope.widgets.controls.labels import Label, Line, Plain
+from headscope.widgets.controls.labels import ElidedLabel, Label, PlainLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -69,9 +69,9 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         )
         self.slider.setRange(1, MAX_NODES)
         self.slider.setPageStep(5)
-        self.count_label = Line()
+        self.count_label = ElidedLabel()
         self.note = Label(look="note")
-        sized(self.count_label.setFixedWidth, 20)
+        apply_scaled(self.count_label.setFixedWidth, 20)
         self.curve = Sparkline(
             tr("Share by heads kept"), tr("The share of the difference, as more are kept")
         )
@@ -81,7 +81,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self._mlp_selection: _MlpSelection | None = None
 
         controls = row(
-            Plain(tr("Kept")), self.slider, self.count_label, self.curve, self.mlps, self.note
+            PlainLabel(tr("Kept")), self.slider, self.count_label, self.curve, self.mlps, self.note
         )
         controls.setStretchFactor(self.slider, 2)
         controls.setStretchFactor(self.note, 3)
@@ -111,7 +111,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self.slider.setValue(n_kept)
         self.count_label.setText(str(n_kept))
         self.mlps.setChecked(state.of(CircuitChoices).mlps)
-        self.mlps.setVisible(bool(self.store.opened and self.store.opened.config.d_mlp))
+        self.mlps.setVisible(bool(self.store.model_info and self.store.model_info.config.d_mlp))
         self.canvas.setVisible(not state.shows_pairs and self.suggestions.isHidden())
         self.curve.setVisible(not state.shows_pairs)
         self.study.setVisible(state.shows_pairs)
@@ -149,14 +149,14 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
 
     def show_result(self, frame: Frame, focus: Focus, result: CircuitResult | StudyResult) -> None:
         self._hide_suggestions()
-        self.note.setText(content.caveat(frame) if frame.opened.about.trained else UNTRAINED)
+        self.note.setText(content.caveat(frame) if frame.model_info.metadata.trained else UNTRAINED)
         if isinstance(result, StudyResult):
             self._clear("")
-            self.finding.say(frame, content.study_statement(frame, result))
+            self.finding.show_statement(frame, content.study_statement(frame, result))
             self.study.show_study(frame, result, content.VALUE_NAME, tr("logits"))
             return
         self.study.clear()
-        self.finding.say(frame, content.statement(frame, result))
+        self.finding.show_statement(frame, content.statement(frame, result))
         self._patch_effects = result.patch_effects
         if self.is_new(result.outline, content.kept_count(frame), len(result.patch_effects)):
             self._outline = content.kept_outline(frame, result)
@@ -186,7 +186,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
 
     def _inspect(self, node: Node, **changes: View) -> None:
         layer, head, position = node
-        if self.store.opened and is_mlp(node, self.store.opened.config):
+        if self.store.model_info and is_mlp(node, self.store.model_info.config):
             self._mlp_selection = _MlpSelection(node, self.store.shown.head)
             self.store.pin(position)
         else:
@@ -197,7 +197,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
     def _toggle_mask(self, node: Node) -> None:
         if frame := self.store.frame:
             layer, head, _ = node
-            if is_mlp(node, frame.opened.config):
+            if is_mlp(node, frame.model_info.config):
                 self.store.masks.toggle((layer, MLP))
             else:
                 self.store.masks.toggle((layer, head))

@@ -15,8 +15,8 @@ from headscope.explorer.document.state import Side
 from headscope.explorer.panels.words import excerpt, percent, quoted
 from headscope.explorer.session.store import Store
 from headscope.language import Message, tr
+from headscope.models.tokenizers.answer_syntax import as_typed
 from headscope.models.tokenizers.labels import set_label
-from headscope.models.tokenizers.spacing import as_typed
 from headscope.widgets.base.layout import column
 from headscope.widgets.charts.columns import Texts
 from headscope.widgets.charts.table import Table
@@ -54,7 +54,7 @@ class SuggestionList(QWidget):
 
     def show_suggestions(self, frame: Frame, suggestions: list[Suggestion] | None) -> None:
         question = frame.focus.question if frame.focus else None
-        label = frame.opened.tokenizer.label
+        label = frame.model_info.tokenizer.label
         self._frame = frame
         self.offered = suggestions or []
         is_searching = Task.SUGGESTIONS in frame.plan.left - frame.stopped
@@ -80,7 +80,7 @@ class SuggestionList(QWidget):
         suggestion = self.offered[row]
         question = state.question
         if not question.rival:  # name it, since it may not be B's top prediction
-            rival = frame.opened.tokenizer.text_of(suggestion.rival[0]) or ""
+            rival = frame.model_info.tokenizer.text_of(suggestion.rival[0]) or ""
             question = replace(question, rival=as_typed(rival))
         state = replace(state.with_other(suggestion.text), question=question, side=Side.DIFFERENCE)
         self._store.set(state, UndoLabel.COMPARING, supplied=True)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion, StudyResult
-from headscope.explorer.compute.study import studied
+from headscope.explorer.compute.study import study_result
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.language import Message
 from headscope.models.analysis.attribution import sweeps
-from headscope.models.analysis.attribution.direct import direct_shares
+from headscope.models.analysis.attribution.direct import direct_attribution
 from headscope.models.analysis.attribution.knockouts import (
     Knockouts,
     knockout_seconds,
@@ -24,7 +24,7 @@ from headscope.models.runs.trace import Array
 class EffectsResult(NamedTuple):
     """The effect on the answer of each head and MLP, or of each token at each layer."""
 
-    asked: ResolvedQuestion
+    question: ResolvedQuestion
     values: Array | None  # [L, H + 1] or [L, T]; NaN where the sweep has not been yet
     seconds: float = 0.0  # how long the whole sweep will take
     unpaired_note: str = ""  # a sentence on the tokens that patching skips
@@ -47,7 +47,7 @@ def compute(inputs: Inputs) -> EffectsResult | StudyResult | NoResult:
         return NoResult(advice, Message("Patching takes parts of B into A."))
     if inputs.state.shows_pairs:
         has_mlps = bool(inputs.a.trace.model.config.d_mlp)
-        return studied(inputs, _study_measure(choices, has_mlps))
+        return study_result(inputs, _study_measure(choices, has_mlps))
     assert inputs.question
     if isinstance(inputs.question, NoResult):
         return inputs.question
@@ -71,27 +71,27 @@ def _compute_effects(
     trace = inputs.a.trace
     metric = inputs.metric(question)
     if method is Method.DIRECT:
-        return EffectsResult(question, inputs.a.cached(direct_shares, trace, metric))
+        return EffectsResult(question, inputs.a.cached(direct_attribution, trace, metric))
     if method is Method.KNOCKOUT:
         return _compute_knockouts(inputs, question)
     seconds = sweeps.sweep_seconds(metric, trace.model.config.n_heads + 1)
     if method in (Method.ZERO, Method.MEAN):
         mode = Mode(method)
-        needs = [inputs.measures.means] if method is Method.MEAN else []
+        needs = [inputs.reference_jobs.means] if method is Method.MEAN else []
         job = inputs.job(
             sweeps.ablation_sweep, trace, metric, mode, True, needs=needs, seconds=seconds
         )
-        return EffectsResult(question, job.so_far, seconds)
+        return EffectsResult(question, job.partial_result, seconds)
 
-    if inputs.other is None:
+    if inputs.other_run is None:
         if inputs.state.other is None:
             advice = Message(
                 "Press Compare, and change a word in B. Each head is then taken from B in turn."
             )
         else:
             advice = Message("Type a text in B.")
-        return NoResult(advice, Message("Patching needs a second text."), wants_b=True)
-    donor = inputs.other.trace
+        return NoResult(advice, Message("Patching needs a second text."), needs_text_b=True)
+    donor = inputs.other_run.trace
     try:
         sweeps.check_patchable(trace.tokens, donor.tokens)
     except HeadscopeError as error:
@@ -99,10 +99,10 @@ def _compute_effects(
     if method is Method.PATCH:
         job = inputs.job(sweeps.patching_sweep, trace, donor, metric, True, seconds=seconds)
     else:
-        seconds = sweeps.sweep_seconds(metric, len(sweeps.worth_patching(trace, donor, metric)))
+        seconds = sweeps.sweep_seconds(metric, len(sweeps.positions_to_patch(trace, donor, metric)))
         job = inputs.job(sweeps.token_sweep, trace, donor, metric, seconds=seconds)
     unpaired_note = sweeps.unpaired_sentence(trace, donor, metric.position)
-    return EffectsResult(question, job.so_far, seconds, unpaired_note)
+    return EffectsResult(question, job.partial_result, seconds, unpaired_note)
 
 
 def _compute_knockouts(inputs: Inputs, question: ResolvedQuestion) -> EffectsResult | NoResult:
@@ -127,7 +127,7 @@ def _compute_knockouts(inputs: Inputs, question: ResolvedQuestion) -> EffectsRes
     metric = inputs.metric(question)
     job = inputs.job(knockout_sweep, trace, metric, groups, choices.layers, seconds=seconds)
     placeholder = Knockouts.unknown(len(trace.layers), groups, choices.layers)
-    return EffectsResult(question, None, seconds, knockouts=job.so_far or placeholder)
+    return EffectsResult(question, None, seconds, knockouts=job.partial_result or placeholder)
 
 
 COMPUTATION: Computation[EffectsResult | StudyResult] = Computation.at_once(compute)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Statement, duration
+from headscope.explorer.panels.finding import Statement, format_duration
 from headscope.explorer.panels.head_map import head_heat, layer_names
-from headscope.explorer.panels.question import chance_sentence, favours, lead_sentence
-from headscope.explorer.panels.words import adding_up, head_words, quoted_at
+from headscope.explorer.panels.question import favours, logit_diff_sentence, probability_sentence
+from headscope.explorer.panels.words import format_parts_of_sum, head_words, quoted_at
 from headscope.explorer.views.effects import knockout
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
-from headscope.language import Message, labelled, sentences, tr
-from headscope.widgets.base.scales import Array, Scale, precise, signed
+from headscope.language import Message, join_sentences, labelled, tr
+from headscope.widgets.base.scales import Array, Scale, format_precise, format_signed
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def current_method(frame: Frame) -> Method:
 
 def heatmap_data(frame: Frame, values: Array | None) -> HeatData:
     """Returns the effects by layer and head, or by layer and token. With no values it is blank."""
-    config = frame.opened.config
+    config = frame.model_info.config
     method = current_method(frame)
     if method is not Method.TOKENS:
         n_columns = config.n_heads + 1 if config.d_mlp else config.n_heads
@@ -62,7 +62,7 @@ def heatmap_data(frame: Frame, values: Array | None) -> HeatData:
     def describe(cell: Cell) -> str:
         layer, position = cell
         if position in paired:
-            number = tr("not known yet") if np.isnan(cells[cell]) else precise(cells[cell])
+            number = tr("not known yet") if np.isnan(cells[cell]) else format_precise(cells[cell])
             effect: str = labelled(VALUE_NAMES[method], number)
         else:
             effect = tr("B has no such token")
@@ -80,17 +80,17 @@ def heatmap_data(frame: Frame, values: Array | None) -> HeatData:
 
 
 def statement(frame: Frame, result: EffectsResult) -> Statement:
-    detail = chance_sentence(frame, result.asked)
-    statistics = lead_sentence(result.asked)
+    detail = probability_sentence(frame, result.question)
+    statistics = logit_diff_sentence(result.question)
     if Task.VIEW in frame.stopped:
-        detail = sentences(
+        detail = join_sentences(
             detail,
-            tr("Trying them all takes about {duration}.", duration=duration(result.seconds)),
+            tr("Trying them all takes about {duration}.", duration=format_duration(result.seconds)),
         )
         return Statement(tr("Press Start to try each in turn."), detail, statistics)
     if result.knockouts and not np.isnan(result.knockouts.after).any():
         return Statement(
-            knockout.headline(frame, result.asked, result.knockouts), detail, statistics
+            knockout.headline(frame, result.question, result.knockouts), detail, statistics
         )
     if result.values is None or np.isnan(result.values).any():
         return Statement(tr("Trying each in turn…"), detail, statistics)
@@ -104,30 +104,32 @@ def statement(frame: Frame, result: EffectsResult) -> Statement:
     top_head = _strongest_cell(head_effects)
     top_mlp = int(np.abs(mlp_effects).argmax())
     if abs(mlp_effects[top_mlp]) > max(abs(head_effects[top_head]), MIN_EFFECT):
-        detail = sentences(detail, tr("MLP {mlp} matters more than any head.", mlp=top_mlp))
-    if result.asked.has_set and current_method(frame) is Method.DIRECT:
-        detail = sentences(detail, LINEAR_SPLIT_NOTE)
+        detail = join_sentences(detail, tr("MLP {mlp} matters more than any head.", mlp=top_mlp))
+    if result.question.has_set and current_method(frame) is Method.DIRECT:
+        detail = join_sentences(detail, LINEAR_SPLIT_NOTE)
     if abs(head_effects[top_head]) < MIN_EFFECT:
         return Statement(tr("No head makes a difference here."), detail, statistics)
-    direction_text = favours(result.asked, head_effects[top_head])
+    direction_text = favours(result.question, head_effects[top_head])
     headline = HEADLINES[current_method(frame)].filled(
         head=head_words(top_head), does=direction_text
     )
     effect_text = tr(
         "The effect of {head} is {effect}.",
         head=head_words(top_head),
-        effect=signed(head_effects[top_head]),
+        effect=format_signed(head_effects[top_head]),
     )
-    return Statement(headline, detail, sentences(statistics, effect_text))
+    return Statement(headline, detail, join_sentences(statistics, effect_text))
 
 
 def sum_sentence(result: EffectsResult) -> str:
     """Returns a sentence on how the direct effects add up to the logit difference."""
     assert result.values is not None
-    logit_diff = result.asked.lead
+    logit_diff = result.question.logit_diff
     cells = result.values
-    heads, mlps, rest = adding_up(logit_diff, float(cells[:, :-1].sum()), float(cells[:, -1].sum()))
-    if result.asked.has_set:
+    heads, mlps, rest = format_parts_of_sum(
+        logit_diff, float(cells[:, :-1].sum()), float(cells[:, -1].sum())
+    )
+    if result.question.has_set:
         rest_name = tr("the input embedding, the biases and what a linear split leaves out")
     else:
         rest_name = tr("the input embedding and the biases")
@@ -138,7 +140,7 @@ def sum_sentence(result: EffectsResult) -> str:
         mlps=mlps,
         others=rest_name,
         rest=rest,
-        lead=signed(logit_diff),
+        lead=format_signed(logit_diff),
     )
 
 

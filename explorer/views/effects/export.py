@@ -11,7 +11,7 @@ from headscope.explorer.exports.numbers import Rows, question_numbers, token_nam
 from headscope.explorer.exports.script import print_strongest, question_lines
 from headscope.explorer.views.effects import content, knockout, over_pairs
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
-from headscope.language import sentences, tr
+from headscope.language import join_sentences, tr
 
 if TYPE_CHECKING:
     from headscope.explorer.views.effects.compute import EffectsResult
@@ -38,7 +38,7 @@ def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
     if isinstance(result, StudyResult):
         return _study_lines(frame, result)
     method = content.current_method(frame)
-    lines = question_lines(result.asked)
+    lines = question_lines(result.question)
     if result.knockouts:
         return [
             *lines,
@@ -57,7 +57,7 @@ def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
 
 
 def _study_lines(frame: Frame, result: StudyResult) -> list[str]:
-    config = frame.opened.config
+    config = frame.model_info.config
     call = STUDY_CALLS[content.current_method(frame)].format(layers=_window_size(frame))
     if result.places:
         print_lines = print_strongest("effects", "row.column")
@@ -82,14 +82,14 @@ def figure(frame: Frame, result: EffectsResult | StudyResult) -> figures.Figure:
             frame, result, content.VALUE_NAMES[method], over_pairs.unit(frame), statement
         )
     if result.knockouts:
-        data = knockout.heatmap_data(frame, result.asked, result.knockouts)
+        data = knockout.heatmap_data(frame, result.question, result.knockouts)
         part = figures.heat_part(
             data, tr("points of percent"), tr("token that is hidden"), tr("layers")
         )
         text = tr(
             "{said} Cells: {meaning}.",
             said=content.statement(frame, result),
-            meaning=knockout.value_name(result.asked),
+            meaning=knockout.value_name(result.question),
         )
         return figures.beside(figures.caption(frame, text), part)
     value_name = tr("{meaning}, in logits", meaning=content.VALUE_NAMES[method])
@@ -97,7 +97,7 @@ def figure(frame: Frame, result: EffectsResult | StudyResult) -> figures.Figure:
     part = figures.heat_part(content.heatmap_data(frame, result.values), value_name, x_label)
     text = str(content.statement(frame, result))
     if method is Method.DIRECT:
-        text = sentences(text, content.sum_sentence(result))
+        text = join_sentences(text, content.sum_sentence(result))
     return figures.beside(figures.caption(frame, text), part)
 
 
@@ -111,7 +111,7 @@ def table(frame: Frame, result: EffectsResult | StudyResult) -> Rows:
     if method is Method.TOKENS:
         titles = token_names(frame.a)
     else:
-        titles = [f"head {head}" for head in range(frame.opened.config.n_heads)]
+        titles = [f"head {head}" for head in range(frame.model_info.config.n_heads)]
         if data.last_apart:
             titles.append("MLP")
     rows: Rows = [["layer", *titles]]
@@ -119,8 +119,8 @@ def table(frame: Frame, result: EffectsResult | StudyResult) -> Rows:
         cells = ("" if column in data.absent else value for column, value in enumerate(values))
         rows.append([layer, *cells])
     if method is Method.DIRECT:
-        rows.append(["rest", result.asked.lead - data.values.sum()])
-    return [*rows, *question_numbers(result.asked).items()]
+        rows.append(["rest", result.question.logit_diff - data.values.sum()])
+    return [*rows, *question_numbers(result.question).items()]
 
 
 def _knockout_table(frame: Frame, knockouts: Knockouts) -> Rows:

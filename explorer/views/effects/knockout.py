@@ -25,7 +25,7 @@ from headscope.widgets.base.scales import Scale
 from headscope.widgets.charts.heatmap import Heatmap
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData
 from headscope.widgets.controls.buttons import button
-from headscope.widgets.controls.labels import Plain
+from headscope.widgets.controls.labels import PlainLabel
 from headscope.widgets.controls.token_picker import TokenPicker
 
 if TYPE_CHECKING:
@@ -161,7 +161,7 @@ class KnockoutBoard(QWidget):
         self.keep = button(
             tr("Make it a mask"), tr("Add the outlined cell to your masks"), self._add_mask
         )
-        controls = row(Plain(tr("Together:")), self.together, self.keep)
+        controls = row(PlainLabel(tr("Together:")), self.together, self.keep)
         self.setLayout(column(controls, self.map, spacing=4))
         self.together.picked.connect(self._choose_group)
         self.map.chosen.connect(self.map.show_marks)

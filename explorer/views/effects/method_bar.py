@@ -4,13 +4,13 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QSpinBox
 
 from headscope.explorer.document.state import State
-from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.effects.choices import REPLACING_METHODS, EffectsChoices, Method
 from headscope.language import Message, tr
-from headscope.widgets.base.layout import boxed, row
-from headscope.widgets.controls.buttons import Segments, described
-from headscope.widgets.controls.labels import Plain
+from headscope.widgets.base.layout import row, widget_with
+from headscope.widgets.controls.buttons import Segments, with_help
+from headscope.widgets.controls.labels import PlainLabel
 
 METHODS = (
     (
@@ -41,7 +41,7 @@ REPLACEMENTS = (
 )
 
 
-class MethodBar(Follower):
+class MethodBar(StoreObserver):
     """The methods, beside the current one's option: a replacement, or a window of layers."""
 
     def __init__(self, store: Store) -> None:
@@ -49,12 +49,12 @@ class MethodBar(Follower):
         self.methods = Segments(METHODS)
         self.replacements = Segments(REPLACEMENTS)
         self.replacements.show_value(Method.ZERO)
-        self.layers = described(
+        self.layers = with_help(
             QSpinBox(minimum=1), tr("Layers at a time"), tr("The size of each window")
         )
         self.layers.setKeyboardTracking(False)
-        self._replacement_box = boxed(row(Plain(tr("Replace with")), self.replacements))
-        self._window_size_box = boxed(row(Plain(tr("Layers at a time")), self.layers))
+        self._replacement_box = widget_with(row(PlainLabel(tr("Replace with")), self.replacements))
+        self._window_size_box = widget_with(row(PlainLabel(tr("Layers at a time")), self.layers))
         self.setLayout(row(self.methods, None, self._replacement_box, self._window_size_box))
         self.methods.chosen.connect(self._choose_from_methods)
         self.replacements.chosen.connect(self._choose)
@@ -69,7 +69,9 @@ class MethodBar(Follower):
         self._replacement_box.setVisible(is_replacing)
         self._window_size_box.setVisible(choices.method is Method.KNOCKOUT)
         with QSignalBlocker(self.layers):
-            self.layers.setMaximum(self.store.opened.config.n_layers if self.store.opened else 99)
+            self.layers.setMaximum(
+                self.store.model_info.config.n_layers if self.store.model_info else 99
+            )
             self.layers.setValue(choices.layers)
 
     def _choose_from_methods(self, method: object) -> None:

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Statement, duration
+from headscope.explorer.panels.finding import Statement, format_duration
 from headscope.explorer.panels.study import SPREAD, progress_sentence, with_error
-from headscope.explorer.panels.words import adding_up, head_words, quoted
+from headscope.explorer.panels.words import format_parts_of_sum, head_words, quoted
 from headscope.explorer.views.effects.choices import Method
 from headscope.explorer.views.effects.content import LINEAR_SPLIT_NOTE, MIN_EFFECT, current_method
 from headscope.explorer.views.effects.knockout import layers_text
-from headscope.language import Message, sentences, tr
+from headscope.language import Message, join_sentences, tr
 from headscope.models.analysis.studies.summary import Summary
-from headscope.widgets.base.scales import signed
+from headscope.widgets.base.scales import format_signed
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -50,7 +50,7 @@ def statement(frame: Frame, study: StudyResult) -> Statement:
             tr("The study waits to be started."),
             tr(
                 "It takes about {duration}. {detail}",
-                duration=duration(study.seconds),
+                duration=format_duration(study.seconds),
                 detail=detail,
             ),
         )
@@ -59,7 +59,7 @@ def statement(frame: Frame, study: StudyResult) -> Statement:
             tr("Studying the pairs…") if study.usable else tr("No pair can be used."), detail
         )
     mean = study.effect.mean
-    n_heads = frame.opened.config.n_heads
+    n_heads = frame.model_info.config.n_heads
     cell = next(iter(study.ranked), None)
     if cell is None or abs(mean[cell]) < MIN_EFFECT:
         headline = (
@@ -71,7 +71,7 @@ def statement(frame: Frame, study: StudyResult) -> Statement:
     effects = study.effects[:, *cell]
     n_agreeing = (effects * mean[cell] > 0).sum()
     n_measured = np.isfinite(effects).sum()
-    detail = sentences(
+    detail = join_sentences(
         tr("It does so in {agreeing} of {total} pairs.", agreeing=n_agreeing, total=n_measured),
         detail,
     )
@@ -81,16 +81,18 @@ def statement(frame: Frame, study: StudyResult) -> Statement:
     if is_mlp:
         top_head = next((layer, column) for layer, column in study.ranked if column < n_heads)
         top_head_text = _mean_effect_text(frame, study, top_head, head_words(top_head))
-        detail = sentences(
+        detail = join_sentences(
             detail, tr("Of the heads, {head} comes first.", head=head_words(top_head))
         )
     if method is Method.DIRECT and _has_answer_sets(study):
-        detail = sentences(detail, LINEAR_SPLIT_NOTE)
+        detail = join_sentences(detail, LINEAR_SPLIT_NOTE)
     cell_name = f"MLP {layer}" if is_mlp else _cell_name(study, cell, method)
     direction = tr("for the answer") if mean[cell] > 0 else tr("against the answer")
-    statistics = sentences(_mean_effect_text(frame, study, cell, cell_name), top_head_text, SPREAD)
+    statistics = join_sentences(
+        _mean_effect_text(frame, study, cell, cell_name), top_head_text, SPREAD
+    )
     headline = HEADLINES[method].filled(what=cell_name, way=direction)
-    return Statement(headline, detail, sentences(statistics, _study_notes(frame, study)))
+    return Statement(headline, detail, join_sentences(statistics, _study_notes(frame, study)))
 
 
 def _has_answer_sets(study: StudyResult) -> bool:
@@ -132,21 +134,21 @@ def _study_notes(frame: Frame, study: StudyResult) -> str:
     """Returns the mean logit differences, and notes on how to read the cells."""
     logit_diff_a, logit_diff_b = Summary.of(study.metrics).mean.tolist()
     if np.isnan(logit_diff_b):
-        text = tr("The mean lead is {lead} logits in A.", lead=signed(logit_diff_a))
+        text = tr("The mean lead is {lead} logits in A.", lead=format_signed(logit_diff_a))
     else:
         text = tr(
             "The mean lead is {lead} logits in A, and {other} in B.",
-            lead=signed(logit_diff_a),
-            other=signed(logit_diff_b),
+            lead=format_signed(logit_diff_a),
+            other=format_signed(logit_diff_b),
         )
     if current_method(frame) is Method.DIRECT:
-        head_effects = study.effect.mean[:, : frame.opened.config.n_heads]
-        heads, rest = adding_up(logit_diff_a, float(head_effects.sum()))
-        text = sentences(
+        head_effects = study.effect.mean[:, : frame.model_info.config.n_heads]
+        heads, rest = format_parts_of_sum(logit_diff_a, float(head_effects.sum()))
+        text = join_sentences(
             text,
             tr("In A, {heads} is from the heads and {rest} from the rest.", heads=heads, rest=rest),
         )
     is_knockout = current_method(frame) is Method.KNOCKOUT
-    return sentences(
+    return join_sentences(
         text, ALIGNMENT_NOTE if study.places else "", KNOCKOUT_NOTE if is_knockout else ""
     )

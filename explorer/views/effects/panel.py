@@ -17,11 +17,11 @@ from headscope.explorer.registry import View
 from headscope.explorer.views.effects import content, knockout, over_pairs
 from headscope.explorer.views.effects.choices import NAMES, EffectsChoices, Method
 from headscope.explorer.views.effects.method_bar import MethodBar
-from headscope.language import Message, labelled, sentences, tr
+from headscope.language import Message, join_sentences, labelled, tr
 from headscope.models.heads import Head, head_name
-from headscope.widgets.base.layout import boxed, column, row
-from headscope.widgets.base.scales import Array, Scale, signed
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.layout import column, row, widget_with
+from headscope.widgets.base.scales import Array, Scale, format_signed
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.columns import Bars, Numbers, Texts
 from headscope.widgets.charts.heatmap import Heatmap
 from headscope.widgets.charts.heatmap_figure import Cell
@@ -61,7 +61,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         self.ranking = Table(
             tr("Heads by effect"), tr("Click to inspect a head. Right-click or M masks it.")
         )
-        sized(self.ranking.setFixedWidth, 200)
+        apply_scaled(self.ranking.setFixedWidth, 200)
         self.ranked: list[Head] = []
         self.note = Label(BACKUP_HEADS_NOTE, "note")
         self.study = StudyBoard(store)
@@ -70,7 +70,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         results = row(self.map, self.tokens, self.knockout, self.ranking)
         single_text_layout = column(results, self.legend, spacing=4)
         single_text_layout.setStretchFactor(results, 1)
-        self._single_text_box = boxed(single_text_layout)
+        self._single_text_box = widget_with(single_text_layout)
         layout = column(self.finding, self.bar, spacing=4)
         layout.addWidget(self._single_text_box, 1)
         layout.addWidget(self.study, 1)
@@ -120,25 +120,25 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         if isinstance(result, StudyResult):
             self._clear("")
             self.note.setText("")
-            self.finding.say(frame, over_pairs.statement(frame, result))
+            self.finding.show_statement(frame, over_pairs.statement(frame, result))
             value_name = content.VALUE_NAMES[content.current_method(frame)]
             self.study.show_study(frame, result, value_name, over_pairs.unit(frame))
             return
         self.study.clear()
-        self.finding.say(frame, content.statement(frame, result))
+        self.finding.show_statement(frame, content.statement(frame, result))
         if result.knockouts:
             self._clear("")
-            data = self.knockout.show_knockouts(frame, result.asked, result.knockouts)
-            self.legend.show_scale(data.scale, knockout.value_name(result.asked))
+            data = self.knockout.show_knockouts(frame, result.question, result.knockouts)
+            self.legend.show_scale(data.scale, knockout.value_name(result.question))
             self.note.setText(knockout.NOTE)
             return
         self._show_values(frame, result.values)
         method = content.current_method(frame)
         note: str = RESIDUAL_PATCHING_NOTE if method is Method.TOKENS else BACKUP_HEADS_NOTE
         if method is Method.DIRECT:
-            note = sentences(content.sum_sentence(result), note)
+            note = join_sentences(content.sum_sentence(result), note)
         self.note.setText(note)
-        if not frame.opened.about.trained:
+        if not frame.model_info.metadata.trained:
             self.finding.summary.setText(UNTRAINED)
 
     def _clear(self, hint: str) -> None:
@@ -164,7 +164,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
             self.tokens.show_content(data)
             return
         self.map.show_content(data)
-        head_effects = data.values[:, : frame.opened.config.n_heads]
+        head_effects = data.values[:, : frame.model_info.config.n_heads]
         n_measured = (~np.isnan(head_effects)).sum()  # the others are NaN, which sorts last
         order = np.argsort(-np.abs(head_effects), axis=None, kind="stable")[:n_measured]
         self.ranked = [divmod(index, head_effects.shape[1]) for index in order.tolist()]
@@ -173,7 +173,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
             [
                 Texts([head_name(head) for head in self.ranked], title=tr("head"), width=36),
                 Bars(ranked_effects, value_name, Scale.fitting(ranked_effects), share=1),
-                Numbers(ranked_effects, value_name, signed, title=tr("effect"), width=42),
+                Numbers(ranked_effects, value_name, format_signed, title=tr("effect"), width=42),
             ]
         )
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Statement, duration
+from headscope.explorer.panels.finding import Statement, format_duration
 from headscope.explorer.panels.words import excerpt, head_words, percent, quoted
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
-from headscope.language import Message, capitalised, sentences, tr
+from headscope.language import Message, capitalised, join_sentences, tr
 from headscope.models.analysis.one_head.tallies import DISTANCES, STRONG
 from headscope.widgets.base.paint import RIGHT
 from headscope.widgets.base.scales import Scale, whole_percent
@@ -153,9 +153,9 @@ def _corpus_name(frame: Frame) -> str:
     choices = frame.state.of(EvidenceChoices)
     if choices.text:
         return excerpt(choices.name, 40)
-    if not frame.opened.tokenizer.texts:
+    if not frame.model_info.tokenizer.texts:
         return tr("our model-written sample texts")
-    if frame.opened.about.designs:
+    if frame.model_info.metadata.designs:
         return tr("random rows of this head's words")
     return tr("the task's own texts")
 
@@ -170,7 +170,8 @@ def _unfinished_statement(frame: Frame, result: EvidenceResult, scope: str) -> S
         )
     if estimated_seconds:
         detail = tr(
-            "It takes about {duration}, once for all heads.", duration=duration(estimated_seconds)
+            "It takes about {duration}, once for all heads.",
+            duration=format_duration(estimated_seconds),
         )
     else:
         detail = tr("It is done once for all heads.")
@@ -213,7 +214,7 @@ def _strongest_statement(frame: Frame, evidence: Evidence, scope: str) -> Statem
     links = evidence.strongest
     n_early = sum(link.query <= LAST_EARLY_POSITION for link in links)
     if 2 * n_early >= len(links):
-        scope = sentences(
+        scope = join_sentences(
             scope,
             tr("Many of these are a text's first words, which have few keys to choose from."),
         )

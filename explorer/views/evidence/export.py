@@ -6,13 +6,13 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.compute.remarks import on_settings
+from headscope.explorer.compute.remarks import settings_remarks
 from headscope.explorer.exports import figures
-from headscope.explorer.exports.numbers import Rows, guarded, token_names
+from headscope.explorer.exports.numbers import Rows, as_safe_cell, token_names
 from headscope.explorer.exports.script import start_option
 from headscope.explorer.views.evidence import content
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
-from headscope.language import sentences, tr
+from headscope.language import join_sentences, tr
 from headscope.models.analysis.one_head.tallies import KEPT
 
 if TYPE_CHECKING:
@@ -46,14 +46,14 @@ def figure(frame: Frame, result: EvidenceResult) -> figures.Figure:
     assert result.evidence
     tables = content.tables(frame, result.evidence)
     parts = [figures.table_part(columns, 760 // len(tables)) for columns in tables]
-    about = frame.opened.about
+    metadata = frame.model_info.metadata
     statement = str(content.statement(frame, result))
-    caption = sentences(
-        tr("{sentence}.", sentence=about.title),
+    caption = join_sentences(
+        tr("{sentence}.", sentence=metadata.title),
         statement,
-        *on_settings(frame),
+        *settings_remarks(frame),
         *result.remarks,
-        *about.assumed,
+        *metadata.assumed,
     )
     return figures.beside(caption, *parts)
 
@@ -70,7 +70,7 @@ def table(frame: Frame, result: EvidenceResult) -> Rows:
         rule_weight = link.by_rule if has_rule else ""
         rows.append(
             [
-                guarded(number, link.text),
+                as_safe_cell(number, link.text),
                 names[link.query],
                 names[link.key],
                 link.weight,
@@ -83,7 +83,7 @@ def table(frame: Frame, result: EvidenceResult) -> Rows:
 def _preferences_table(evidence: Evidence) -> Rows:
     """Returns the pairs and the distances side by side, with blanks under the shorter list."""
     pair_rows = [
-        [guarded(number, pair.query), guarded(number, pair.key), pair.times]
+        [as_safe_cell(number, pair.query), as_safe_cell(number, pair.key), pair.times]
         for number, pair in enumerate(evidence.pairs, 1)
     ]
     distance_rows = zip(

@@ -95,7 +95,7 @@ class EvidenceView(FindingView["EvidenceResult"]):
         evidence = result.evidence
         if not evidence:
             self.blank("")
-        self.finding.say(frame, content.statement(frame, result))
+        self.finding.show_statement(frame, content.statement(frame, result))
         if self.is_new(evidence, frame.state.of(EvidenceChoices).listing) and evidence:
             self._links = content.listed_links(frame, evidence)
             column_sets = content.tables(frame, evidence)

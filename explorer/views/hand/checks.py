@@ -14,7 +14,7 @@ from headscope.explorer.panels.base import Panel
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.hand.choices import HandChoices
-from headscope.language import Message, sentences, tr, translated
+from headscope.language import Message, join_sentences, tr, translated
 from headscope.models.designs.design import Design
 from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.base.layout import column
@@ -23,7 +23,7 @@ from headscope.widgets.base.theme import Face, Role
 from headscope.widgets.charts.columns import Column, Texts
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import button
-from headscope.widgets.controls.labels import Label, Line
+from headscope.widgets.controls.labels import ElidedLabel, Label
 
 if TYPE_CHECKING:
     from headscope.explorer.document.state import State
@@ -41,7 +41,7 @@ class ChecksPanel(Panel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading = Line(look="title")
+        self.heading = ElidedLabel(look="title")
         self.note = Label(look="note")
         self.table = Table(tr("Other sentences"), tr("Click one to make it your text"), 2)
         tip = tr("Train W query and W key from your numbers. Undo takes it all back.")
@@ -79,7 +79,7 @@ class ChecksPanel(Panel):
 
     def show_result(self, result: HandResult | None) -> None:
         self._result = result
-        task_result = result.tried if result else None
+        task_result = result.task_result if result else None
         held_out = task_result.others if task_result else []
         self.listed = sorted(held_out, key=lambda attempt: attempt.passes)[:MAX_LISTED_SENTENCES]
         n_passed = sum(attempt.passes for attempt in held_out)
@@ -111,7 +111,7 @@ class ChecksPanel(Panel):
         ]
 
     def _show_descent(self) -> None:
-        task_result = self._result.tried if self._result else None
+        task_result = self._result.task_result if self._result else None
         self.descend.setText(tr("Stop") if self.is_descending else translated(DESCEND))
         self.descend.setEnabled(self.is_descending or bool(task_result and task_result.misses))
         self.note.setText(self._descent_note())
@@ -126,25 +126,25 @@ class ChecksPanel(Panel):
         if self.is_descending:
             return tr("Step {count}. Watch W query and W key.", count=self._n_steps)
         has_trained = result and result.design == self._trained_design and self._n_steps > 0
-        if not (result and result.tried and has_trained):
+        if not (result and result.task_result and has_trained):
             return ""
-        if result.tried.misses:
+        if result.task_result.misses:
             advice = "" if result.design.causal else tr("Try it with the future hidden.")
-            return sentences(tr("It is not there yet, after {steps}.", steps=steps), advice)
-        if is_like_ours(result.design, result.tried.task):
+            return join_sentences(tr("It is not there yet, after {steps}.", steps=steps), advice)
+        if is_like_ours(result.design, result.task_result.task):
             return tr("In {steps} it found numbers much like those of our hint.", steps=steps)
         return tr(
             "In {steps} it found numbers that are unlike our hint's, and work as well.", steps=steps
         )
 
     def _start_or_stop(self) -> None:
-        from headscope.models.training.hand_tasks import descend
+        from headscope.models.training.hand_tasks import train_design
 
         result = self._result
         if self.is_descending:
             self._stop()
-        elif result and result.tried and self.store.current_frame:
-            self._descent = descend(result.design, result.tried.task)
+        elif result and result.task_result and self.store.current_frame:
+            self._descent = train_design(result.design, result.task_result.task)
             self._n_steps = 0
             self._trained_design = self.store.state.design_in_use
             self._timer.start()

@@ -39,14 +39,14 @@ class HandResult(NamedTuple):
 
     design: Design
     words: list[str]
-    tried: TaskResult | None
+    task_result: TaskResult | None
     top_weight_if_scaled: float  # the chosen token's largest weight, with scores divided by √d
 
 
 def compute(inputs: Inputs) -> HandResult | NoResult:
     trace = inputs.text_run.trace
     state = inputs.state
-    if not trace.model.about.designs:
+    if not trace.model.metadata.designs:
         return NoResult(
             Message("Choose a head under Start from, or take a task. Undo brings this model back."),
             Message("One head is simple enough to wire by hand."),
@@ -57,11 +57,11 @@ def compute(inputs: Inputs) -> HandResult | NoResult:
 
 
 def _hand_result(trace: Trace, head: int, position: int, task: HandTask | None) -> HandResult:
-    design = trace.model.about.designs[head]
+    design = trace.model.metadata.designs[head]
     words = words_of(trace.tokens)
     scoring = replace(trace.model.config, divisor=None).scoring(0)
     scores = torch.from_numpy(trace.scores((0, head)))
-    scaled_weights = scoring.staged(scores, Stage.SOFTMAX)[position]
+    scaled_weights = scoring.at_stage(scores, Stage.SOFTMAX)[position]
     task_result = _check_task(trace, design, head, task) if task else None
     return HandResult(design, words, task_result, float(scaled_weights.max()))
 
@@ -80,7 +80,7 @@ def _check_task(trace: Trace, design: Design, head: int, task: HandTask) -> Task
     # A task tokenizes its sentences in the default way, which must give the tokens that are shown.
     can_check_text = sentence and model.tokenize(" ".join(sentence), None).ids == trace.tokens.ids
     on_text = attempts(model, head, task, [sentence] if can_check_text else [])
-    held_out = attempts(model, head, task, task.checked)
+    held_out = attempts(model, head, task, task.test_sentences)
     return TaskResult(task, on_text[0] if on_text else None, held_out)
 
 

@@ -8,7 +8,7 @@ from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.text import where_it_looks
 from headscope.explorer.panels.words import quoted
 from headscope.explorer.views.hand.choices import GOALS
-from headscope.language import Message, listed, sentences, tr, translated
+from headscope.language import Message, join_sentences, join_with_and, tr, translated
 from headscope.models.designs.tasks import ENOUGH, HandTask
 from headscope.models.masks import Mode
 from headscope.models.tokenizers.labels import START_LABEL
@@ -46,12 +46,12 @@ HINTS = {
 
 def statement(frame: Frame, focus: Focus, result: HandResult) -> Statement:
     notes = [*_switch_notes(frame, focus, result), _unknown_words_note(result)]
-    task_result = result.tried
+    task_result = result.task_result
     if task_result is None or task_result.problem:
         headline, weight_text = where_it_looks(frame, focus)
-        advice = tr("Start from has smaller heads.") if frame.opened.about.built_as else ""
+        advice = tr("Start from has smaller heads.") if frame.model_info.metadata.built_as else ""
         notes = [weight_text, *notes, task_result.problem if task_result else advice]
-        return Statement(tr("{sentence}.", sentence=headline), sentences(*notes))
+        return Statement(tr("{sentence}.", sentence=headline), join_sentences(*notes))
     mask_note = tr("The task is checked without your masks.") if frame.masks else ""
     task_text = translated(GOALS[task_result.task]).rstrip(".。")
     goal = tr(
@@ -63,7 +63,7 @@ def statement(frame: Frame, focus: Focus, result: HandResult) -> Statement:
         notes.append(
             tr("The task checks only its own nouns, and not {word}.", word=quoted(added_word))
         )
-    return Statement(_task_headline(task_result), sentences(goal, *notes, mask_note))
+    return Statement(_task_headline(task_result), join_sentences(goal, *notes, mask_note))
 
 
 def _task_headline(task_result: TaskResult) -> str:
@@ -76,7 +76,7 @@ def _task_headline(task_result: TaskResult) -> str:
             if task_result.on_text
             else tr("It does not work in “{text}”.", text=text)
         )
-        return sentences(failure, _failure_text(task_result.task, task_result.misses[0]))
+        return join_sentences(failure, _failure_text(task_result.task, task_result.misses[0]))
     return tr("It works, on all {count} other sentences.", count=len(task_result.others))
 
 
@@ -84,11 +84,13 @@ def _failure_text(task: HandTask, attempt: Attempt) -> str:
     """Returns a sentence on where a word's attention goes, and where it should go."""
     words = attempt.words
     query = attempt.query
-    stray = attempt.stray
+    stray = attempt.distractor
     wanted_label = {
         HandTask.ANY_ARTICLE: tr("articles"),
-        HandTask.NEAREST_ARTICLE: tr("the nearest {word}", word=quoted(words[attempt.wanted[0]])),
-        HandTask.PREVIOUS_WORD: quoted(words[attempt.wanted[0]]),
+        HandTask.NEAREST_ARTICLE: tr(
+            "the nearest {word}", word=quoted(words[attempt.target_key[0]])
+        ),
+        HandTask.PREVIOUS_WORD: quoted(words[attempt.target_key[0]]),
     }[task]
     stray_label = quoted(words[stray])
     if stray == query:
@@ -97,7 +99,7 @@ def _failure_text(task: HandTask, attempt: Attempt) -> str:
         stray_label = START_LABEL
     elif stray > query:
         stray_label = tr("the later {word}", word=stray_label)
-    elif words[stray] == words[attempt.wanted[0]]:
+    elif words[stray] == words[attempt.target_key[0]]:
         stray_label = tr("the other {word}", word=stray_label)
     share = whole_percent(min(attempt.share, ENOUGH - 0.01))  # it is never rounded up to enough
     query_label = quoted(words[query])
@@ -106,7 +108,7 @@ def _failure_text(task: HandTask, attempt: Attempt) -> str:
         who=query_label,
         share=share,
         wanted=wanted_label,
-        stray_share=whole_percent(attempt.stray_share),
+        stray_share=whole_percent(attempt.distractor_share),
         other=stray_label,
     )
 
@@ -155,5 +157,5 @@ def _unknown_words_note(result: HandResult) -> str:
         names.append(tr("others"))
     return tr(
         "The head does not know {names}. Type a number in a word's row to add it.",
-        names=listed(names),
+        names=join_with_and(names),
     )

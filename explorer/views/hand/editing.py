@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headscope.explorer.document.masks import carried
+from headscope.explorer.document.masks import with_moved_tokens
 from headscope.explorer.document.state import State
 from headscope.explorer.tables.typed_numbers import (
     NumberTable,
@@ -17,9 +17,15 @@ from headscope.explorer.tables.typed_numbers import (
 )
 from headscope.explorer.views.hand.choices import HandChoices
 from headscope.explorer.views.hand.tables import Computed, is_label
-from headscope.language import Message, sentences, tr
+from headscope.language import Message, join_sentences, tr
 from headscope.models.designs import edits
-from headscope.models.designs.design import MAX_POSITIONS, Design, input_rows, shape_words, words_of
+from headscope.models.designs.design import (
+    MAX_POSITIONS,
+    Design,
+    describe_shape,
+    input_rows,
+    words_of,
+)
 from headscope.models.designs.edits import AXES, Axis, Table
 from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Anchor, Tokens
@@ -87,14 +93,14 @@ class DesignEditor:
         if row_lengths != [len(row) for row in old_rows]:
             problem = Message(
                 "That has {theirs}, and this table has {ours}.",
-                theirs=shape_words(rows),
-                ours=shape_words(old_rows),
+                theirs=describe_shape(rows),
+                ours=describe_shape(old_rows),
             )
             is_transposed = row_lengths == [len(old_rows)] * len(old_rows[0])
             advice = ""
             if is_transposed:
                 advice = tr("nn.Linear keeps its matrix turned over: print its .weight.T.")
-            raise HeadscopeError(sentences(problem, advice))
+            raise HeadscopeError(join_sentences(problem, advice))
         self._check_labels(cell, table)
         if is_inputs:
             return self.state.with_design(self._with_inputs(words, rows))
@@ -189,7 +195,7 @@ def _with_word_at(state: State, start: int, stop: int, word: str) -> State:
     changed = _with_text(state, text[:start] + word + text[stop:])
     if state.shows_b:
         return changed
-    return replace(changed, masks=carried(state.masks, moved_anchor))
+    return replace(changed, masks=with_moved_tokens(state.masks, moved_anchor))
 
 
 def _design_table(table: str) -> Table:

@@ -9,11 +9,11 @@ from PySide6.QtCore import QPointF, QRectF
 
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
-from headscope.explorer.exports.numbers import Rows, guarded
-from headscope.explorer.exports.script import print_weights, subject
+from headscope.explorer.exports.numbers import Rows, as_safe_cell
+from headscope.explorer.exports.script import print_weights, shown_trace_name
 from headscope.explorer.panels.grid import why_no_grid
 from headscope.explorer.views.hand import content, tables
-from headscope.language import sentences, tr
+from headscope.language import join_sentences, tr
 from headscope.models.errors import HeadscopeError
 from headscope.widgets.charts.sheet_figure import SheetFigure
 
@@ -24,7 +24,7 @@ MAX_FIGURE_TOKENS = 128  # the figure has a row for each token
 
 
 def script(frame: Frame, result: HandResult) -> list[str]:
-    trace = subject(frame)
+    trace = shown_trace_name(frame)
     return [*print_weights(trace), f'print("context:", {trace}.context(head)[position])']
 
 
@@ -47,7 +47,9 @@ def figure(frame: Frame, result: HandResult) -> figures.Figure:
         if design.scaled
         else tr("Scores are not divided.")
     )
-    text = sentences(str(content.statement(frame, frame.focus, result)), causal_text, scaling_text)
+    text = join_sentences(
+        str(content.statement(frame, frame.focus, result)), causal_text, scaling_text
+    )
     if why_no_grid(frame, frame.focus):
         return figures.beside(figures.caption(frame, text), sheet)
     grid = figures.grid_figure(frame, frame.focus)
@@ -62,8 +64,8 @@ def table(frame: Frame, result: HandResult) -> Rows:
     for number_table in tables.sheet_data(frame, frame.focus, result).tables:
         for (row, column), value in np.ndenumerate(number_table.values):
             names = (
-                guarded(row, number_table.rows[row]),
-                guarded(column, number_table.columns[column]),
+                as_safe_cell(row, number_table.rows[row]),
+                as_safe_cell(column, number_table.columns[column]),
             )
             rows.append([number_table.name, *names, value])
     return rows

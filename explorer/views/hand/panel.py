@@ -23,16 +23,16 @@ from headscope.explorer.views.hand import content, tables
 from headscope.explorer.views.hand.checks import ChecksPanel
 from headscope.explorer.views.hand.choices import ARTICLE_HEAD, STARTS, TASKS, HandChoices, Preset
 from headscope.explorer.views.hand.editing import DesignEditor
-from headscope.language import Message, sentences, tr
+from headscope.language import Message, join_sentences, tr
 from headscope.models.designs import starts
 from headscope.models.designs.design import Design
 from headscope.models.designs.edits import Axis, with_dimension
 from headscope.models.errors import HeadscopeError
-from headscope.widgets.base.layout import boxed, column, row
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.layout import column, row, widget_with
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.sheet import Sheet
 from headscope.widgets.charts.sheet_figure import LABEL, Cell
-from headscope.widgets.controls.buttons import MenuButton, add_action, described, restyle, toggle
+from headscope.widgets.controls.buttons import MenuButton, add_action, restyle, toggle, with_help
 from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
@@ -143,12 +143,12 @@ class HandView(FindingView["HandResult"]):
         return menu_button
 
     def _build_edit_bar(self) -> None:
-        self.word = described(
+        self.word = with_help(
             QLineEdit(), tr("New word"), tr("Type a word and press Enter, to add it")
         )
         self.word.setPlaceholderText(tr("Add a word"))
         self.word.returnPressed.connect(self._add_word)
-        sized(self.word.setMaximumWidth, 96)
+        apply_scaled(self.word.setMaximumWidth, 96)
         self.add_dimension_button = MenuButton(
             tr("Add a dimension"), tr("A column of zeros, to fill and to name")
         )
@@ -177,7 +177,7 @@ class HandView(FindingView["HandResult"]):
             self.scaled,
         ):
             control.setProperty("tight", True)
-        self.editing = boxed(
+        self.editing = widget_with(
             row(
                 self.word, self.add_dimension_button, self.all_words, None, self.causal, self.scaled
             )
@@ -196,24 +196,26 @@ class HandView(FindingView["HandResult"]):
 
     def explain(self, frame: Frame, no_result: NoResult) -> None:
         """Says why there is no result, without a warning: most models are not made by hand."""
-        self.finding.say(frame, Statement(no_result.headline, no_result.problem), example=True)
+        self.finding.show_statement(
+            frame, Statement(no_result.headline, no_result.problem), example=True
+        )
 
     def show_result(self, frame: Frame, focus: Focus, result: HandResult) -> None:
-        previous = self._displayed.result.tried if self._displayed else None
-        if previous and result.tried and previous.task is not result.tried.task:
+        previous = self._displayed.result.task_result if self._displayed else None
+        if previous and result.task_result and previous.task is not result.task_result.task:
             self.hint.setChecked(False)
         self._displayed = _Displayed(frame, result)
         design = result.design
-        self.finding.say(frame, content.statement(frame, focus, result))
+        self.finding.show_statement(frame, content.statement(frame, focus, result))
         self.checks.show_result(result)
-        self.hint.setVisible(bool(result.tried and result.tried.misses))
+        self.hint.setVisible(bool(result.task_result and result.task_result.misses))
         self.editing.setEnabled(True)
         for switch, is_on, caption in (
             (self.causal, design.causal, tr("Hide the future")),
             (self.scaled, design.scaled, tr("Divide by √{width}", width=len(design.key_names))),
         ):
             switch.setChecked(is_on)
-            switch.setText(sentences("☑" if is_on else "☐", caption))
+            switch.setText(join_sentences("☑" if is_on else "☐", caption))
         if self.is_new(result, frame.state.of(HandChoices).all_words):
             self.sheet.show_sheet(tables.sheet_data(frame, focus, result))
             self._update_status()
@@ -225,7 +227,7 @@ class HandView(FindingView["HandResult"]):
     def _update_status(self) -> None:
         """Fills the line under the sheet: with a notice, a hint, a cell's sum, or how to begin."""
         sheet = self.sheet
-        task_result = self._displayed.result.tried if self._displayed else None
+        task_result = self._displayed.result.task_result if self._displayed else None
         shows_error = sheet.editor.isVisible() and sheet.editor.property("refused")
         if sheet.figure is None or shows_error:
             return

@@ -15,8 +15,8 @@ import numpy as np
 
 from headscope.explorer.panels.words import divisor_text, quoted
 from headscope.explorer.views.hand.choices import HandChoices
-from headscope.language import Message, sentences, tr, translated
-from headscope.models.core.scoring import Sight
+from headscope.language import Message, join_sentences, tr, translated
+from headscope.models.core.scoring import Visibility
 from headscope.models.designs.design import Design, input_rows
 from headscope.models.designs.edits import Table
 from headscope.models.masks import Mode
@@ -134,7 +134,7 @@ class _ForwardPassSheet:
         self._design = result.design
         self._words = result.words
         visible_keys = np.flatnonzero(
-            frame.scoring.sight(len(self._words))[self._position] == Sight.SEEN
+            frame.scoring.visibility(len(self._words))[self._position] == Visibility.SEEN
         )
         strongest = np.argsort(-focus.head.attention[self._position, visible_keys], kind="stable")[
             :MAX_KEYS
@@ -332,7 +332,7 @@ class _ForwardPassSheet:
         cell_text = _describe_cell(self.sheet, cell)
         source_note = self._input_source_note(cell)
         return (
-            sentences(tr("{sentence}.", sentence=cell_text), source_note)
+            join_sentences(tr("{sentence}.", sentence=cell_text), source_note)
             if source_note
             else cell_text
         )

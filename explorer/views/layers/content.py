@@ -16,14 +16,14 @@ from headscope.explorer.panels.words import (
     read_in_b,
     side_on_show,
 )
-from headscope.language import Message, sentences, tr, with_semicolons
+from headscope.language import Message, join_sentences, join_with_semicolons, tr
 from headscope.widgets.base.scales import Array, Scale
 from headscope.widgets.charts.layers_figure import LayersData
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.views.layers.compute import LayersResult
-    from headscope.models.analysis.attribution.layers import Layers
+    from headscope.models.analysis.attribution.layers import LayerSummary
 
 METHOD = Message(
     "A word's share is the length of what the layer's heads write from it, over the sum for all "
@@ -33,29 +33,29 @@ METHOD = Message(
 MIN_NOTABLE_RISE = 0.02  # a smaller rise in probability is not pointed out
 
 
-def query_position(layers: Layers) -> int:
+def query_position(layers: LayerSummary) -> int:
     """Returns the position at which the layers were read, the last that has a share."""
-    return len(layers.intake[0]) - 1
+    return len(layers.contribution_norms[0]) - 1
 
 
 def statement(frame: Frame, result: LayersResult) -> Statement:
     layers = result.own
     position = query_position(layers)
-    target = quoted(result.asked.target_label)
+    target = quoted(result.question.target_label)
     query_label = quoted(frame.tokens.labels[position])
-    final_prob = percent(layers.chances[-1])
+    final_prob = percent(layers.probs[-1])
     if result.in_b:
         headline = tr(
             "After {after}, {answer} ends with {chance} in A, and {in_b} in B.",
             after=query_label,
             answer=target,
             chance=final_prob,
-            in_b=percent(result.in_b.chances[-1]),
+            in_b=percent(result.in_b.probs[-1]),
         )
         detail = tr(
             "Pink is taken in more in A, and olive more in B. A bar is A's chance, and a tick B's."
         )
-        return Statement(headline, sentences(detail, read_in_b(frame, position)), METHOD)
+        return Statement(headline, join_sentences(detail, read_in_b(frame, position)), METHOD)
     if side := side_on_show(frame):
         query_label = tr("{where}, in {side}", where=query_label, side=side)
     final_rank = layers.ranks[-1]
@@ -82,19 +82,19 @@ def statement(frame: Frame, result: LayersResult) -> Statement:
     return Statement(headline, _describe_largest_rise(frame, layers), METHOD)
 
 
-def _describe_largest_rise(frame: Frame, layers: Layers) -> str:
+def _describe_largest_rise(frame: Frame, layers: LayerSummary) -> str:
     """Names the layer that raises the answer's probability most, and its main source token."""
-    rises = np.diff(layers.chances)
+    rises = np.diff(layers.probs)
     if not len(rises) or rises.max() < MIN_NOTABLE_RISE:
         return tr("No layer raises its chance by much.")
     layer = int(rises.argmax()) + 1
     sentence = tr("Its chance rises most in layer {layer}.", layer=layer)
     first_word_position = 1 if frame.tokens.has_start else 0
     earlier_positions = range(first_word_position, query_position(layers))
-    if earlier_positions and layers.intake[layer, earlier_positions].any():
-        top_index = int(layers.intake[layer, earlier_positions].argmax())
+    if earlier_positions and layers.contribution_norms[layer, earlier_positions].any():
+        top_index = int(layers.contribution_norms[layer, earlier_positions].argmax())
         source = quoted_at(frame.tokens, earlier_positions[top_index])
-        sentence = sentences(
+        sentence = join_sentences(
             sentence,
             tr("Of the earlier words, that layer takes in most from {source}.", source=source),
         )
@@ -106,7 +106,7 @@ def token_shares(frame: Frame, result: LayersResult) -> Array:
 
     Under A − B these are differences, and a token that B lacks has its share in A.
     """
-    shares = result.own.intake.copy()
+    shares = result.own.contribution_norms.copy()
     if result.in_b and frame.pairing:
         query_a = query_position(result.own)
         query_b = query_position(result.in_b)
@@ -116,12 +116,12 @@ def token_shares(frame: Frame, result: LayersResult) -> Array:
             if position_a < query_a and position_b < query_b
         }
         a_to_b[query_a] = query_b
-        shares[:, list(a_to_b)] -= result.in_b.intake[:, list(a_to_b.values())]
+        shares[:, list(a_to_b)] -= result.in_b.contribution_norms[:, list(a_to_b.values())]
     return shares
 
 
-def _describe_prob_and_rank(layers: Layers, layer: int, side: str = "") -> str:
-    prob = percent(layers.chances[layer])
+def _describe_prob_and_rank(layers: LayerSummary, layer: int, side: str = "") -> str:
+    prob = percent(layers.probs[layer])
     rank = layers.ranks[layer]
     if side:
         return tr("{chance} in {side}, in place {rank:,}", chance=prob, side=side, rank=rank)
@@ -133,8 +133,8 @@ def chart_data(frame: Frame, result: LayersResult) -> LayersData:
     layers_b = result.in_b
     shares = token_shares(frame, result)
     n_tokens = len(frame.tokens)
-    d_model = frame.opened.config.d_model
-    target = quoted(result.asked.target_label)
+    d_model = frame.model_info.config.d_model
+    target = quoted(result.question.target_label)
 
     def share_tooltip(layer: int, positions: range) -> str:
         share = f"{shares[layer, positions].sum():z.1%}"
@@ -161,23 +161,23 @@ def chart_data(frame: Frame, result: LayersResult) -> LayersData:
             "{answer} after layer {layer}: {chances}\n{how}",
             answer=target,
             layer=layer,
-            chances=with_semicolons(descriptions),
+            chances=join_with_semicolons(descriptions),
             how=method,
         )
 
     residual_size = f"{n_tokens:,} × {d_model:,} = {n_tokens * d_model:,}"
     return LayersData(
         labels=as_words(frame.tokens)[: query_position(layers) + 1],
-        intake=shares,
+        contribution_norms=shares,
         scale=Scale(max(float(np.abs(shares).max()), 0.01), signed=layers_b is not None),
-        chances=layers.chances,
-        beside=layers_b.chances if layers_b else None,
+        chances=layers.probs,
+        beside=layers_b.probs if layers_b else None,
         titles=(
             tr("What each layer takes in from each word"),
             tr("{answer}, if it stopped there", answer=target),
         ),
-        handed=n_tokens,
-        handed_words=tr(
+        n_resid_tokens=n_tokens,
+        resid_caption=tr(
             "Each layer hands on a block for every token: {size} numbers.", size=residual_size
         ),
         describe_intake=share_tooltip,

@@ -9,7 +9,7 @@ from PySide6.QtCore import QSizeF
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
-from headscope.explorer.exports.script import subject
+from headscope.explorer.exports.script import shown_trace_name
 from headscope.explorer.views.layers import content
 from headscope.widgets.charts.layers_figure import LayersFigure
 
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 def script(frame: Frame, result: LayersResult) -> list[str]:
     # The script's variable for each logit lens, and the arguments that compute it.
-    lenses = {"lens": f"{subject(frame)}, {content.query_position(result.own)}"}
+    lenses = {"lens": f"{shown_trace_name(frame)}, {content.query_position(result.own)}"}
     if result.in_b:
         lenses["lens_b"] = f"other, {content.query_position(result.in_b)}"
     lines = [f"{lens} = logit_lens({arguments})" for lens, arguments in lenses.items()]
-    target_ids = list(result.asked.target)
-    label = result.asked.target_label
+    target_ids = list(result.question.target)
+    label = result.question.target_label
     for lens in lenses:
         ranks = f"({lens} > {lens}[:, {target_ids}].max(1, keepdims=True)).sum(1)[1:] + 1"
         lines.append(f'print("Rank of", {label!r}, "after each layer:", {ranks})')
@@ -32,7 +32,7 @@ def script(frame: Frame, result: LayersResult) -> list[str]:
 
 
 def figure(frame: Frame, result: LayersResult) -> figures.Figure:
-    size = QSizeF(820, 90 + 22 * len(result.own.chances))
+    size = QSizeF(820, 90 + 22 * len(result.own.probs))
     layers_figure = LayersFigure(content.chart_data(frame, result), size)
     caption = figures.caption(frame, str(content.statement(frame, result)))
     return figures.Figure(size, layers_figure.paint, caption)
@@ -50,6 +50,6 @@ def table(frame: Frame, result: LayersResult) -> Rows:
     for layer, layer_shares in enumerate(shares):
         answer_cells = []
         for layers in layers_by_suffix.values():
-            answer_cells += [layers.chances[layer], layers.ranks[layer]]
+            answer_cells += [layers.probs[layer], layers.ranks[layer]]
         rows.append([layer, *answer_cells, *layer_shares])
     return rows

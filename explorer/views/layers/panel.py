@@ -41,10 +41,10 @@ class LayersView(FindingView["LayersResult"]):
         self.chart.show_layers(None)
 
     def show_result(self, frame: Frame, focus: Focus, result: LayersResult) -> None:
-        if self.is_new(result.asked, result.own, result.in_b, frame.state.side):
-            self.finding.say(frame, content.statement(frame, result))
+        if self.is_new(result.question, result.own, result.in_b, frame.state.side):
+            self.finding.show_statement(frame, content.statement(frame, result))
             self.chart.show_layers(content.chart_data(frame, result))
-            if not frame.opened.about.trained:
+            if not frame.model_info.metadata.trained:
                 self.finding.summary.setText(UNTRAINED)
 
 

@@ -13,7 +13,7 @@ from headscope.models.analysis.one_head import what_and_where
 from headscope.models.analysis.one_head.word_list import WordList, word_list
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
-from headscope.models.tokenizers.spacing import spellings
+from headscope.models.tokenizers.answer_syntax import spellings
 from headscope.models.word_kinds import OWN, SAME, WordsByKind
 
 MAX_ADDED_WORDS = 40
@@ -40,14 +40,14 @@ def compute(inputs: Inputs) -> ProbeResult | NoResult:
     added_ids, rejected_words = _tokenize_added_words(
         trace.model, inputs.state.of(ProbeChoices).words
     )
-    default_words = inputs.lasting.cached(word_list, trace.model)
+    default_words = inputs.cache.cached(word_list, trace.model)
     kinds = {**default_words.kinds, SAME: (trace.tokens.ids[position],)}
     if added_ids:
         kinds[OWN] = tuple(added_ids)
     token_ids = WordList(kinds).ids
     seconds = what_and_where.probe_seconds(trace, head, position, len(token_ids))
     job = inputs.job(what_and_where.probe_work, trace, head, position, token_ids, seconds=seconds)
-    probe = job.so_far or what_and_where.Probe.empty(token_ids, key_positions)
+    probe = job.partial_result or what_and_where.Probe.empty(token_ids, key_positions)
     return ProbeResult(probe, kinds, default_words.is_english, rejected_words, seconds)
 
 

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Statement, duration
-from headscope.explorer.panels.kinds import Trial, favourites, weight_columns
+from headscope.explorer.panels.finding import Statement, format_duration
+from headscope.explorer.panels.kinds import LinkProbe, favourites, weight_columns
 from headscope.explorer.panels.words import (
-    bare,
+    bare_label,
     excerpt,
     head_words,
     quoted_at,
 )
 from headscope.explorer.views.probe.choices import ProbeChoices
-from headscope.language import sentences, tr
-from headscope.models.analysis.one_head.taste import Taste, Verdict
+from headscope.language import join_sentences, tr
+from headscope.models.analysis.one_head.preference import Selectivity, WordPreference
 from headscope.models.word_kinds import plural
-from headscope.widgets.base.scales import Scale, precise, whole_percent
+from headscope.widgets.base.scales import Scale, format_precise, whole_percent
 from headscope.widgets.charts.columns import Column
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData
 
@@ -46,7 +46,7 @@ class PositionSummary:
         self.query = frame.focus.position
         self.positions = probe.places
         self.preferences = {  # of the positions that are measured so far
-            position: Taste.of(result.kinds, probe.words, weights)
+            position: WordPreference.of(result.kinds, probe.words, weights)
             for position, weights in zip(probe.places, probe.weights.T, strict=True)
             if not np.isnan(weights).any()
         }
@@ -61,15 +61,15 @@ class PositionSummary:
         self.shown_position = requested if requested in self.positions else self.best_position
         best_preference = self.preferences.get(self.best_position)
         self.top_kinds: Sequence[str] = []
-        if best_preference and best_preference.verdict is Verdict.KINDS:
+        if best_preference and best_preference.verdict is Selectivity.KINDS:
             self.top_kinds = best_preference.favourites
 
     @property
-    def shown_probe(self) -> Trial | None:
+    def shown_probe(self) -> LinkProbe | None:
         """Returns the weights at the position that is shown, or None until they are measured."""
         position = self.shown_position
         preference = self.preferences.get(position)
-        return Trial(preference, position, self.query, position) if preference else None
+        return LinkProbe(preference, position, self.query, position) if preference else None
 
     @property
     def titles(self) -> ChartTitles:
@@ -99,7 +99,7 @@ class PositionSummary:
             tr(
                 "{count} back: {word}",
                 count=self.query - position,
-                word=bare(self._frame.tokens.labels[position]),
+                word=bare_label(self._frame.tokens.labels[position]),
             )
             for position in self.positions
         ]
@@ -117,7 +117,7 @@ class PositionSummary:
             values[:, self.positions.index(position)] = [preference.medians[kind] for kind in kinds]
 
         def describe(cell: Cell) -> str:
-            weight = tr("not known yet") if np.isnan(values[cell]) else precise(values[cell])
+            weight = tr("not known yet") if np.isnan(values[cell]) else format_precise(values[cell])
             row, column = cell
             return tr(
                 "{kind} in the place of {word}\nmedian weight {weight}",
@@ -126,7 +126,7 @@ class PositionSummary:
                 weight=weight,
             )
 
-        labels = [bare(self._frame.tokens.labels[position]) for position in self.positions]
+        labels = [bare_label(self._frame.tokens.labels[position]) for position in self.positions]
         return HeatData(values, Scale(), [plural(kind) for kind in kinds], labels, describe)
 
 
@@ -139,7 +139,7 @@ def statement(frame: Frame, result: ProbeResult, summary: PositionSummary) -> St
         head=head_words(frame.state.head),
     )
     if result.rejected_words:
-        detail = sentences(
+        detail = join_sentences(
             detail,
             tr(
                 "Not one token, so left out: {names}.",
@@ -147,7 +147,7 @@ def statement(frame: Frame, result: ProbeResult, summary: PositionSummary) -> St
             ),
         )
     if Task.VIEW in frame.stopped and not probe.is_whole:
-        time_text = tr("It takes about {duration}.", duration=duration(result.seconds))
+        time_text = tr("It takes about {duration}.", duration=format_duration(result.seconds))
         return Statement(tr("Press Start to try other words in each place."), time_text)
     if not probe.is_whole:
         return Statement(tr("Trying each word in each place…"), detail)
@@ -164,7 +164,7 @@ def statement(frame: Frame, result: ProbeResult, summary: PositionSummary) -> St
 def _headline(summary: PositionSummary) -> str:
     query_label = summary.token_label(summary.query)
     preference = summary.preferences[summary.best_position]
-    if preference.verdict is Verdict.HARDLY_ANY:
+    if preference.verdict is Selectivity.HARDLY_ANY:
         top_weight = whole_percent(max(*preference.medians.values(), 0.01))
         return tr(
             "{who} gives no kind of word more than {most}, in any place that we tried.",
@@ -179,9 +179,9 @@ def _headline(summary: PositionSummary) -> str:
         position_text = tr("in any of the {count} places before it", count=len(weights))
     else:
         position_text = tr("most in the place of {word}", word=summary.token_label(best_position))
-    if preference.verdict is Verdict.ANY:
+    if preference.verdict is Selectivity.ANY:
         return tr("{who} looks at any word, {where}.", who=query_label, where=position_text)
-    if preference.verdict is Verdict.NO_KIND:
+    if preference.verdict is Selectivity.NO_KIND:
         return tr(
             "{who} looks for no one kind of word, and looks {where}.",
             who=query_label,

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
-from headscope.explorer.exports.numbers import Rows, guarded, token_names
-from headscope.explorer.exports.script import subject
+from headscope.explorer.exports.numbers import Rows, as_safe_cell, token_names
+from headscope.explorer.exports.script import shown_trace_name
 from headscope.explorer.panels.kinds import kind_columns
 from headscope.explorer.views.probe import content
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def script(frame: Frame, result: ProbeResult) -> list[str]:
     return [
-        f"table = what_and_where({subject(frame)}, head, position, {result.probe.words})",
+        f"table = what_and_where({shown_trace_name(frame)}, head, position, {result.probe.words})",
         'print(f"The word explains {table.what:.0%}, and the place {table.where:.0%}.")',
     ]
 
@@ -25,7 +25,7 @@ def script(frame: Frame, result: ProbeResult) -> list[str]:
 def figure(frame: Frame, result: ProbeResult) -> figures.Figure:
     summary = content.PositionSummary(frame, result)
     assert summary.shown_probe
-    preference = summary.shown_probe.taste
+    preference = summary.shown_probe.preference
     titles = summary.titles
     charts = (
         kind_columns(preference, [*preference.ranked], "query", titles.kinds),
@@ -39,7 +39,7 @@ def table(frame: Frame, result: ProbeResult) -> Rows:
     probe = result.probe
     names = token_names(frame.tokens)
     rows: Rows = [["word \\ in place of", *(names[position] for position in probe.places)]]
-    label = frame.opened.tokenizer.label
+    label = frame.model_info.tokenizer.label
     for token, weights in zip(probe.words, probe.weights, strict=True):
-        rows.append([guarded(token, label(token)), *weights])
+        rows.append([as_safe_cell(token, label(token)), *weights])
     return rows

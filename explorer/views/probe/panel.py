@@ -16,10 +16,10 @@ from headscope.explorer.views.probe import content
 from headscope.explorer.views.probe.choices import SAME_WORD, ProbeChoices
 from headscope.language import Message, tr
 from headscope.widgets.base.layout import Scroller, column, row
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.heatmap import Heatmap
 from headscope.widgets.charts.heatmap_figure import Cell
-from headscope.widgets.controls.buttons import described
+from headscope.widgets.controls.buttons import with_help
 from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class ProbeView(FindingView["ProbeResult"]):
         self.table = Heatmap(
             tr("Kinds by places"), tr("Click a cell to see the kinds in its place.")
         )
-        self.words = described(
+        self.words = with_help(
             QLineEdit(), tr("More words"), tr("Words to try too, with spaces between")
         )
         self.words.setPlaceholderText(tr("Add your own words"))
@@ -87,7 +87,7 @@ class ProbeView(FindingView["ProbeResult"]):
     def show_result(self, frame: Frame, focus: Focus, result: ProbeResult) -> None:
         summary = content.PositionSummary(frame, result)
         self._summary = summary
-        self.finding.say(frame, content.statement(frame, result, summary))
+        self.finding.show_statement(frame, content.statement(frame, result, summary))
         self.what.show_trial(frame, summary.shown_probe)
         self.where.show_columns(summary.columns())
         for chart, title in zip((self.what, self.where), summary.titles, strict=True):
@@ -95,7 +95,7 @@ class ProbeView(FindingView["ProbeResult"]):
         self.table.show_content(
             summary.heatmap_data() if Fold.NUMBERS in frame.state.unfolded else None
         )
-        sized(self.table.setFixedHeight, 17 * len(result.kinds) + 70)
+        apply_scaled(self.table.setFixedHeight, 17 * len(result.kinds) + 70)
 
     def _choose_cell(self, cell: Cell) -> None:
         _, index = cell

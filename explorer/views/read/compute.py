@@ -8,15 +8,15 @@ from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.read.choices import ReadChoices
 from headscope.language import Message
-from headscope.models.analysis.whole_text.reading import Reader, Reading
+from headscope.models.analysis.whole_text.losses import LossCache, TokenLosses
 from headscope.models.work import Work
 
 
 class ReadResult(NamedTuple):
     """How well the model predicts each token, with the masks and without."""
 
-    masked: Reading
-    plain: Reading  # the same object as `masked`, if there are no masks
+    masked: TokenLosses
+    unmasked: TokenLosses  # the same object as `masked`, if there are no masks
     span: range  # the query positions: the chosen token, or a span with it at one end
 
 
@@ -26,7 +26,7 @@ def compute(inputs: Inputs) -> Work[ReadResult | NoResult]:
     position = inputs.position
     if len(tokens) < 2:
         return NoResult(Message("Type or paste a text."), Message("There is nothing to read yet."))
-    masked_reader, unmasked_reader = inputs.lasting.cached(_make_readers)
+    masked_reader, unmasked_reader = inputs.cache.cached(_make_readers)
     masked, unmasked = yield from text_run.cached_work(
         _read, text_run, masked_reader, unmasked_reader
     )
@@ -38,16 +38,16 @@ def compute(inputs: Inputs) -> Work[ReadResult | NoResult]:
     return ReadResult(masked, unmasked, span)
 
 
-def _make_readers() -> tuple[Reader, Reader]:
-    return Reader(), Reader()
+def _make_readers() -> tuple[LossCache, LossCache]:
+    return LossCache(), LossCache()
 
 
 def _read(
-    text_run: TextRun, masked_reader: Reader, unmasked_reader: Reader
-) -> Work[tuple[Reading, Reading]]:
+    text_run: TextRun, masked_reader: LossCache, unmasked_reader: LossCache
+) -> Work[tuple[TokenLosses, TokenLosses]]:
     """Scores the text, and returns its readings with the masks and without."""
-    unmasked = yield from unmasked_reader.read(text_run.plain)
-    if text_run.trace is text_run.plain:
+    unmasked = yield from unmasked_reader.read(text_run.unmasked)
+    if text_run.trace is text_run.unmasked:
         return unmasked, unmasked
     masked = yield from masked_reader.read(text_run.trace)
     return masked, unmasked

@@ -11,14 +11,14 @@ from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
 from headscope.explorer.panels.words import PENDING, UNTRAINED, head_words, percent, quoted
 from headscope.explorer.views.read.choices import ReadChoices, Tint
-from headscope.language import Message, labelled, sentences, tr, translated
-from headscope.widgets.base.scales import Array, Scale, precise, short
+from headscope.language import Message, join_sentences, labelled, tr, translated
+from headscope.widgets.base.scales import Array, Scale, format_precise, format_short
 from headscope.widgets.charts.prose_figure import ProseData
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.views.read.compute import ReadResult
-    from headscope.models.analysis.whole_text.reading import Reading
+    from headscope.models.analysis.whole_text.losses import TokenLosses
 
 TINT_LABELS = {
     Tint.ATTENTION: Message("weight"),
@@ -53,9 +53,9 @@ def tint_values(frame: Frame, result: ReadResult, tint: Tint) -> Array:
     elif tint is Tint.AWAKE:
         values[1:] = weights[1:, 1:].sum(1)
     elif tint is Tint.HARM:
-        values[1:] = result.masked.surprise - result.plain.surprise
+        values[1:] = result.masked.losses - result.unmasked.losses
     else:
-        values[1:] = result.masked.surprise
+        values[1:] = result.masked.losses
     return values
 
 
@@ -75,24 +75,24 @@ def prose_data(frame: Frame, result: ReadResult) -> ProseData:
         is_attention=tint is not Tint.SURPRISE,
     )
 
-    def describe_prediction(reading: Reading, position: int) -> str:
-        top_label = frame.opened.tokenizer.label(int(reading.expected[position - 1]))
-        top_prob = percent(reading.confidence[position - 1])
-        surprise = reading.surprise[position - 1]
+    def describe_prediction(reading: TokenLosses, position: int) -> str:
+        top_label = frame.model_info.tokenizer.label(int(reading.top_ids[position - 1]))
+        top_prob = percent(reading.top_probs[position - 1])
+        surprise = reading.losses[position - 1]
         actual_text = tr(
             "{chance}, surprise {surprise}",
             chance=percent(math.exp(-surprise)),
-            surprise=precise(surprise),
+            surprise=format_precise(surprise),
         )
         return tr("{own}; expected {word} ({sure})", own=actual_text, word=top_label, sure=top_prob)
 
     def tooltip(position: int) -> str:
         lines = [tr("Token {number}: {word}", number=position, word=tokens.labels[position])]
         if tint is not Tint.SURPRISE and not np.isnan(values[position]):
-            lines.append(labelled(TINT_LABELS[tint], precise(values[position])))
+            lines.append(labelled(TINT_LABELS[tint], format_precise(values[position])))
         if position > 0:  # nothing predicts the first token
-            unmasked_text = describe_prediction(result.plain, position)
-            if result.masked is result.plain:
+            unmasked_text = describe_prediction(result.unmasked, position)
+            if result.masked is result.unmasked:
                 lines.append(unmasked_text)
             else:
                 masked_text = describe_prediction(result.masked, position)
@@ -107,21 +107,24 @@ def prose_data(frame: Frame, result: ReadResult) -> ProseData:
 def statement(frame: Frame, result: ReadResult) -> Statement:
     tint = frame.state.of(ReadChoices).tint
     detail = TINT_EXPLANATIONS[tint]
-    unmasked_perplexity = short(result.plain.perplexity, 1)
+    unmasked_perplexity = format_short(result.unmasked.perplexity, 1)
     if frame.masks:
         statistics = tr(
             "Perplexity {masked} with the masks, and {plain} without.",
-            masked=short(result.masked.perplexity, 1),
+            masked=format_short(result.masked.perplexity, 1),
             plain=unmasked_perplexity,
         )
     else:
         statistics = tr("Perplexity {perplexity}.", perplexity=unmasked_perplexity)
-    if frame.tokens.left_out:
-        detail = sentences(
-            detail, tr("The last {left_out:,} tokens are left out.", left_out=frame.tokens.left_out)
+    if frame.tokens.n_truncated:
+        detail = join_sentences(
+            detail,
+            tr("The last {left_out:,} tokens are left out.", left_out=frame.tokens.n_truncated),
         )
     headline = _headline(frame, result, tint, tint_values(frame, result, tint))
-    return Statement(headline, detail if frame.opened.about.trained else UNTRAINED, statistics)
+    return Statement(
+        headline, detail if frame.model_info.metadata.trained else UNTRAINED, statistics
+    )
 
 
 def _headline(frame: Frame, result: ReadResult, tint: Tint, values: Array) -> str:
@@ -159,8 +162,8 @@ def _headline(frame: Frame, result: ReadResult, tint: Tint, values: Array) -> st
         return tr(
             "The masks harm {token} most: its chance falls from {before} to {after}.",
             token=top_token,
-            before=_format_prob(float(result.plain.surprise[top_position - 1])),
-            after=_format_prob(float(result.masked.surprise[top_position - 1])),
+            before=_format_prob(float(result.unmasked.losses[top_position - 1])),
+            after=_format_prob(float(result.masked.losses[top_position - 1])),
         )
     sink_weight = float(values[0])
     if has_span:
@@ -187,7 +190,7 @@ def _headline(frame: Frame, result: ReadResult, tint: Tint, values: Array) -> st
         )
     if top_position == 0 or np.isnan(top_value):
         return sink_text
-    return sentences(sink_text, top_text)
+    return join_sentences(sink_text, top_text)
 
 
 def _format_prob(surprise: float) -> str:

@@ -9,8 +9,8 @@ from PySide6.QtGui import QPainter
 
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
-from headscope.explorer.exports.numbers import Rows, guarded, token_names
-from headscope.explorer.exports.script import subject, unmasked
+from headscope.explorer.exports.numbers import Rows, as_safe_cell, token_names
+from headscope.explorer.exports.script import shown_trace_name, unmasked_run_code
 from headscope.explorer.views.read import content
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.widgets.base.paint import draw_legend, draw_word
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, result: ReadResult) -> list[str]:
-    trace = subject(frame)
+    trace = shown_trace_name(frame)
     span = result.span
     tint = frame.state.of(ReadChoices).tint
     if tint is Tint.ATTENTION:
@@ -32,7 +32,7 @@ def script(frame: Frame, result: ReadResult) -> list[str]:
         labels = f"{trace}.labels[1:]"
     return [
         f"surprise = {trace}.losses()",
-        f"harm = surprise - {unmasked(frame)}.losses()",
+        f"harm = surprise - {unmasked_run_code(frame)}.losses()",
         f"awake = {trace}.attention(head)[1:, 1:].sum(1)",
         f"attended = {trace}.attention(head)[{span.start}:{span.stop}].mean(0)",
         f"for label, value in zip({labels}, {variable}):",
@@ -56,9 +56,12 @@ def figure(frame: Frame, result: ReadResult) -> figures.Figure:
 
 
 def table(frame: Frame, result: ReadResult) -> Rows:
-    label_of = frame.opened.tokenizer.label
-    expected_ids = result.masked.expected.tolist()
-    expected_labels = ["", *(guarded(token_id, label_of(token_id)) for token_id in expected_ids)]
+    label_of = frame.model_info.tokenizer.label
+    expected_ids = result.masked.top_ids.tolist()
+    expected_labels = [
+        "",
+        *(as_safe_cell(token_id, label_of(token_id)) for token_id in expected_ids),
+    ]
     columns = [content.tint_values(frame, result, tint) for tint in Tint]
     rows = zip(token_names(frame.tokens), *columns, expected_labels, strict=True)
     return [["token", *Tint, "expected"], *rows]

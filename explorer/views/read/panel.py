@@ -17,7 +17,7 @@ from headscope.widgets.base.layout import column, row
 from headscope.widgets.charts.legend import Legend
 from headscope.widgets.charts.prose import Prose
 from headscope.widgets.controls.buttons import Choice, button, plain_caption
-from headscope.widgets.controls.labels import Plain
+from headscope.widgets.controls.labels import PlainLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -56,7 +56,7 @@ class ReadView(FindingView["ReadResult"]):
         self._last_revealed: object = None  # the position and the token ids last scrolled to
         self.why = button(WHY, WHY_TIP, self._ask_why)
         self.why.setProperty("small", True)
-        hint_row = row(Plain(tr("Drag to choose several tokens."), "note"), None, self.why)
+        hint_row = row(PlainLabel(tr("Drag to choose several tokens."), "note"), None, self.why)
         layout = column(self.finding, self.prose, hint_row, self.finding.folded(self.legend))
         layout.setStretchFactor(self.prose, 1)
         self.setLayout(layout)
@@ -90,7 +90,7 @@ class ReadView(FindingView["ReadResult"]):
         if not self.is_new(result.masked, focus.head, tint, repr(result.span), bool(frame.waiting)):
             return
         needs_example = tint is Tint.HARM and not (frame.masks or frame.waiting)
-        self.finding.say(frame, content.statement(frame, result), example=needs_example)
+        self.finding.show_statement(frame, content.statement(frame, result), example=needs_example)
         data = content.prose_data(frame, result)
         self.prose.show_prose(data)
         self.legend.show_scale(data.scale, content.TINT_LABELS[tint])

@@ -10,9 +10,9 @@ from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.sources.choices import SourcesChoices
 from headscope.language import Message
-from headscope.models.analysis.attribution.score_sources import Sources, sources_work
-from headscope.models.analysis.one_head.patterns import favoured, favoured_keys
-from headscope.models.analysis.one_head.walk import head_arrays
+from headscope.models.analysis.attribution.score_sources import ScoreSources, score_sources_work
+from headscope.models.analysis.one_head.patterns import top_key_indices, top_keys
+from headscope.models.analysis.one_head.vectors import head_arrays
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.work import Work
@@ -26,7 +26,7 @@ class SourcesResult(NamedTuple):
     versus: int | None  # the key that it is compared with; None for the mean of the others
     weight: float
     is_top_key: bool  # no other key gets more weight, except perhaps the first
-    sources: Sources
+    sources: ScoreSources
     top_keys_from_query: dict[Head, int]  # the key that each earlier head favours there
     top_keys_from_key: dict[Head, int]
 
@@ -46,14 +46,14 @@ def _explain_score(
     """Explains a key's score. If no key that the query sees is marked, it takes the top one."""
     trace = text_run.trace
     layer, _ = head
-    visible_keys = trace.model.config.scoring(layer).seen(query)
+    visible_keys = trace.model.config.scoring(layer).visible_keys(query)
     weights = text_run.cached(head_arrays, trace, head).attention[query]
     if key is None or key not in visible_keys:
-        key = int(favoured(torch.from_numpy(weights[: query + 1])))
+        key = int(top_key_indices(torch.from_numpy(weights[: query + 1])))
     if versus not in visible_keys or versus == key:
         versus = None
     try:
-        sources = yield from sources_work(trace, head, query, key, versus)
+        sources = yield from score_sources_work(trace, head, query, key, versus)
     except HeadscopeError as error:
         return NoResult(str(error), Message("There is nothing to explain here."))
     return SourcesResult(
@@ -63,8 +63,8 @@ def _explain_score(
         weight=float(weights[key]),
         is_top_key=bool(weights[key] >= weights[1:].max(initial=0)),
         sources=sources,
-        top_keys_from_query=favoured_keys(trace, layer, query),
-        top_keys_from_key=favoured_keys(trace, layer, key),
+        top_keys_from_query=top_keys(trace, layer, query),
+        top_keys_from_key=top_keys(trace, layer, key),
     )
 
 

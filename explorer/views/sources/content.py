@@ -11,7 +11,7 @@ from headscope.explorer.panels.words import head_words, looks_at, quoted_at
 from headscope.language import Message, tr
 from headscope.models.heads import Head, StreamWriter, head_name, mlp_name
 from headscope.models.masks import OFF, Mode
-from headscope.widgets.base.scales import Scale, signed
+from headscope.widgets.base.scales import Scale, format_signed
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
 
@@ -91,7 +91,7 @@ def columns(frame: Frame, side: WriterList, scale: Scale) -> list[Column]:
         Texts(names, inks, title=side.title, ink=side.ink, width=72, runs_on=200),
         Texts(key_labels, ["muted"] * len(key_labels), width=40, share=1),
         Bars(shares, tr("share of the lead"), scale, share=2),
-        Numbers(shares, tr("share of the lead"), signed, width=46),
+        Numbers(shares, tr("share of the lead"), format_signed, width=46),
     ]
 
 
@@ -121,7 +121,7 @@ def statement(frame: Frame, result: SourcesResult) -> Statement:
     statistics = tr(
         "That key's score leads {rival} by {lead}. Each list sums to that.",
         rival=rival,
-        lead=signed(score_diff),
+        lead=format_signed(score_diff),
     )
     shares = [*result.sources.query.values(), *result.sources.key.values()]
     query_writer = _top_writer_name(frame, result.sources.query)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows
-from headscope.explorer.exports.script import subject
+from headscope.explorer.exports.script import shown_trace_name
 from headscope.explorer.views.sources import content
 from headscope.models.heads import head_name
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, result: SourcesResult) -> list[str]:
-    trace = subject(frame)
+    trace = shown_trace_name(frame)
     return [
         f"sources = score_sources({trace}, head, position, {result.key}, {result.versus})",
         'print(f"The lead is {sources.lead:+.2f}.")',

@@ -25,7 +25,7 @@ from headscope.language import Message, tr
 from headscope.models.heads import Head, head_name
 from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.base.layout import column, row
-from headscope.widgets.base.scales import short
+from headscope.widgets.base.scales import format_short
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import MenuButton, add_action, button, plain_caption
 from headscope.widgets.controls.labels import Label
@@ -88,7 +88,7 @@ class SourcesView(FindingView["SourcesResult"]):
     def show_result(self, frame: Frame, focus: Focus, result: SourcesResult) -> None:
         if not self.is_new(result):
             return
-        self.finding.say(frame, content.statement(frame, result))
+        self.finding.show_statement(frame, content.statement(frame, result))
         both_sides = content.writer_lists(frame, result)
         self._writer_lists = both_sides
         for table, side in zip(self.lists, both_sides, strict=True):
@@ -155,11 +155,11 @@ class SourcesView(FindingView["SourcesResult"]):
         menu.addSeparator()
         if frame and (focus := frame.focus):
             weights = focus.head.attention[focus.position]
-            visible_keys = frame.scoring.seen(focus.position)
+            visible_keys = frame.scoring.visible_keys(focus.position)
             strongest = visible_keys.start + np.argsort(-weights[visible_keys])[:MAX_MENU_KEYS]
             for key in sorted(strongest.tolist()):
                 label = plain_caption(quoted(frame.tokens.labels[key]))
-                caption = f"{label}\t{short(weights[key])}"
+                caption = f"{label}\t{format_short(weights[key])}"
                 add_action(
                     menu,
                     caption,

@@ -8,8 +8,8 @@ from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Fold
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.language import Message
-from headscope.models.analysis.one_head.space import LowRank, LowRankGrid, plane
-from headscope.models.analysis.one_head.walk import head_arrays
+from headscope.models.analysis.one_head.space import LowRank, LowRankGrid, project_keys
+from headscope.models.analysis.one_head.vectors import head_arrays
 from headscope.models.heads import Head
 from headscope.models.masks import Mode
 from headscope.models.runs.trace import Array, Trace
@@ -28,7 +28,7 @@ class SpaceResult(NamedTuple):
     query: tuple[float, float]
     axes: tuple[str, str] | None  # their names, if they are the model's own
     scores: Array  # of each point, scaled and centred
-    poorer: LowRankGrid | None  # None while it is folded, or if there are fewer than two tokens
+    low_rank: LowRankGrid | None  # None while it is folded, or if there are fewer than two tokens
     remarks: tuple[str, ...]
 
 
@@ -60,15 +60,15 @@ def _compute_space(
     arrays = text_run.cached(head_arrays, text_run.trace, head)
     layer, _ = head
     scoring = model.config.scoring(layer)
-    first_position = scoring.first_shown(position, n_hidden)
+    first_position = scoring.first_visible_key(position, n_hidden)
     query = arrays.query[position]
     keys = arrays.key[first_position : position + 1]
-    query_norm, points = plane(query, keys)
+    query_norm, points = project_keys(query, keys)
     scores = scoring.scaled_copy(arrays.scores[position, first_position : position + 1])
     scores -= scores.mean()
     query_point = (query_norm, 0.0)
     axis_names = None
-    names = model.about.dimensions.key.get(head, ())
+    names = model.metadata.dimensions.key.get(head, ())
     if choices.axes and max(choices.axes) < len(names):
         x, y = choices.axes
         points = keys[:, [x, y]]
@@ -79,7 +79,7 @@ def _compute_space(
     if wants_low_rank and len(arrays.query) > 1:
         factors = text_run.cached(_factorise, text_run.trace, head)
         overlap_by_rank = yield from text_run.cached_work(LowRank.curve, factors)
-        low_rank_grid = factors.poorer(choices.rank, overlap_by_rank)
+        low_rank_grid = factors.grid_at_rank(choices.rank, overlap_by_rank)
     link_masks = text_run.trace.masks.links_of(head).values()
     has_held_weights = any(mask is not Mode.MEAN for mask in link_masks)
     remarks = (IGNORES_MASKS_REMARK,) if has_held_weights else ()

@@ -9,10 +9,10 @@ from PySide6.QtCore import QSizeF
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
-from headscope.explorer.exports.script import subject
+from headscope.explorer.exports.script import shown_trace_name
 from headscope.explorer.views.space import content
 from headscope.explorer.views.space.choices import SpaceChoices
-from headscope.language import sentences, tr
+from headscope.language import join_sentences, tr
 from headscope.models.heads import head_name
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.charts.plane_figure import paint_plane
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, result: SpaceResult) -> list[str]:
-    trace = subject(frame)
+    trace = shown_trace_name(frame)
     first = result.first_position
     points = f"key_plane({trace}, head, position, {first})"
     if result.axes:
@@ -45,7 +45,7 @@ def figure(frame: Frame, result: SpaceResult) -> figures.Figure:
         head=head_name(frame.state.head),
         said=content.statement(frame, frame.focus, result),
     )
-    text = sentences(text, tr("A dot is larger and darker the more weight it gets."))
+    text = join_sentences(text, tr("A dot is larger and darker the more weight it gets."))
     return figures.Figure(
         size, lambda painter: paint_plane(painter, data, size, marks), figures.caption(frame, text)
     )

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.fold import FoldOut
-from headscope.explorer.panels.view import ViewContext, ViewOf
+from headscope.explorer.panels.view import ResultView, ViewContext
 from headscope.explorer.panels.words import as_words
 from headscope.explorer.registry import View
 from headscope.explorer.views.space import content
 from headscope.explorer.views.space.choices import SpaceChoices
-from headscope.language import capitalised, listed, tr
-from headscope.widgets.base.layout import Scroller, boxed, column, row
+from headscope.language import capitalised, join_with_and, tr
+from headscope.widgets.base.layout import Scroller, column, row, widget_with
 from headscope.widgets.base.scales import Scale
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.grid import Grid
 from headscope.widgets.charts.grid_figure import GridData
 from headscope.widgets.charts.plots import Plane, RankCurve
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from headscope.explorer.views.space.compute import SpaceResult
 
 
-class SpaceView(ViewOf["SpaceResult"]):
+class SpaceView(ResultView["SpaceResult"]):
     """Shows the query and keys in a plane, and the low-rank attention grid."""
 
     view = View.SPACE
@@ -61,8 +61,8 @@ class SpaceView(ViewOf["SpaceResult"]):
         )
         low_rank_row.setStretch(0, 1)
         low_rank_row.setStretch(1, 1)
-        self._low_rank_box = boxed(low_rank_row)
-        sized(self._low_rank_box.setMinimumHeight, 190)
+        self._low_rank_box = widget_with(low_rank_row)
+        apply_scaled(self._low_rank_box.setMinimumHeight, 190)
         caption = tr("The numbers")
         self.fold = FoldOut(store, Fold.DIRECTIONS, caption, self.note, self._low_rank_box)
         heading = row(self.heading, self.axes)
@@ -80,8 +80,8 @@ class SpaceView(ViewOf["SpaceResult"]):
     def show_state(self, state: State) -> None:
         self.axes.setVisible(bool(self._dimension_names()))
         self._low_rank_box.setVisible(not (self._dimension_names() and state.of(SpaceChoices).axes))
-        if opened := self.store.opened:
-            self.slider.setMaximum(opened.config.d_head)
+        if model_info := self.store.model_info:
+            self.slider.setMaximum(model_info.config.d_head)
         self.slider.setValue(state.of(SpaceChoices).rank)
 
     def show_marks(self) -> None:
@@ -102,11 +102,11 @@ class SpaceView(ViewOf["SpaceResult"]):
         self.summary.setText(statement.detail)
         self.note.setText(statement.statistics)
         self.plane.show_plane(content.plane_data(frame, focus, result))
-        low_rank = result.poorer
+        low_rank = result.low_rank
         if low_rank is None:
             self._clear_low_rank(tr("This needs at least two tokens.") if len(labels) < 2 else "")
             return
-        d_head = frame.opened.config.d_head
+        d_head = frame.model_info.config.d_head
         rank = frame.state.of(SpaceChoices).rank
         self.verdict.setText(
             tr(
@@ -120,13 +120,13 @@ class SpaceView(ViewOf["SpaceResult"]):
         self.caveat.setText(
             tr(
                 "Any head needs at most {most} for so short a text. Try a longer one.",
-                most=low_rank.most,
+                most=low_rank.max_rank,
             )
-            if low_rank.most < d_head
+            if low_rank.max_rank < d_head
             else tr("A longer text may need more.")
         )
         self.curve.show_curve(low_rank.curve, (low_rank.rank, low_rank.overlap))
-        visibility = frame.scoring.sight(len(labels))
+        visibility = frame.scoring.visibility(len(labels))
         self.grid.show_grid(GridData(labels, low_rank.attention, Scale(), "weight", visibility))
 
     def _clear_low_rank(self, reason: str) -> None:
@@ -137,15 +137,17 @@ class SpaceView(ViewOf["SpaceResult"]):
 
     def _dimension_names(self) -> tuple[str, ...]:
         """Returns the names of the chosen head's key dimensions, if they have any."""
-        opened = self.store.opened
-        return opened.about.dimensions.key.get(self.store.shown.head, ()) if opened else ()
+        model_info = self.store.model_info
+        return (
+            model_info.metadata.dimensions.key.get(self.store.shown.head, ()) if model_info else ()
+        )
 
     def _fill_axes_menu(self) -> None:
         self.axes.menu().clear()
         names = self._dimension_names()
         self._add_axes_action(tr("Along the query"), None)
         for x, y in combinations(range(len(names)), 2):
-            self._add_axes_action(capitalised(listed([names[x], names[y]])), (x, y))
+            self._add_axes_action(capitalised(join_with_and([names[x], names[y]])), (x, y))
 
     def _add_axes_action(self, caption: str, axes: tuple[int, int] | None) -> None:
         action = add_action(

@@ -15,21 +15,21 @@ from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.steps.content import QUERY_KEY_INKS
 from headscope.explorer.views.steps.keys import key_columns, key_order
 from headscope.explorer.views.steps.picture import VECTOR_NAMES
-from headscope.language import Message, sentences, tr, translated
+from headscope.language import Message, join_sentences, tr, translated
 from headscope.models.heads import head_name
 from headscope.models.masks import OFF, MaskValue, Mode
 from headscope.widgets.base.layout import column, row
-from headscope.widgets.base.scales import precise
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.scales import format_precise
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.table import Table
 from headscope.widgets.charts.vectors import Vector, Vectors
 from headscope.widgets.controls.buttons import toggle
-from headscope.widgets.controls.labels import Label, Line
+from headscope.widgets.controls.labels import ElidedLabel, Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.views.steps.compute import StepsResult
-    from headscope.models.analysis.one_head.walk import Walk
+    from headscope.models.analysis.one_head.vectors import InputVectors
 
 LISTED = 12  # unless the user asks for all keys
 
@@ -61,13 +61,15 @@ def _context_text(frame: Frame, position: int) -> _ContextText:
     links = frame.masks.links_of(frame.state.head)
     label, note = CONTEXT_TEXTS.get(head_mask, CONTEXT_TEXTS[None])
     if isinstance(head_mask, float):
-        label = f"{precise(head_mask)} × {translated(label)}"
-        note = sentences(note, tr("Your strength multiplies the mix."))
+        label = f"{format_precise(head_mask)} × {translated(label)}"
+        note = join_sentences(note, tr("Your strength multiplies the mix."))
     has_muted_link = any(
         query == position and mask is Mode.MEAN for (query, _), mask in links.items()
     )
     if head_mask not in OFF and has_muted_link:
-        note = sentences(note, tr("A muted link gives the head's mean value in place of its own."))
+        note = join_sentences(
+            note, tr("A muted link gives the head's mean value in place of its own.")
+        )
     return _ContextText(label, note)
 
 
@@ -104,7 +106,11 @@ class Arithmetic(QWidget):
         Landmark.CONTEXT.mark(self.context)
         self.setLayout(
             column(
-                row(Line(tr("1. Scores and softmax"), "title"), self.every_key, self.by_weight),
+                row(
+                    ElidedLabel(tr("1. Scores and softmax"), "title"),
+                    self.every_key,
+                    self.by_weight,
+                ),
                 self.keys_note,
                 self.keys,
                 Label(tr("2. The context vector"), "title"),
@@ -138,14 +144,14 @@ class Arithmetic(QWidget):
     def show_result(self, frame: Frame, focus: Focus, result: StepsResult) -> None:
         self._show_keys(frame, focus)
         self._show_context(frame, focus, result)
-        self._show_inputs(frame, focus, result.walk)
+        self._show_inputs(frame, focus, result.input_vectors)
 
     def _show_keys(self, frame: Frame, focus: Focus) -> None:
         choices = frame.state.of(StepsChoices)
         n_keys = focus.position + 1
         self.rows = key_order(frame, focus, None if choices.every_key else LISTED)
         self.keys.show_columns(key_columns(frame, focus, self.rows))
-        sized(self.keys.setFixedHeight, self.keys.full_height)
+        apply_scaled(self.keys.setFixedHeight, self.keys.full_height)
         self.every_key.setVisible(n_keys > LISTED)
         self.every_key.setChecked(choices.every_key)
         self.by_weight.setChecked(choices.by_weight)
@@ -154,12 +160,12 @@ class Arithmetic(QWidget):
         else:
             note = tr("Only the gaps between scores matter: the highest gets the most weight.")
         if frame.row_is_held:
-            note = sentences(
+            note = join_sentences(
                 note, tr("You hold some of the weights, and the other keys share the rest.")
             )
         if len(self.rows) < n_keys:
             share = focus.head.attention[focus.position, self.rows].sum()
-            note = sentences(
+            note = join_sentences(
                 note,
                 tr(
                     "These are the strongest {count} keys, with {share:.0%}.",
@@ -167,21 +173,21 @@ class Arithmetic(QWidget):
                     share=share,
                 ),
             )
-        visible_keys = frame.scoring.seen(focus.position)
+        visible_keys = frame.scoring.visible_keys(focus.position)
         if visible_keys.start > 0:
-            note = sentences(
+            note = join_sentences(
                 note, tr("This layer sees only the last {count:,} keys.", count=len(visible_keys))
             )
         self.keys_note.setText(note)
 
     def _show_context(self, frame: Frame, focus: Focus, result: StepsResult) -> None:
-        about = frame.opened.about
+        metadata = frame.model_info.metadata
         effect = result.head_writes
         label, note = _context_text(frame, focus.position)
         context = focus.head.context[focus.position]
-        self.context.show_vectors(Vector(label, context, "value", about.dimensions.value))
+        self.context.show_vectors(Vector(label, context, "value", metadata.dimensions.value))
         self.context_note.setText(note)
-        if not about.trained:
+        if not metadata.trained:
             effect_text = tr("This model is wired by hand, so it predicts nothing.")
         elif effect:
             template = Message("What this head writes changes the next token's chance: {changes}.")
@@ -196,9 +202,9 @@ class Arithmetic(QWidget):
             effect_text = tr("What it does to the next token is still to come.")
         self.writes.setText(effect_text)
 
-    def _show_inputs(self, frame: Frame, focus: Focus, walk: Walk) -> None:
-        config = frame.opened.config
-        dimension_names = frame.opened.about.dimensions
+    def _show_inputs(self, frame: Frame, focus: Focus, walk: InputVectors) -> None:
+        config = frame.model_info.config
+        dimension_names = frame.model_info.metadata.dimensions
         head = frame.state.head
         layer, head_index = head
         position = focus.position
@@ -209,7 +215,7 @@ class Arithmetic(QWidget):
                 (tr("+ position {position}", position=position), walk.position),
                 (tr("= input"), walk.input),
             ]
-        rows.append((tr("as layer {layer} reads it", layer=layer), walk.read))
+        rows.append((tr("as layer {layer} reads it", layer=layer), walk.normalized))
         vectors = [Vector(label, values, names=dimension_names.residual) for label, values in rows]
         rotated = (focus.head.query[position], focus.head.key[position])
         for ink, before, after in zip(
@@ -233,7 +239,7 @@ class Arithmetic(QWidget):
             value_width=config.d_value,
         )
         if config.rotary:
-            note = sentences(
+            note = join_sentences(
                 note,
                 tr(
                     "The position rotates {width} of each query's and key's.",
@@ -243,7 +249,7 @@ class Arithmetic(QWidget):
         if config.heads_per_kv > 1:
             first = head_index - head_index % config.heads_per_kv
             last = first + config.heads_per_kv - 1
-            note = sentences(
+            note = join_sentences(
                 note,
                 tr(
                     "Heads {lowest} to {highest} share their keys and values.",

@@ -15,17 +15,21 @@ from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.scheduler import Job
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Fold
+from headscope.models.analysis.one_head.preference import WordPreference
 from headscope.models.analysis.one_head.swaps import Swap, Swapped, swap_work
-from headscope.models.analysis.one_head.taste import Taste
-from headscope.models.analysis.one_head.values import nearly_empty, resting_places, values_like
-from headscope.models.analysis.one_head.walk import (
+from headscope.models.analysis.one_head.values import (
+    attention_sinks,
+    has_small_norm,
+    similar_values,
+)
+from headscope.models.analysis.one_head.vectors import (
     DirectEffect,
     HeadArrays,
-    Walk,
+    InputVectors,
     head_arrays,
     head_effect,
+    input_vectors,
     link_effect,
-    walk,
 )
 from headscope.models.analysis.one_head.word_list import WordList, word_list
 from headscope.models.heads import Head
@@ -47,9 +51,11 @@ class ChosenLink(NamedTuple):
 class VectorMeanings(NamedTuple):
     """What the probes show of the chosen token. Each part is None until it is measured."""
 
-    looks_for: Taste | None  # the link's weight, with other words as its key
-    found_by: Taste | None  # the same link's weight, with other words as its query
-    attended_by: Taste | None  # the weight on the chosen token, with other words as `later_query`
+    looks_for: WordPreference | None  # the link's weight, with other words as its key
+    found_by: WordPreference | None  # the same link's weight, with other words as its query
+    attended_by: (
+        WordPreference | None
+    )  # the weight on the chosen token, with other words as `later_query`
     value_is_like: list[int] | None  # the ids of the words whose values are most like its own
     value_is_empty: bool
 
@@ -57,7 +63,7 @@ class VectorMeanings(NamedTuple):
 class StepsResult(NamedTuple):
     """The chosen token's numbers, and what they mean."""
 
-    walk: Walk
+    input_vectors: InputVectors
     words: WordList
     link: ChosenLink | None  # None for the start token
     meaning: VectorMeanings | None
@@ -65,7 +71,7 @@ class StepsResult(NamedTuple):
     head_writes: DirectEffect | None  # only while the arithmetic is unfolded
 
     @property
-    def looks_for(self) -> Taste | None:
+    def looks_for(self) -> WordPreference | None:
         """Returns which kinds of word the query attends to, for the head's card."""
         is_to_other_token = self.link and self.link.key != self.link.query
         return self.meaning.looks_for if self.meaning and is_to_other_token else None
@@ -77,7 +83,7 @@ def compute(inputs: Inputs) -> StepsResult:
     position = inputs.position
     trace = text_run.trace
     cached = text_run.cached
-    words = inputs.lasting.cached(word_list, trace.model)
+    words = inputs.cache.cached(word_list, trace.model)
     link = cached(_choose_link, text_run, head, position, inputs.second)
     meaning = None
     if link:
@@ -92,11 +98,11 @@ def compute(inputs: Inputs) -> StepsResult:
             _interpret_swaps, text_run, head, link, words, key_swap, query_swap, later_swap
         )
     effect_of_link = None
-    if link and inputs.is_whole and trace.model.about.trained:
+    if link and inputs.is_complete and trace.model.metadata.trained:
         make_job = partial(inputs.job, link_effect, trace, head, position, link.key)
         effect_of_link = _cached_job_result(inputs, position, ("effect", link.key), make_job)
     effect_of_head = None
-    if Fold.ARITHMETIC in inputs.state.unfolded and inputs.is_whole:
+    if Fold.ARITHMETIC in inputs.state.unfolded and inputs.is_complete:
         effect_of_head = cached(head_effect, trace, head, position)
     vectors = cached(_walk, text_run, head, position)
     return StepsResult(vectors, words, link, meaning, effect_of_link, effect_of_head)
@@ -106,8 +112,8 @@ def _arrays(text_run: TextRun, head: Head) -> HeadArrays:
     return text_run.cached(head_arrays, text_run.trace, head)
 
 
-def _walk(text_run: TextRun, head: Head, position: int) -> Walk:
-    return walk(text_run.trace, head, _arrays(text_run, head), position)
+def _walk(text_run: TextRun, head: Head, position: int) -> InputVectors:
+    return input_vectors(text_run.trace, head, _arrays(text_run, head), position)
 
 
 def _choose_link(
@@ -118,12 +124,12 @@ def _choose_link(
     model = text_run.trace.model
     arrays = _arrays(text_run, head)
     layer, _ = head
-    visible_keys = model.config.scoring(layer).seen(query)
+    visible_keys = model.config.scoring(layer).visible_keys(query)
     first_word = 1 if tokens.has_start else 0
     keys = range(max(visible_keys.start, first_word), query + 1)
     if not keys:
         return None
-    is_sink = resting_places(arrays.value, has_start=tokens.has_start)
+    is_sink = attention_sinks(arrays.value, has_start=tokens.has_start)
     # Subtracting 1 from each sink's weight ranks it under every other key.
     strongest = keys[int(np.argmax((arrays.attention[query] - is_sink)[keys]))]
     key = marked if marked is not None and marked in keys else strongest
@@ -155,7 +161,7 @@ def _cached_job_result(
     The job must read no token after that position.
     """
     trace = inputs.text_run.trace
-    cache = inputs.lasting.cached(_new_result_cache)
+    cache = inputs.cache.cached(_new_result_cache)
     key = trace.tokens.ids[: last_position + 1], last_position, trace.masks, inputs.state.head, name
     if key not in cache:
         result = make_job().result
@@ -181,20 +187,20 @@ def _interpret_swaps(
     arrays = _arrays(text_run, head)
     query, key, later_query = link
 
-    def preference(swapped: Swapped | None, query: int, key: int) -> Taste | None:
+    def preference(swapped: Swapped | None, query: int, key: int) -> WordPreference | None:
         if swapped is None:
             return None
         actual_weight = float(arrays.attention[query, key]) if query < len(arrays.attention) else 0
-        return Taste.of(words.kinds, words.ids, swapped.weights[:, key], actual_weight)
+        return WordPreference.of(words.kinds, words.ids, swapped.weights[:, key], actual_weight)
 
     similar_ids = None
     is_empty = False
     if query_swap:
         value = arrays.value[query]
         query_id = text_run.trace.tokens.ids[query]
-        similar = (words.ids[index] for index in values_like(value, query_swap.values))
+        similar = (words.ids[index] for index in similar_values(value, query_swap.values))
         similar_ids = [token for token in similar if token != query_id]
-        is_empty = bool(nearly_empty(value, query_swap.values))
+        is_empty = bool(has_small_norm(value, query_swap.values))
     return VectorMeanings(
         looks_for=preference(key_swap, query, key),
         found_by=preference(query_swap, query, key),

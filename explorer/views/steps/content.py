@@ -6,12 +6,12 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.kinds import Trial, favourites
-from headscope.explorer.panels.link_words import examples, in_words
+from headscope.explorer.panels.kinds import LinkProbe, favourites
+from headscope.explorer.panels.link_words import examples, preference_sentence
 from headscope.explorer.panels.words import cannot_see, quoted_at
 from headscope.language import capitalised, tr
-from headscope.models.analysis.one_head.taste import LOW, Taste, Verdict
-from headscope.models.analysis.one_head.values import resting_places
+from headscope.models.analysis.one_head.preference import LOW, Selectivity, WordPreference
+from headscope.models.analysis.one_head.values import attention_sinks
 from headscope.models.masks import OFF, Mode
 from headscope.models.word_kinds import WORDS
 from headscope.widgets.base.scales import whole_percent
@@ -75,7 +75,9 @@ def describe_vectors(
     )
 
 
-def _describe_query(frame: Frame, link: ChosenLink, preference: Taste | None) -> VectorDescription:
+def _describe_query(
+    frame: Frame, link: ChosenLink, preference: WordPreference | None
+) -> VectorDescription:
     assert frame.focus
     head = frame.focus.head
     key_label = _token_label(frame, link.key)
@@ -92,10 +94,10 @@ def _describe_query(frame: Frame, link: ChosenLink, preference: Taste | None) ->
         )
     if preference is None:
         return VectorDescription(waiting_text(frame), method_note)
-    is_sink = resting_places(head.value, has_start=frame.tokens.has_start)
+    is_sink = attention_sinks(head.value, has_start=frame.tokens.has_start)
     attends_to_sinks = head.attention[link.query] @ is_sink >= 0.5
     if attends_to_sinks:
-        prefers_kinds = link.key != link.query and preference.verdict is Verdict.KINDS
+        prefers_kinds = link.key != link.query and preference.verdict is Selectivity.KINDS
         if prefers_kinds and not is_sink[link.key]:
             return VectorDescription(
                 tr("It is resting, but would look at {kinds}", kinds=favourites(preference)),
@@ -104,13 +106,17 @@ def _describe_query(frame: Frame, link: ChosenLink, preference: Taste | None) ->
         return VectorDescription(tr("Nothing here: the head is resting"), method_note)
     if link.key == link.query:  # each swapped word brings its own query, so kinds mean nothing
         return VectorDescription(
-            tr("Itself, whatever the word") if preference.verdict is Verdict.ANY else tr("Itself"),
+            tr("Itself, whatever the word")
+            if preference.verdict is Selectivity.ANY
+            else tr("Itself"),
             method_note,
         )
-    return VectorDescription(in_words(frame, preference, link.key), method_note)
+    return VectorDescription(preference_sentence(frame, preference, link.key), method_note)
 
 
-def _describe_key(frame: Frame, link: ChosenLink, preference: Taste | None) -> VectorDescription:
+def _describe_key(
+    frame: Frame, link: ChosenLink, preference: WordPreference | None
+) -> VectorDescription:
     if link.later_query is None:
         return VectorDescription(tr("No word can follow it"), tr("The model takes no longer text."))
     if _is_held(frame, link.later_query, link.query):
@@ -128,7 +134,7 @@ def _describe_key(frame: Frame, link: ChosenLink, preference: Taste | None) -> V
     if preference is None:
         return VectorDescription(waiting_text(frame), method_note)
     return VectorDescription(
-        in_words(frame, preference, link.later_query, is_later=True), method_note
+        preference_sentence(frame, preference, link.later_query, is_later=True), method_note
     )
 
 
@@ -152,14 +158,14 @@ def _describe_value(
     )
 
 
-def link_probes(result: StepsResult) -> list[Trial | None]:
+def link_probes(result: StepsResult) -> list[LinkProbe | None]:
     """Returns the link's weights with other words as its key, and then as its query."""
     if not (result.link and result.meaning):
         return [None, None]
     query, key, _ = result.link
     meaning = result.meaning
     return [
-        Trial(preference, swapped_position, query, key) if preference else None
+        LinkProbe(preference, swapped_position, query, key) if preference else None
         for preference, swapped_position in ((meaning.looks_for, key), (meaning.found_by, query))
     ]
 
@@ -211,7 +217,7 @@ def caveat(frame: Frame, result: StepsResult) -> str:
     if marked is not None and marked != result.link.key:
         query = _token_label(frame, result.link.query)
         other = _token_label(frame, marked)
-        if marked in frame.scoring.seen(result.link.query):
+        if marked in frame.scoring.visible_keys(result.link.query):
             return tr("No word can take the start token's place, so this is about another link.")
         return cannot_see(query, other, is_later=marked > result.link.query)
     if not (result.words.is_english and _seems_foreign(frame.tokens.text)):

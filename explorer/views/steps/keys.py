@@ -32,7 +32,7 @@ def strongest_keys(focus: Focus) -> list[int]:
 def first_counted_key(frame: Frame, focus: Focus) -> int:
     """Returns the first key that counts in means and scales."""
     n_hidden = 1 if frame.state.hide_start and frame.tokens.has_start else 0
-    return frame.scoring.first_shown(focus.position, n_hidden)
+    return frame.scoring.first_visible_key(focus.position, n_hidden)
 
 
 def keys_and_scores(frame: Frame, focus: Focus) -> tuple[Array, Array]:
@@ -50,11 +50,11 @@ def keys_and_scores(frame: Frame, focus: Focus) -> tuple[Array, Array]:
 def key_columns(frame: Frame, focus: Focus, rows: list[int]) -> list[Column]:
     state = frame.state
     n_keys = focus.position + 1
-    dimension_names = frame.opened.about.dimensions
+    dimension_names = frame.model_info.metadata.dimensions
     weights = focus.head.attention[focus.position, rows]
     key_names = dimension_names.key.get(state.head, ())
     scoring = frame.scoring
-    visible_keys = frame.scoring.seen(focus.position)
+    visible_keys = frame.scoring.visible_keys(focus.position)
     divisor = f"{scoring.divisor:.0f}" if scoring.divisor.is_integer() else divisor_text(scoring)
     inks: list[Role] = []
     if visible_keys.start > 0:  # keys outside the layer's window are greyed

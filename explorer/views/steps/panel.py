@@ -9,18 +9,18 @@ from PySide6.QtGui import QResizeEvent
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import Fold
-from headscope.explorer.panels.finding import duration
+from headscope.explorer.panels.finding import format_duration
 from headscope.explorer.panels.fold import FoldOut
 from headscope.explorer.panels.kinds import KindChart
 from headscope.explorer.panels.link_words import effect_sentence
-from headscope.explorer.panels.view import ViewContext, ViewOf
+from headscope.explorer.panels.view import ResultView, ViewContext
 from headscope.explorer.registry import View
 from headscope.explorer.views.steps import content
 from headscope.explorer.views.steps.arithmetic import Arithmetic
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.steps.picture import ProjectionDiagram
 from headscope.language import Message, tr
-from headscope.widgets.base.layout import Scroller, boxed, column, row, rule
+from headscope.widgets.base.layout import Scroller, column, row, separator_line, widget_with
 from headscope.widgets.base.sizes import scale
 from headscope.widgets.controls.buttons import button
 from headscope.widgets.controls.labels import Label
@@ -34,7 +34,7 @@ COMPACT_HEIGHT = 450  # pixels; a taller view spreads its bars out
 HINT = Message("Click a bar to see its words. Right-click a word of the sentence to ask about it.")
 
 
-class StepsView(ViewOf["StepsResult"]):
+class StepsView(ResultView["StepsResult"]):
     """Shows a token's query, key and value in words, the evidence, and the arithmetic."""
 
     view = View.STEPS
@@ -61,10 +61,10 @@ class StepsView(ViewOf["StepsResult"]):
             charts.setStretchFactor(chart, 1)
         heading = row(self.heading, self.start)
         heading.setStretchFactor(self.heading, 1)
-        self.evidence = boxed(column(heading, charts, self.writes, self.note, spacing=3))
+        self.evidence = widget_with(column(heading, charts, self.writes, self.note, spacing=3))
         caption = tr("The arithmetic: query · key → softmax → mix of values")
         self.fold = FoldOut(store, Fold.ARITHMETIC, caption, self.arithmetic)
-        layout = column(self.picture, rule(), self.evidence, None, self.fold, spacing=8)
+        layout = column(self.picture, separator_line(), self.evidence, None, self.fold, spacing=8)
         layout.setStretchFactor(self.picture, 2)
         layout.setStretch(3, 1)
         self.setLayout(column(Scroller(layout)))
@@ -74,7 +74,9 @@ class StepsView(ViewOf["StepsResult"]):
             chart.spread(int(self.height() / scale() - COMPACT_HEIGHT) // 25)
 
     def show_state(self, state: State) -> None:
-        self.by_hand.setVisible(bool(self.store.opened and self.store.opened.about.designs))
+        self.by_hand.setVisible(
+            bool(self.store.model_info and self.store.model_info.metadata.designs)
+        )
 
     def show_marks(self) -> None:
         self.arithmetic.show_marks()
@@ -86,7 +88,7 @@ class StepsView(ViewOf["StepsResult"]):
 
     def show_result(self, frame: Frame, focus: Focus, result: StepsResult) -> None:
         state = frame.state
-        walk = result.walk
+        walk = result.input_vectors
         is_stopped = Task.VIEW in frame.stopped
         # `is_new` compares strings by value, and most other things by identity.
         options = repr((state.of(StepsChoices), state.unfolded, state.hide_start, focus.second))
@@ -112,7 +114,9 @@ class StepsView(ViewOf["StepsResult"]):
         seconds = frame.plan.seconds.get(Task.VIEW, 0)
         hint = content.waiting_text(frame)
         if seconds > 1:
-            hint = tr("{hint}. It takes about {duration}.", hint=hint, duration=duration(seconds))
+            hint = tr(
+                "{hint}. It takes about {duration}.", hint=hint, duration=format_duration(seconds)
+            )
         probes = content.link_probes(result)
         for chart, title, probe in zip(self.charts, titles.charts, probes, strict=True):
             chart.setVisible(bool(title))

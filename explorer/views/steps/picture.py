@@ -10,15 +10,15 @@ from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.words import quoted
 from headscope.explorer.views.steps.content import VectorDescription
 from headscope.language import Message, tr
-from headscope.widgets.base.layout import boxed, column, row
-from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.layout import column, row, widget_with
+from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.fork import Branch, Fork
 from headscope.widgets.charts.vectors import Vector, Vectors
-from headscope.widgets.controls.labels import Label, Plain
+from headscope.widgets.controls.labels import Label, PlainLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
-    from headscope.models.analysis.one_head.walk import Walk
+    from headscope.models.analysis.one_head.vectors import InputVectors
 
 STRIP_WIDTH = 184  # pixels
 MAX_HEIGHT = 330  # pixels
@@ -34,13 +34,15 @@ class VectorCard(QFrame):
         self.ink = ink
         self.setProperty("band", True)
         self.strip = Vectors(CARD_NAMES[ink], "band")
-        sized(self.strip.setMaximumWidth, STRIP_WIDTH)
+        apply_scaled(self.strip.setMaximumWidth, STRIP_WIDTH)
         self.meaning = Label(look="large")
         self.method_note = Label(look="note")
-        heading = row(Plain(CARD_NAMES[ink], ink), Plain(purpose, "note"), None, self.strip)
+        heading = row(
+            PlainLabel(CARD_NAMES[ink], ink), PlainLabel(purpose, "note"), None, self.strip
+        )
         heading.setStretchFactor(self.strip, 9)
         layout = column(None, heading, None, self.meaning, self.method_note, None, spacing=0)
-        sized(layout.setContentsMargins, 9, 2, 5, 3)
+        apply_scaled(layout.setContentsMargins, 9, 2, 5, 3)
         self.setLayout(layout)
 
     @property
@@ -72,10 +74,12 @@ class ProjectionDiagram(QWidget):
             VectorCard("value", tr("what it passes on")),
         )
         parts = [part for pair in zip(self.labels, self.strips, strict=True) for part in pair]
-        inputs = boxed(column(None, Label(tr("Input"), "title"), *parts, None, extra, spacing=4))
-        sized(inputs.setFixedWidth, 116)
+        inputs = widget_with(
+            column(None, Label(tr("Input"), "title"), *parts, None, extra, spacing=4)
+        )
+        apply_scaled(inputs.setFixedWidth, 116)
         Landmark.VECTORS.mark(self)
-        sized(self.setMaximumHeight, MAX_HEIGHT)
+        apply_scaled(self.setMaximumHeight, MAX_HEIGHT)
         self.fork = Fork(
             tr("The three matrices"), self.strips[-1], [card.branch for card in self.cards]
         )
@@ -89,14 +93,14 @@ class ProjectionDiagram(QWidget):
         for card in self.cards:
             card.show_description(VectorDescription(hint if card is self.cards[0] else ""))
 
-    def show_vectors(self, frame: Frame, focus: Focus, walk: Walk) -> None:
-        dimension_names = frame.opened.about.dimensions
+    def show_vectors(self, frame: Frame, focus: Focus, walk: InputVectors) -> None:
+        dimension_names = frame.model_info.metadata.dimensions
         position = focus.position
         layer, _ = frame.state.head
         inputs = (
             (tr("the token {word}", word=quoted(frame.tokens.labels[position])), walk.token),
             (tr("+ position {position}", position=position), walk.position),
-            (_layer_input_label(layer), walk.read),
+            (_layer_input_label(layer), walk.normalized),
         )
         for label, strip, (text, values) in zip(self.labels, self.strips, inputs, strict=True):
             label.setText(text)
@@ -114,7 +118,9 @@ class ProjectionDiagram(QWidget):
             strict=True,
         ):
             card.strip.show_vectors(Vector("", values[position], card.ink, names))
-            sized(card.strip.setMinimumWidth, STRIP_WIDTH if names else 0)  # names need the room
+            apply_scaled(
+                card.strip.setMinimumWidth, STRIP_WIDTH if names else 0
+            )  # names need the room
         self.fork.refresh()
 
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from headscope.explorer.views.parts import must_agree
+    from headscope.explorer.views.parts import check_result_types
     from headscope.explorer.views.training import compute, export, panel
 
-    must_agree(compute.COMPUTATION, panel.PANEL, export)
+    check_result_types(compute.COMPUTATION, panel.PANEL, export)

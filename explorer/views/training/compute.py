@@ -9,7 +9,7 @@ from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.language import Message
-from headscope.models.analysis.one_head.patterns import favoured
+from headscope.models.analysis.one_head.patterns import top_key_indices
 from headscope.models.runs.trace import Array
 from headscope.models.work import Work
 
@@ -48,7 +48,7 @@ def compute(inputs: Inputs) -> Work[TrainingResult | NoResult]:
         key = min(position, second_position)
     elif attention_rows:
         latest_row = attention_rows[max(attention_rows)]
-        key = int(favoured(torch.from_numpy(latest_row)))
+        key = int(top_key_indices(torch.from_numpy(latest_row)))
     else:
         key = 0
     weight = [

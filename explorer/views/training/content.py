@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Statement, duration
-from headscope.explorer.panels.timeline import place_of, wanted_place
+from headscope.explorer.panels.finding import Statement, format_duration
+from headscope.explorer.panels.timeline import step_index, wanted_step_index
 from headscope.explorer.panels.words import head_words, quoted
 from headscope.explorer.views.training.form import NUMBER_FIELDS
 from headscope.language import (
     Message,
     capitalised,
+    join_sentences,
+    join_with_commas,
     labelled,
-    sentences,
     tr,
     translated,
-    with_commas,
 )
 from headscope.models.heads import head_name
 from headscope.models.loading.steps import FINAL, step_name
 from headscope.models.training.recipe import RANGES, Recipe, TinyTask
-from headscope.widgets.base.scales import Array, precise, short, whole_percent
+from headscope.widgets.base.scales import Array, format_precise, format_short, whole_percent
 from headscope.widgets.charts.curves_figure import Curve, CurvesData, Plot
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def curves_data(
             tr("Loss on your text (lower is better)"),
             [Curve(tr("loss"), result.loss, "muted")],
             float(np.ceil(losses.max(initial=1))),
-            lambda loss: short(loss, 1),
+            lambda loss: format_short(loss, 1),
         ),
     ]
     if recipe := timeline.recipe:
@@ -81,7 +81,7 @@ def curves_data(
     def tooltip(index: int) -> str:
         step = timeline.steps[index]
         lines = [
-            labelled(curve.name, precise(curve.values[index]))
+            labelled(curve.name, format_precise(curve.values[index]))
             for plot in plots
             for curve in plot.curves
             if not np.isnan(curve.values[index])
@@ -93,9 +93,9 @@ def curves_data(
         return "\n".join(translated(line) for line in (title, *lines))
 
     step_labels = [tr("final") if step == FINAL else f"{step:,}" for step in timeline.steps]
-    damaged_indices = frozenset(place_of(timeline, step) for step in timeline.damaged)
-    current_index = place_of(timeline, timeline.step)
-    requested_index = wanted_place(timeline, frame.state)
+    damaged_indices = frozenset(step_index(timeline, step) for step in timeline.damaged)
+    current_index = step_index(timeline, timeline.step)
+    requested_index = wanted_step_index(timeline, frame.state)
     return CurvesData(step_labels, plots, current_index, requested_index, damaged_indices, tooltip)
 
 
@@ -106,10 +106,10 @@ def _earlier_run_label(earlier: Recipe, current: Recipe) -> str:
         for name in RANGES
         if getattr(earlier, name) != getattr(current, name)
     ]
-    return tr("earlier run, {changes}", changes=with_commas(changes))
+    return tr("earlier run, {changes}", changes=join_with_commas(changes))
 
 
-def said(frame: Frame, result: TrainingResult) -> Statement:
+def statement(frame: Frame, result: TrainingResult) -> Statement:
     timeline = frame.timeline
     assert timeline
     if timeline.recipe:
@@ -117,14 +117,14 @@ def said(frame: Frame, result: TrainingResult) -> Statement:
     measured_indices = np.flatnonzero(~np.isnan(result.weight))
     detail = tr("With no masks, and the steps spaced evenly. Mark a second token for another link.")
     if timeline.damaged:
-        detail = sentences(
+        detail = join_sentences(
             detail, tr("{count:,} skipped, and marked ×.", count=len(timeline.damaged))
         )
     estimated_seconds = frame.plan.seconds.get(Task.VIEW)
     if estimated_seconds is not None:
         return Statement(
             tr("The curves wait to be started."),
-            tr("They take about {duration}.", duration=duration(estimated_seconds)),
+            tr("They take about {duration}.", duration=format_duration(estimated_seconds)),
         )
     if frame.view_is_busy:
         return Statement(tr("Measuring each step…"), detail)
@@ -154,7 +154,7 @@ def said(frame: Frame, result: TrainingResult) -> Statement:
 def _tiny_run_statement(frame: Frame, timeline: TimelineInfo, recipe: Recipe) -> Statement:
     """Says whether a tiny model has learned its task, and with which heads."""
     accuracy = timeline.accuracy[-1]
-    verdict = timeline.verdict
+    verdict = timeline.task_heads
     skill = SKILLS[recipe.task]
     if verdict is None:
         step = max(timeline.usable)
@@ -187,8 +187,8 @@ def _tiny_run_statement(frame: Frame, timeline: TimelineInfo, recipe: Recipe) ->
         for step, step_accuracy in zip(timeline.steps, timeline.accuracy, strict=False)
         if step_accuracy >= LEARNED_ACCURACY
     )
-    answer_head = verdict.telling
-    previous_token_head = verdict.previous
+    answer_head = verdict.answer_head
+    previous_token_head = verdict.previous_token_head
     if recipe.task is TinyTask.ARTICLE and answer_head:
         return Statement(
             tr(

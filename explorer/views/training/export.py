@@ -9,7 +9,7 @@ from PySide6.QtCore import QSizeF
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows
-from headscope.explorer.exports.script import subject, training
+from headscope.explorer.exports.script import shown_trace_name, training_code
 from headscope.explorer.views.training import content
 from headscope.language import tr
 from headscope.models.errors import HeadscopeError
@@ -24,8 +24,8 @@ def script(frame: Frame, result: TrainingResult) -> list[str]:
     if not (frame.timeline and frame.timeline.recipe):
         return []
     return [
-        f"run = {training(frame.timeline.recipe)}",
-        f"traces = [run.model(step).run({subject(frame)}.ids) for step in run.steps]",
+        f"run = {training_code(frame.timeline.recipe)}",
+        f"traces = [run.model(step).run({shown_trace_name(frame)}.ids) for step in run.steps]",
         f"link = [each.attention(head)[{result.query}, {result.key}] for each in traces]",
         "loss = [each.losses().mean() for each in traces]",
         "for row in zip(run.steps, run.accuracy, link, loss):",
@@ -38,7 +38,9 @@ def figure(frame: Frame, result: TrainingResult) -> figures.Figure:
     if data is None:
         raise HeadscopeError("The run's checkpoints are gone, so there are no curves.")
     curves_figure = CurvesFigure(data, QSizeF(620, 150 * len(data.plots)))
-    description = tr("{said} The curves are made with no masks.", said=content.said(frame, result))
+    description = tr(
+        "{said} The curves are made with no masks.", said=content.statement(frame, result)
+    )
     return figures.Figure(
         curves_figure.size, curves_figure.paint, figures.caption(frame, description)
     )

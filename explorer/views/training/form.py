@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QSpinBox, QWidget
 from headscope.language import Message, tr
 from headscope.models.training.recipe import RANGES, Recipe, TinyTask
 from headscope.widgets.base.layout import row
-from headscope.widgets.base.sizes import sized
-from headscope.widgets.controls.buttons import Choice, described
-from headscope.widgets.controls.labels import Plain
+from headscope.widgets.base.sizes import apply_scaled
+from headscope.widgets.controls.buttons import Choice, with_help
+from headscope.widgets.controls.labels import PlainLabel
 
 
 class FieldText(NamedTuple):
@@ -42,16 +42,16 @@ class RecipeForm(QWidget):
         super().__init__()
         self.task = Choice(tr("Task"), tr("What the model is to learn"), TASK_OPTIONS)
         self.numbers = {
-            name: described(QSpinBox(), field.label, field.tip)
+            name: with_help(QSpinBox(), field.label, field.tip)
             for name, field in NUMBER_FIELDS.items()
         }
         widgets: list[QWidget] = []
         for name, box in self.numbers.items():
             field = NUMBER_FIELDS[name]
-            described(box.lineEdit(), field.label, field.tip)
+            with_help(box.lineEdit(), field.label, field.tip)
             box.setRange(RANGES[name][0], RANGES[name][-1])
-            sized(box.setFixedWidth, 76 if name == "seed" else 50)
-            widgets += [Plain(field.label, "muted"), box]
+            apply_scaled(box.setFixedWidth, 76 if name == "seed" else 50)
+            widgets += [PlainLabel(field.label, "muted"), box]
         self.setLayout(row(*widgets, None, spacing=5))
         self.task.chosen.connect(
             lambda task: self.show_recipe(Recipe.of(task, seed=self.recipe.seed))

@@ -86,13 +86,15 @@ class TrainingView(FindingView["TrainingResult"]):
 
     def explain(self, frame: Frame, no_result: NoResult) -> None:
         """Says why there is no result, without a warning: most models have no timeline."""
-        self.finding.say(frame, Statement(no_result.headline, no_result.problem), example=True)
+        self.finding.show_statement(
+            frame, Statement(no_result.headline, no_result.problem), example=True
+        )
 
     def show_result(self, frame: Frame, focus: Focus, result: TrainingResult) -> None:
         self._track_run()
         recipe = frame.timeline.recipe if frame.timeline else None
         earlier_run = self._recent_runs[0] if len(self._recent_runs) > 1 else None
-        self.finding.say(frame, content.said(frame, result))
+        self.finding.show_statement(frame, content.statement(frame, result))
         self.curves.show_curves(content.curves_data(frame, result, earlier_run))
         self.words.setText(
             tr("Its words: {words}.", words=", ".join(TASKS[recipe.task].words)) if recipe else ""
@@ -109,11 +111,11 @@ class TrainingView(FindingView["TrainingResult"]):
             self.form.show_recipe(run.recipe)
         other_runs = [other for other in self._recent_runs if other.recipe != run.recipe]
         self._recent_runs = [other_runs[-1], run] if other_runs else [run]
-        if run.recipe == self._awaited_recipe and run.verdict:
+        if run.recipe == self._awaited_recipe and run.task_heads:
             self._awaited_recipe = None
-            if run.verdict.telling:
+            if run.task_heads.answer_head:
                 QTimer.singleShot(
-                    0, self, partial(self.store.choose_head, run.verdict.telling.head)
+                    0, self, partial(self.store.choose_head, run.task_heads.answer_head.head)
                 )
 
     def _train(self) -> None:
@@ -138,7 +140,7 @@ class TrainingView(FindingView["TrainingResult"]):
         if not name:
             return
         folder = Path(name).absolute()
-        if checkpoints_in(folder).places:
+        if checkpoints_in(folder).locations:
             self._context.open(ModelChoice(str(folder)))
         else:
             self.store.complained.emit(

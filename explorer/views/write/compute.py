@@ -10,12 +10,12 @@ from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.write.choices import TEMPERATURE, WriteChoices
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError
-from headscope.models.runs.endings import Ending
+from headscope.models.runs.generation import Sampler, TextGenerator
 from headscope.models.runs.running import run_work
+from headscope.models.runs.stop_reason import StopReason
 from headscope.models.runs.trace import Trace
-from headscope.models.runs.writing import Sampler, Writer
 from headscope.models.tokenizers.base import Tokens, dropped_sentence
-from headscope.models.work import Progress, Work, quietly
+from headscope.models.work import Progress, Work, with_fixed_progress
 
 TOKEN_MASKS_UNUSED = Message(
     "Masks at tokens belong to your text, so they are not used for the question."
@@ -27,7 +27,7 @@ class Continuation(NamedTuple):
     """A text that the model has continued, and why it ended, if it has."""
 
     tokens: Tokens  # including those of the prompt
-    ending: Ending | None = None
+    ending: StopReason | None = None
 
 
 class WriteResult(NamedTuple):
@@ -48,8 +48,8 @@ def compute(inputs: Inputs) -> WriteResult | NoResult:
     if not (text_run.trace.model.tokenizer.chat and choices.question.strip()):
         choices = replace(choices, question="")
     job = inputs.job(_write, text_run, tokens, choices)
-    if job.so_far:
-        return job.so_far
+    if job.partial_result:
+        return job.partial_result
     if choices.question:
         return WriteResult(len(tokens), (), is_chat=True)
     n_continuations = 2 if text_run.trace.masks else 1
@@ -63,8 +63,8 @@ def _write(
 
     `tokens` is only a cache key. A TextRun is cached by its ids, which two texts can share.
     """
-    prompts = [text_run.plain]
-    if text_run.trace is not text_run.plain:
+    prompts = [text_run.unmasked]
+    if text_run.trace is not text_run.unmasked:
         prompts.append(text_run.trace)
     if choices.question:
         try:
@@ -74,18 +74,18 @@ def _write(
         if not prompts[-1].masks:
             prompts = prompts[:1]
     temperature = TEMPERATURE if choices.sampled else 0.0
-    writers = [Writer(prompt, Sampler(temperature, choices.seed)) for prompt in prompts]
+    writers = [TextGenerator(prompt, Sampler(temperature, choices.seed)) for prompt in prompts]
 
-    def is_unfinished(writer: Writer) -> bool:
+    def is_unfinished(writer: TextGenerator) -> bool:
         max_tokens = choices.count
         if writer.is_in_a_character:
             max_tokens += MAX_EXTRA_TOKENS
         return len(writer.new) < max_tokens and not writer.ending
 
-    def continuation_of(writer: Writer) -> Continuation:
+    def continuation_of(writer: TextGenerator) -> Continuation:
         if is_unfinished(writer):
             return Continuation(writer.trace.tokens)
-        return Continuation(writer.trace.tokens, writer.ending or Ending.LENGTH)
+        return Continuation(writer.trace.tokens, writer.ending or StopReason.LENGTH)
 
     def result_so_far() -> WriteResult:
         dropped_remark = ""
@@ -103,8 +103,8 @@ def _write(
     while unfinished := [writer for writer in writers if is_unfinished(writer)]:
         progress = Progress(Message("Writing"), min(len(unfinished[0].new) / choices.count, 1))
         for writer in unfinished:
-            yield from quietly(writer.step(), progress)
-        yield progress._replace(so_far=result_so_far())
+            yield from with_fixed_progress(writer.step(), progress)
+        yield progress._replace(partial_result=result_so_far())
     return result_so_far()
 
 

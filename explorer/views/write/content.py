@@ -9,9 +9,9 @@ from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
 from headscope.explorer.panels.words import PENDING, UNTRAINED, quoted_apart
 from headscope.explorer.views.write.choices import WriteChoices
-from headscope.language import Message, sentences, tr
-from headscope.models.runs.endings import Ending
-from headscope.models.tokenizers.base import shared_length
+from headscope.language import Message, join_sentences, tr
+from headscope.models.runs.stop_reason import StopReason
+from headscope.models.tokenizers.base import common_prefix_length
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.prose_figure import ProseData
 
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 ENDING_MESSAGES = {
     None: "",
-    Ending.END_TOKEN: Message("It wrote an end token."),
-    Ending.LENGTH: Message("It was cut off at the length that you chose."),
-    Ending.CONTEXT: Message("The context is full."),
+    StopReason.END_TOKEN: Message("It wrote an end token."),
+    StopReason.LENGTH: Message("It was cut off at the length that you chose."),
+    StopReason.CONTEXT: Message("The context is full."),
 }
 
 
@@ -32,7 +32,7 @@ def first_difference(result: WriteResult) -> int | None:
     if len(result.texts) < 2:
         return None
     unmasked_ids, masked_ids = (continuation.tokens.ids for continuation in result.texts)
-    n_shared = shared_length(unmasked_ids, masked_ids)
+    n_shared = common_prefix_length(unmasked_ids, masked_ids)
     return n_shared if n_shared < min(len(unmasked_ids), len(masked_ids)) else None
 
 
@@ -62,8 +62,8 @@ def statement(frame: Frame, result: WriteResult) -> Statement:
     else:
         method = tr("Each token is the likeliest one.")
     if difference_position is not None:
-        method = sentences(method, tr("The first difference is outlined."))
-    detail = method if frame.opened.about.trained else UNTRAINED
+        method = join_sentences(method, tr("The first difference is outlined."))
+    detail = method if frame.model_info.metadata.trained else UNTRAINED
     if difference_position is not None:
         labels = (continuation.tokens.labels[difference_position] for continuation in result.texts)
         unmasked_token, masked_token = quoted_apart(*labels)

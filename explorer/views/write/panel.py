@@ -18,8 +18,8 @@ from headscope.explorer.registry import View
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.write import content
 from headscope.explorer.views.write.choices import STUTTER, WriteChoices
-from headscope.language import Message, sentences, tr
-from headscope.models.tokenizers.keeping import as_chat, continued
+from headscope.language import Message, join_sentences, tr
+from headscope.models.tokenizers.kept_tokens import as_chat, with_continuation
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.charts.prose import Prose
@@ -28,10 +28,10 @@ from headscope.widgets.controls.buttons import (
     MenuButton,
     add_action,
     button,
-    described,
     plain_caption,
+    with_help,
 )
-from headscope.widgets.controls.labels import Line, Plain
+from headscope.widgets.controls.labels import ElidedLabel, PlainLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -59,12 +59,12 @@ class ContinuationPane(QWidget):
 
     def __init__(self, name: str, on_keep: Callable[[], None], on_why: Callable[[], None]) -> None:
         super().__init__()
-        self.title = Plain(name, "title")
-        self.note = Line(look="muted", right=True)
+        self.title = PlainLabel(name, "title")
+        self.note = ElidedLabel(look="muted", right=True)
         tip = tr("Make this the text, token for token. Undo takes it back.")
         self.keep = button(tr("Keep"), tip, on_keep, tr("Keep the {name} text", name=name.lower()))
         self.why = button(
-            WHY, sentences(tr("{sentence}.", sentence=WHY_TIP), WHY_SIDE_EFFECTS), on_why
+            WHY, join_sentences(tr("{sentence}.", sentence=WHY_TIP), WHY_SIDE_EFFECTS), on_why
         )
         self.prose = Prose(
             name, tr("Your text is grey. Click a token that the model wrote, to ask why.")
@@ -148,7 +148,7 @@ class WriteView(FindingView["WriteResult"]):
         self.way = Choice(tr("Tokens"), tr("How each token is chosen"), SAMPLING_OPTIONS)
         self.again = button(tr("New seed"), tr("Draw again"), self._next_seed)
         tip = tr("It goes into the model's chat template, and is answered in place of the text")
-        self.question = described(QLineEdit(), tr("Question"), tip)
+        self.question = with_help(QLineEdit(), tr("Question"), tip)
         self.question.setPlaceholderText(tr("Ask this chat model a question"))
         self.panes = [
             ContinuationPane(name, partial(self._keep, index), partial(self._ask_why, index))
@@ -166,11 +166,11 @@ class WriteView(FindingView["WriteResult"]):
 
     def show_state(self, state: State) -> None:
         choices = state.of(WriteChoices)
-        opened = self.store.opened
+        model_info = self.store.model_info
         self.count.show_caption(tr("{count} tokens", count=choices.count))
         self.way.show_value(choices.sampled)
         self.again.setVisible(choices.sampled)
-        self.question.setVisible(bool(opened and opened.tokenizer.chat))
+        self.question.setVisible(bool(model_info and model_info.tokenizer.chat))
         if self.question.text() != choices.question:
             self.question.setText(choices.question)
 
@@ -181,7 +181,7 @@ class WriteView(FindingView["WriteResult"]):
 
     def show_result(self, frame: Frame, focus: Focus, result: WriteResult) -> None:
         has_no_masks = not (frame.masks or frame.waiting)
-        self.finding.say(frame, content.statement(frame, result), example=has_no_masks)
+        self.finding.show_statement(frame, content.statement(frame, result), example=has_no_masks)
         if not self.is_new(result, has_no_masks):
             return
         self._result = result
@@ -224,7 +224,7 @@ class WriteView(FindingView["WriteResult"]):
         if not (result and position and frame):
             return
         all_tokens = result.texts[pane_index].tokens
-        prefix = continued(frame.opened.tokenizer, all_tokens, position, [])
+        prefix = with_continuation(frame.model_info.tokenizer, all_tokens, position, [])
         state = _with_generated_text(store.state, frame, prefix, result)
         is_masked = pane_index == MASKED_PANE
         masks = []
@@ -257,7 +257,7 @@ def _with_generated_text(state: State, frame: Frame, tokens: Tokens, result: Wri
     """Returns the State with generated tokens as its text, which includes any chat question."""
     if not result.is_chat:
         return state.with_tokens(tokens)
-    state = state.with_tokens(as_chat(tokens, frame.opened.config.start_id))
+    state = state.with_tokens(as_chat(tokens, frame.model_info.config.start_id))
     return state.choosing(replace(state.of(WriteChoices), question=""))
 
 

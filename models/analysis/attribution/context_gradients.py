@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from headscope.models.core.torch_defaults import differentiating
+from headscope.models.core.torch_defaults import gradients_enabled
 from headscope.models.runs.trace import Trace
 from headscope.models.work import Progress, Work
 
@@ -32,12 +32,12 @@ def context_gradients(
     n_layers = len(trace.layers)
     n_tokens = position + 1
     gradients = []
-    with differentiating():
+    with gradients_enabled():
         final_residual = trace.resid(n_layers, 0, n_tokens)[None].clone().requires_grad_()
         (residual_grad,) = torch.autograd.grad(score(final_residual[0, -1]), final_residual)
     for layer in reversed(range(n_layers)):
         yield Progress(progress_text, 1 - (layer + 1) / n_layers)
-        with differentiating():
+        with gradients_enabled():
             x = trace.resid(layer, 0, n_tokens)[None].clone().requires_grad_()
             activations = transformer.block(layer, x, trace.masking)
             residual_grad, context_grad = torch.autograd.grad(

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from headscope.models.analysis.metric import Metric, TokenSet
-from headscope.models.core import frozen
+from headscope.models.core.frozen_norm import pull_back_direction
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.runs.trace import Array, Trace, as_array
 
@@ -23,24 +23,24 @@ def direct_effects(
     With `mlps`, one more column has each layer's MLP. For a set, this is a local linear split:
     each member counts by its share of the set's probability.
     """
-    effects = direct_shares(trace, Metric.of(trace, target, against, position))
+    effects = direct_attribution(trace, Metric.of(trace, target, against, position))
     return effects if mlps else effects[:, :-1].copy()
 
 
-def direct_shares(trace: Trace, metric: Metric) -> Array:
+def direct_attribution(trace: Trace, metric: Metric) -> Array:
     """Returns [L, H + 1]: the direct share of the metric of each layer's heads, then its MLP."""
     position = metric.position
     norm = trace.model.transformer.parameters.final_norm
     residual = trace.final_resid(position)
-    direction = frozen.back_through(trace.model.config, norm, metric.direction(residual), residual)
+    direction = pull_back_direction(trace.model.config, norm, metric.direction(residual), residual)
     rows = [
-        outputs_along(trace, layer, direction, position)[:-1]  # without the bias
+        project_layer_outputs(trace, layer, direction, position)[:-1]  # without the bias
         for layer in range(len(trace.layers))
     ]
     return as_array(torch.stack(rows))
 
 
-def outputs_along(trace: Trace, layer: int, directions: Tensor, first: int) -> Tensor:
+def project_layer_outputs(trace: Trace, layer: int, directions: Tensor, first: int) -> Tensor:
     """Returns [H + 2]: what a layer's heads, MLP and output bias add along some directions.
 
     `directions` is [tokens, d_model], one for each token from `first` on. The result sums over
@@ -53,7 +53,7 @@ def outputs_along(trace: Trace, layer: int, directions: Tensor, first: int) -> T
     before_norm = directions
     if block.output_norm:
         attention_output = trace.attention_output(layer, first, stop)
-        before_norm = frozen.back_through(config, block.output_norm, directions, attention_output)
+        before_norm = pull_back_direction(config, block.output_norm, directions, attention_output)
     head_directions = (before_norm @ block.output.matrix).unflatten(-1, (len(context), -1))
     heads = (head_directions.transpose(0, 1) * context).sum((1, 2))
     zero = heads.new_zeros(())

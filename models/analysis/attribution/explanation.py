@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from headscope.language import Message
-from headscope.models.analysis.answers import chance_of
+from headscope.models.analysis.answers import probability_of
 from headscope.models.analysis.attribution.links import (
     PROGRESS_TEXT,
     LinkSearch,
@@ -20,7 +20,7 @@ from headscope.models.analysis.metric import Metric, TokenSet
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.heads import Link
 from headscope.models.runs.trace import Array, Trace, as_array
-from headscope.models.work import Progress, Work, quietly
+from headscope.models.work import Progress, Work, with_fixed_progress
 
 LINKS_PER_REPORT = 3
 
@@ -33,16 +33,16 @@ class Explanation(NamedTuple):
     choices: int  # how many links there were to choose from
 
 
-class Checks(NamedTuple):
+class LinkAblations(NamedTuple):
     """The answer's `target_prob` in real runs. Each entry is NaN until it is measured."""
 
     alone: Array  # [links] with only link n muted
     together: Array  # [links + 1] with the first n muted
-    brightest: Array  # [links + 1] a control, with the n links of the highest weight muted
+    highest_attention: Array  # [links + 1] a control, with the n links of the highest weight muted
 
 
 @dataclass(frozen=True, eq=False)
-class Estimates:
+class LinkEstimates:
     """Every link's estimated effect on an answer."""
 
     effects: Array  # [L, H, n, n], up to the token that gives the answer
@@ -60,11 +60,13 @@ def answer_chance(
 def target_prob(trace: Trace, metric: Metric) -> float:
     """Returns the target's probability. With a rival, it is normalised over just those two."""
     if not metric.against:
-        return chance_of(trace, metric.position, metric.target)
+        return probability_of(trace, metric.position, metric.target)
     return float(torch.tensor(metric.value(trace)).sigmoid())
 
 
-def explain(trace: Trace, metric: Metric, max_links: int, against: bool) -> Work[Explanation]:
+def explain_answer(
+    trace: Trace, metric: Metric, max_links: int, against: bool
+) -> Work[Explanation]:
     """Finds the links that help the answer most, or with `against` those that hinder it most.
 
     It leaves out any link that is estimated to act the other way.
@@ -82,12 +84,12 @@ def explain(trace: Trace, metric: Metric, max_links: int, against: bool) -> Work
 
     while len(search.chosen) < min(max_links, n_candidates):
         progress = Progress(PROGRESS_TEXT, len(search.chosen) / max_links)
-        yield from quietly(search.run_round(), progress)
+        yield from with_fixed_progress(search.run_round(), progress)
         yield Progress(PROGRESS_TEXT, len(search.chosen) / max_links, snapshot())
     return snapshot()
 
 
-def check(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[Checks]:
+def ablate_links(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[LinkAblations]:
     """Mutes each link alone, then the first n together, and as a control the n heaviest links."""
     n_tokens = metric.position + 1
     weights = torch.stack(
@@ -99,32 +101,32 @@ def check(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[Checks]
     probs[:, 0] = target_prob(trace, metric)
     last_runs = [trace] * 3  # each row's next run reuses its last
 
-    def snapshot() -> Checks:
+    def snapshot() -> LinkAblations:
         alone, together, control = probs.copy()
-        return Checks(alone[1:], together, control)
+        return LinkAblations(alone[1:], together, control)
 
     for n in range(1, len(links) + 1):
         progress = Progress(Message("Muting the links, to check them"), n / len(links))
         for row, muted_links in enumerate((links[n - 1 : n], links[:n], heaviest[:n])):
             work = run_with_muted(trace, metric, muted_links, last_runs[row])
-            last_runs[row] = yield from quietly(work, progress)
+            last_runs[row] = yield from with_fixed_progress(work, progress)
             probs[row, n] = target_prob(last_runs[row], metric)
         if n % LINKS_PER_REPORT == 0:
-            yield progress._replace(so_far=snapshot())
+            yield progress._replace(partial_result=snapshot())
     return snapshot()
 
 
-def estimates(trace: Trace, metric: Metric) -> Work[Estimates]:
+def estimate_links(trace: Trace, metric: Metric) -> Work[LinkEstimates]:
     effects = yield from link_effects(trace, metric)
     max_abs_effect = float((effects.abs() * candidate_links(trace, metric.position)).max())
-    return Estimates(as_array(effects), max_abs_effect)
+    return LinkEstimates(as_array(effects), max_abs_effect)
 
 
 def round_seconds(trace: Trace, metric: Metric) -> float:
     """Estimates the seconds for one round: a run, and a backward pass that reruns each block."""
-    return 3 * trace.model.pace.of_pass(metric.position + 16)
+    return 3 * trace.model.speed.of_pass(metric.position + 16)
 
 
 def check_seconds(trace: Trace, metric: Metric, n_links: int) -> float:
     """Estimates the seconds for the checks. A run starts at its link, so does about a quarter."""
-    return 3 * n_links * trace.model.pace.of_pass(metric.position + 16) / 4
+    return 3 * n_links * trace.model.speed.of_pass(metric.position + 16) / 4

@@ -116,12 +116,12 @@ def knockout_sweep(
                 yield progress
             result.after[n, batch] = target_and_rival_probs(x[:, 0])
         if n > 0:
-            yield progress._replace(so_far=result._replace(after=result.after.copy()))
+            yield progress._replace(partial_result=result._replace(after=result.after.copy()))
     return result
 
 
 def knockout_seconds(model: LoadedModel, n_groups: int) -> float:
-    return model.pace.of_pass(1) * (n_groups + 16) * model.config.n_layers
+    return model.speed.of_pass(1) * (n_groups + 16) * model.config.n_layers
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from headscope.models.core import frozen
+from headscope.models.core.frozen_norm import frozen_norm
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.runs.trace import Array, Trace, as_array, check_trace
 
@@ -23,7 +23,7 @@ def _residuals(trace: Trace, position: int) -> Tensor:
     return torch.cat([trace.resid(layer, position, position + 1) for layer in layers])
 
 
-def intake(trace: Trace, layer: int, position: int) -> Array:
+def contribution_norms(trace: Trace, layer: int, position: int) -> Array:
     """Returns [position + 1]: the norm of what each token contributes to the attention output.
 
     That is summed over the layer's heads first. A zeroed head contributes nothing, and a head's
@@ -32,7 +32,7 @@ def intake(trace: Trace, layer: int, position: int) -> Array:
     config = trace.model.config
     block = trace.model.transformer.parameters.blocks[layer]
     weights = trace.layer_attention(layer, position, position + 1)  # [heads, 1, keys]
-    weights = trace.masking.passed_on(layer, weights, position)
+    weights = trace.masking.masked_values(layer, weights, position)
     values = trace.layers[layer].read(lambda page: page.value[0], 0, position + 1)
     values = values.repeat_interleave(config.heads_per_kv, dim=0)
     weighted_values = weights.mT * values  # [heads, keys, d_value]
@@ -41,5 +41,5 @@ def intake(trace: Trace, layer: int, position: int) -> Array:
         outputs = outputs - block.output.bias
     if block.output_norm:
         attention_output = trace.attention_output(layer, position, position + 1)
-        outputs = frozen.through(config, block.output_norm, outputs, attention_output)
+        outputs = frozen_norm(config, block.output_norm, outputs, attention_output)
     return as_array(outputs.norm(dim=-1))

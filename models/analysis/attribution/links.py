@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.answers import chance_of
+from headscope.models.analysis.answers import probability_of
 from headscope.models.analysis.attribution.context_gradients import context_gradients, log_odds
 from headscope.models.analysis.metric import Metric, TokenSet
-from headscope.models.core.scoring import Sight
+from headscope.models.core.scoring import Visibility
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.heads import Link
@@ -95,7 +95,7 @@ class NeededLinks:
         trace = self._search.trace
         metric = self._search.metric
         muted_run = finish(run_with_muted(trace, metric, self.links(n)))
-        return chance_of(muted_run, metric.position, metric.target)
+        return probability_of(muted_run, metric.position, metric.target)
 
 
 @default_torch_settings()
@@ -161,8 +161,8 @@ def candidate_links(trace: Trace, position: int) -> Tensor:
     """
     config = trace.model.config
     n_tokens = position + 1
-    visibility = [config.scoring(layer).sight(n_tokens) for layer in range(config.n_layers)]
-    is_allowed = np.stack(visibility) == Sight.SEEN
+    visibility = [config.scoring(layer).visibility(n_tokens) for layer in range(config.n_layers)]
+    is_allowed = np.stack(visibility) == Visibility.SEEN
     is_allowed[..., 0] = False
     is_allowed[:, range(n_tokens), range(n_tokens)] = False
     is_muted = _already_muted(trace, n_tokens)

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.attribution.direct import outputs_along
-from headscope.models.analysis.ports import Ports
-from headscope.models.core import frozen
+from headscope.models.analysis.attribution.direct import project_layer_outputs
+from headscope.models.analysis.ports import HeadProjections
+from headscope.models.core.frozen_norm import pull_back_direction
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, Port, StreamWriter, mlp_name
@@ -24,7 +24,7 @@ Shares: TypeAlias = dict[StreamWriter, float]
 
 
 @dataclass(frozen=True)
-class Sources:
+class ScoreSources:
     """A difference in attention score, split among the parts that wrote the query and the key."""
 
     lead: float  # the key's scaled score, minus that of what it is compared with
@@ -35,7 +35,7 @@ class Sources:
 @default_torch_settings()
 def score_sources(
     trace: Trace, head: Head, query: int, key: int, versus: int | None = None
-) -> Sources:
+) -> ScoreSources:
     """Splits a key's score minus that of `versus`, or minus the mean of the other visible keys.
 
     That mean leaves out position 0, unless it is the only other key.
@@ -46,28 +46,28 @@ def score_sources(
         versus = trace.tokens.position(versus)
     query = trace.tokens.position(query)
     key = trace.tokens.position(key)
-    return finish(sources_work(trace, head, query, key, versus))
+    return finish(score_sources_work(trace, head, query, key, versus))
 
 
-def sources_work(
+def score_sources_work(
     trace: Trace, head: Head, query: int, key: int, versus: int | None
-) -> Work[Sources]:
+) -> Work[ScoreSources]:
     transformer = trace.model.transformer
     layer, _ = head
     scoring = trace.model.config.scoring(layer)
-    coefficients = _key_coefficients(scoring.seen(query), key, versus)
+    coefficients = _key_coefficients(scoring.visible_keys(query), key, versus)
     span = range(min(coefficients), max(coefficients) + 1)
     q = torch.from_numpy(trace.query(head)[query]).to(transformer.device)
     keys = torch.from_numpy(trace.key(head)[span.start : span.stop]).to(q)
     key_weights = q.new_tensor([coefficients.get(position, 0.0) for position in span])
     key_weights = key_weights * scoring.gains(keys @ q)  # [keys]
-    ports = Ports(transformer, layer)
+    ports = HeadProjections(transformer, layer)
     score_diff = float(key_weights @ keys @ q)
     query_direction = (key_weights @ keys)[None]
     key_directions = key_weights[:, None] * q
     query_shares = yield from _shares(trace, ports, head, Port.QUERY, query_direction, query)
     key_shares = yield from _shares(trace, ports, head, Port.KEY, key_directions, span.start)
-    return Sources(score_diff, query_shares, key_shares)
+    return ScoreSources(score_diff, query_shares, key_shares)
 
 
 def _key_coefficients(visible: range, key: int, versus: int | None) -> dict[int, float]:
@@ -92,7 +92,7 @@ def _key_coefficients(visible: range, key: int, versus: int | None) -> dict[int,
 
 
 def _shares(
-    trace: Trace, ports: Ports, head: Head, port: Port, directions: Tensor, first: int
+    trace: Trace, ports: HeadProjections, head: Head, port: Port, directions: Tensor, first: int
 ) -> Work[Shares]:
     """Splits the score difference among the parts of the residual that a query or key port reads.
 
@@ -114,18 +114,20 @@ def _shares(
     input_norm = ports.block.norm
     bias = _dot(directions, port_norm.shift if port_norm else None)
     projected = ports.project(head_index, port, residual)
-    directions = frozen.back_through(config, port_norm, directions, projected)
+    directions = pull_back_direction(config, port_norm, directions, projected)
     bias += _dot(directions, projection.bias)
     directions = directions @ projection.matrix
     bias += _dot(directions, input_norm.shift if input_norm else None)
-    directions = frozen.back_through(config, input_norm, directions, residual)  # [tokens, d_model]
+    directions = pull_back_direction(config, input_norm, directions, residual)  # [tokens, d_model]
 
     ids = torch.tensor(trace.ids[first:stop], device=transformer.device)
     shares: Shares = {"token": _dot(directions, transformer.embed_tokens(ids))}
     if parameters.position_embedding is not None:
         shares["position"] = _dot(directions, parameters.position_embedding[first:stop])
     for earlier_layer in range(layer):
-        *heads, mlp, output_bias = outputs_along(trace, earlier_layer, directions, first).tolist()
+        *heads, mlp, output_bias = project_layer_outputs(
+            trace, earlier_layer, directions, first
+        ).tolist()
         shares |= {(earlier_layer, n): share for n, share in enumerate(heads)}
         if config.d_mlp:
             shares[mlp_name(earlier_layer)] = mlp

@@ -18,10 +18,10 @@ from headscope.models.errors import HeadscopeError, brief, check_type, warn
 from headscope.models.heads import mlp_name
 from headscope.models.limits import BATCH_TOKENS
 from headscope.models.masks import NO_MASKS, HeadSite, Masks, MlpSite, Mode, parse_mode
-from headscope.models.runs.alike import check_alike
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.reuse import reusable_tokens
+from headscope.models.runs.same_architecture import check_same_architecture
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work, finish
@@ -81,7 +81,7 @@ def ablation_mode(mode: str, mlps: bool) -> Mode:
 
 
 def check_donor(model: LoadedModel, donor: LoadedModel) -> None:
-    check_alike(model, donor)
+    check_same_architecture(model, donor)
     if donor.transformer.device != model.transformer.device:
         raise HeadscopeError("The donor's model is on another device. Load both on one.")
 
@@ -159,7 +159,7 @@ def patching_sweep(trace: Trace, donor: Trace, metric: Metric, mlps: bool) -> Wo
     return _component_sweep(trace, metric, change_heads, change_mlp if mlps else None)
 
 
-def worth_patching(trace: Trace, donor: Trace, metric: Metric) -> dict[int, int]:
+def positions_to_patch(trace: Trace, donor: Trace, metric: Metric) -> dict[int, int]:
     """Maps each paired position to the donor's, from the point where the two runs first differ."""
     first = reusable_tokens(donor.run_key, trace.run_key)
     pairs = zip(*_paired_positions(trace, donor, metric), strict=True)
@@ -167,7 +167,7 @@ def worth_patching(trace: Trace, donor: Trace, metric: Metric) -> dict[int, int]
 
 
 def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
-    partners = worth_patching(trace, donor, metric)
+    partners = positions_to_patch(trace, donor, metric)
 
     def start_batch(layer: int, positions: list[int]) -> tuple[Tensor, Edit]:
         donor_positions = [partners[position] for position in positions]
@@ -183,7 +183,7 @@ def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
 def sweep_seconds(metric: Metric, runs_per_layer: int) -> float:
     """Estimates the seconds that a sweep takes."""
     n_layers = metric.model.config.n_layers
-    return metric.model.pace.of_pass(metric.position + 1) * runs_per_layer * (n_layers + 1) / 2
+    return metric.model.speed.of_pass(metric.position + 1) * runs_per_layer * (n_layers + 1) / 2
 
 
 def _paired_positions(trace: Trace, donor: Trace, metric: Metric) -> tuple[list[int], list[int]]:
@@ -303,5 +303,5 @@ def _sweep(
                 yield Progress(progress_text, blocks_done / n_blocks)
             effects[layer, batch] = as_array(metric.read_out(x[:, -1])) - baseline
         if layer > 0:
-            yield Progress(progress_text, blocks_done / n_blocks, so_far=effects.copy())
+            yield Progress(progress_text, blocks_done / n_blocks, partial_result=effects.copy())
     return effects

@@ -29,7 +29,7 @@ class HeadAblation(NamedTuple):
     moved: float  # total variation
 
 
-def likeliest(trace: Trace) -> list[TokenProb]:
+def top_token_probs(trace: Trace) -> list[TokenProb]:
     """Returns the likeliest tokens to follow the text."""
     probs = torch.from_numpy(trace.logits()).softmax(0)
     label = trace.model.tokenizer.label

@@ -18,15 +18,15 @@ from headscope.models.analysis.circuits.contrast import Contrast, check_comparab
 from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.analysis.circuits.gradients import PATH_POINTS, Gradients, path_gradients
 from headscope.models.analysis.metric import Metric, TokenSet
-from headscope.models.analysis.ports import QKV_PORTS, Ports
-from headscope.models.core import frozen
-from headscope.models.core.torch_defaults import default_torch_settings, differentiating
+from headscope.models.analysis.ports import QKV_PORTS, HeadProjections
+from headscope.models.core.frozen_norm import norm_jvp
+from headscope.models.core.torch_defaults import default_torch_settings, gradients_enabled
 from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.heads import CircuitLink, Node, Port
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array, Trace, as_array
-from headscope.models.tokenizers.base import shared_length
+from headscope.models.tokenizers.base import common_prefix_length
 from headscope.models.work import Progress, Work, finish
 
 
@@ -109,8 +109,8 @@ class Circuit:
         heads = (node for node in nodes if not self._is_mlp(node))
         for layer, receivers in groupby(heads, _node_layer):
             senders = [node for node in nodes if _node_layer(node) < layer]
-            with differentiating():
-                ports = Ports(trace.model.transformer, layer)
+            with gradients_enabled():
+                ports = HeadProjections(trace.model.transformer, layer)
                 gradients = {
                     node: self._port_gradients(ports, node) for node in receivers if senders
                 }
@@ -127,7 +127,7 @@ class Circuit:
             yield Progress(Message("Linking the heads"), layer / len(trace.layers))
         return sorted(links, key=lambda link: -abs(link.effect))
 
-    def outlets(self, nodes: Sequence[Node]) -> list[EffectSplit]:
+    def effect_split(self, nodes: Sequence[Node]) -> list[EffectSplit]:
         """Splits each node's effect by what reads its output first."""
         contrast = self._contrast
         splits = []
@@ -197,11 +197,11 @@ class Circuit:
             if attention_output is not None:
                 norm = transformer.parameters.blocks[layer].output_norm
                 norm_input = attention_output[:, offset]
-                diff = frozen.change_through(transformer.config, norm, diff, norm_input)
+                diff = norm_jvp(transformer.config, norm, diff, norm_input)
             diffs.append(diff)
         return torch.stack(diffs) if diffs else torch.zeros(0)
 
-    def _port_gradients(self, ports: Ports, node: Node) -> dict[Port, Tensor]:
+    def _port_gradients(self, ports: HeadProjections, node: Node) -> dict[Port, Tensor]:
         """Returns [tokens, points, d_model] gradients at a head's inputs, through one query."""
         layer, head, position = node
         trace = self._contrast.a
@@ -264,5 +264,5 @@ def circuit_work(contrast: Contrast, mlps: bool) -> Work[Circuit]:
 
 def circuit_seconds(model: LoadedModel, a: tuple[int, ...], b: tuple[int, ...]) -> float:
     """Estimates the seconds to find a circuit: each point goes forward twice, and back."""
-    n_new = len(a) - shared_length(a, b)
-    return model.pace.of_pass(n_new) * 3 * len(PATH_POINTS) + model.pace.of_pass(100)
+    n_new = len(a) - common_prefix_length(a, b)
+    return model.speed.of_pass(n_new) * 3 * len(PATH_POINTS) + model.speed.of_pass(100)

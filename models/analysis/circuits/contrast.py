@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from headscope.language import Message, sentences
+from headscope.language import Message, join_sentences
 from headscope.models.analysis.metric import Metric, format_tokens
 from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.core.hooks import Edit
@@ -23,13 +23,13 @@ from headscope.models.work import Progress, Work
 
 def check_comparable(a: Tokens, b: Tokens, *, quote: bool = True) -> None:
     """Raises unless two texts suit a circuit. With `quote`, the error shows their tokens."""
-    a_length = len(a) + a.left_out
-    b_length = len(b) + b.left_out
+    a_length = len(a) + a.n_truncated
+    b_length = len(b) + b.n_truncated
     if a_length != b_length:
         a_split = format_tokens(a.labels)
         b_split = format_tokens(b.labels)
         raise HeadscopeError(
-            sentences(
+            join_sentences(
                 Message(
                     "A circuit needs two texts of the same length, and A has {ours:,} tokens "
                     "while B has {theirs:,}. Change words one for one.",

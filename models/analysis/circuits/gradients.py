@@ -12,7 +12,7 @@ from torch import Tensor
 from headscope.language import Message
 from headscope.models.analysis.circuits.contrast import Contrast
 from headscope.models.core.hooks import Edit
-from headscope.models.core.torch_defaults import differentiating
+from headscope.models.core.torch_defaults import gradients_enabled
 from headscope.models.work import Progress, Work
 
 PATH_POINTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # how far from B's input embedding towards A's
@@ -46,7 +46,7 @@ def path_gradients(contrast: Contrast) -> Work[Gradients]:
         residuals.append(activations.output)
         yield Progress(PROGRESS_TEXT, len(residuals) / n_layers / 4)
 
-    with differentiating():
+    with gradients_enabled():
         final_residual = residuals.pop().clone().requires_grad_()
         metric_sum = contrast.metric.read_out(final_residual[:, -1]).sum()
         (gradient,) = torch.autograd.grad(metric_sum, final_residual)
@@ -64,7 +64,7 @@ def _block_backward(
 ) -> tuple[Tensor, LayerGradients]:
     """Takes the gradient at a block's output, and returns those at its input and inside it."""
     transformer = contrast.a.model.transformer
-    with differentiating():
+    with gradients_enabled():
         x = residual.clone().requires_grad_()
         recorder = _MlpInputRecorder()
         activations = transformer.block(layer, x, contrast.a.masking.then(recorder), contrast)

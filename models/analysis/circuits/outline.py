@@ -7,7 +7,7 @@ import numpy as np
 from headscope.models.analysis.circuits.circuit import EffectSplit, circuit_work
 from headscope.models.analysis.circuits.contrast import Contrast
 from headscope.models.analysis.metric import Metric
-from headscope.models.analysis.one_head.patterns import favoured
+from headscope.models.analysis.one_head.patterns import top_key_indices
 from headscope.models.heads import CircuitLink, Node
 from headscope.models.runs.trace import Trace
 from headscope.models.work import Work
@@ -21,19 +21,19 @@ class TopKey(NamedTuple):
     weight_in_b: float
 
 
-class Member(NamedTuple):
+class OutlineNode(NamedTuple):
     """One node of a circuit, with its effect, its top key and where its effect goes."""
 
     node: Node
     effect: float
-    look: TopKey | None  # None for an MLP
-    outlets: EffectSplit
+    top_key: TopKey | None  # None for an MLP
+    effect_split: EffectSplit
 
 
 class Outline(NamedTuple):
     """A circuit's strongest nodes, and the links among them."""
 
-    members: list[Member]  # the strongest first
+    members: list[OutlineNode]  # the strongest first
     links: list[CircuitLink]
 
     def among(self, count: int) -> "Outline":
@@ -43,12 +43,14 @@ class Outline(NamedTuple):
         return Outline(self.members[:count], links)
 
 
-def outline(a: Trace, b: Trace, metric: Metric, max_nodes: int, mlps: bool) -> Work[Outline]:
+def outline_circuit(
+    a: Trace, b: Trace, metric: Metric, max_nodes: int, mlps: bool
+) -> Work[Outline]:
     circuit = yield from circuit_work(Contrast(a, b, metric), mlps)
     nodes = circuit.nodes(min(max_nodes, int(np.count_nonzero(circuit.effects))))
     members = [
-        Member(node, float(circuit.effects[node]), _top_key(a, b, node), outlets)
-        for node, outlets in zip(nodes, circuit.outlets(nodes), strict=True)
+        OutlineNode(node, float(circuit.effects[node]), _top_key(a, b, node), outlets)
+        for node, outlets in zip(nodes, circuit.effect_split(nodes), strict=True)
     ]
     links = yield from circuit.links_work(nodes)
     return Outline(members, links)
@@ -63,7 +65,7 @@ def metrics_keeping(
     return dict(zip(counts, metrics.tolist(), strict=True))
 
 
-def patched_alone(
+def patch_each_node(
     a: Trace, b: Trace, metric: Metric, nodes: tuple[Node, ...]
 ) -> Work[dict[Node, float]]:
     """Returns, for each node, what the metric loses in a real run that takes it alone from B."""
@@ -82,5 +84,5 @@ def _top_key(a: Trace, b: Trace, node: Node) -> TopKey | None:
         return None
     a_weights = a.layer_attention(layer, query, query + 1)[head, 0]
     b_weights = b.layer_attention(layer, query, query + 1)[head, 0]
-    key = int(favoured(a_weights))
+    key = int(top_key_indices(a_weights))
     return TopKey(key, float(a_weights[key]), float(b_weights[key]))

@@ -13,14 +13,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from headscope.language import Message
-from headscope.models.analysis.answers import chance_of
+from headscope.models.analysis.answers import probability_of
 from headscope.models.analysis.metric import Ids, Metric
 from headscope.models.analysis.positions import first_text_position
 from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
-from headscope.models.work import Progress, Work, quietly
+from headscope.models.work import Progress, Work, with_fixed_progress
 
 PROGRESS = Progress(Message("Looking for a text B"))
 MAX_SUGGESTIONS = 4
@@ -67,22 +67,24 @@ class _WordShape(NamedTuple):
         return cls(text[:1].isspace(), word[:1].isupper(), word.isalnum(), n_digits)
 
 
-def suggest(trace: Trace, unmasked: Trace, metric: Metric) -> Work[list[Suggestion]]:
+def suggest_contrasts(trace: Trace, unmasked: Trace, metric: Metric) -> Work[list[Suggestion]]:
     """Returns a few texts, the most decisive first. `unmasked` is the trace without its masks."""
     model = trace.model
     tokens = trace.tokens
     candidates = yield from _rank_swaps(unmasked, metric)
     suggestions = []
-    target_prob_in_a = chance_of(trace, metric.position, metric.target)
+    target_prob_in_a = probability_of(trace, metric.position, metric.target)
     for _, position, token, rival in candidates[:MAX_CHECKED]:
         changed = model.tokenize(_text_with_token(trace, position, token), tokens.has_start)
-        b = yield from quietly(run_work(model, changed, trace.masks, [trace.layers]), PROGRESS)
-        rival_prob = chance_of(b, metric.position, rival)
-        target_prob = chance_of(b, metric.position, metric.target)
+        b = yield from with_fixed_progress(
+            run_work(model, changed, trace.masks, [trace.layers]), PROGRESS
+        )
+        rival_prob = probability_of(b, metric.position, rival)
+        target_prob = probability_of(b, metric.position, metric.target)
         if (
             target_prob <= target_prob_in_a / 2
             and rival_prob > target_prob
-            and rival_prob > 2 * chance_of(trace, metric.position, rival)
+            and rival_prob > 2 * probability_of(trace, metric.position, rival)
         ):
             old = tokens.ids[position]
             suggestions.append(Suggestion(changed.text, old, token, rival, rival_prob, target_prob))
@@ -177,7 +179,7 @@ def _neighbours(model: LoadedModel, tokens: list[int]) -> list[list[int]]:
     """Returns, for each token, those whose embeddings are nearest by cosine."""
     table = model.transformer.parameters.token_embedding
     embeddings = table[tokens].float()
-    batches = table[: model.tokenizer.learnt].split(EMBEDDING_ROWS_PER_BATCH)
+    batches = table[: model.tokenizer.base_vocab_size].split(EMBEDDING_ROWS_PER_BATCH)
     similarities = torch.cat(
         [embeddings @ functional.normalize(batch.float()).T for batch in batches], dim=1
     )

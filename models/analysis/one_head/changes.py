@@ -12,7 +12,7 @@ from headscope.models.core.measures import total_variation
 from headscope.models.core.transformer import QUERIES_AT_ONCE
 from headscope.models.runs.reuse import RunKey, reusable_tokens
 from headscope.models.runs.trace import Array, Trace, as_array
-from headscope.models.tokenizers.base import shared_length
+from headscope.models.tokenizers.base import common_prefix_length
 from headscope.models.work import Progress, Work
 
 
@@ -25,7 +25,7 @@ class _Side(NamedTuple):
     def count_unchanged(self, old: "_Side", layer: int) -> int:
         """Returns how many of the first paired queries have the same weights as in `old`."""
         n_reusable = bisect_left(self.paired, reusable_tokens(old.run_key, self.run_key, layer))
-        return min(n_reusable, shared_length(self.paired, old.paired))
+        return min(n_reusable, common_prefix_length(self.paired, old.paired))
 
 
 class _CachedLayer(NamedTuple):
@@ -36,7 +36,7 @@ class _CachedLayer(NamedTuple):
     variations: Array  # [heads, paired queries]
 
 
-class Changes:
+class AttentionChanges:
     """Measures how far each head's attention differs between two runs.
 
     It caches each query's total variation, since a keystroke changes only those from its token on.

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from headscope.language import Message
-from headscope.models.analysis.one_head.pieces import Chunk, Corpus
-from headscope.models.analysis.one_head.search import LinkRow, SearchResult, search
+from headscope.models.analysis.one_head.corpus import Chunk, Corpus
+from headscope.models.analysis.one_head.search import LinkRow, SearchResult, search_corpus
 from headscope.models.analysis.one_head.tallies import KEPT
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, is_integer, warn
@@ -84,7 +84,7 @@ def head_examples(
             count=brief(count),
             max_examples=MAX_EXAMPLES,
         )
-    result = finish(search(model, corpus, False, max(int(count), KEPT)))
+    result = finish(search_corpus(model, corpus, False, max(int(count), KEPT)))
     rows = result["strongest"][_flat_index(model, head)]
     return [_example_link(model, corpus, LinkRow(*row)) for row in rows[:count]]
 
@@ -96,18 +96,22 @@ def head_evidence(
     """Returns all that the Evidence view lists. It fits the rules first, to find where they err."""
     corpus = _make_corpus(model, texts, start_token)
     head = model.config.check_head(head)
-    result = finish(search(model, corpus, with_rules=not model.about.designs))
+    result = finish(search_corpus(model, corpus, with_rules=not model.metadata.designs))
     return evidence_of(model, corpus, result, head)
 
 
 def _make_corpus(model: Model, texts: Iterable[str] | None, start_token: bool | None) -> Corpus:
     check_model(model)
     if start_token is None:
-        start_token = model.about.wants_start
+        start_token = model.metadata.needs_start_token
     if texts is None:
         return Corpus(tuple(model.cache.reference.texts), start_token)
     checked = tuple(_checked_texts(texts))
-    warn(dropped_sentence(model.tokenizer.dropped("".join(checked)), Message("the searched text")))
+    warn(
+        dropped_sentence(
+            model.tokenizer.dropped_characters("".join(checked)), Message("the searched text")
+        )
+    )
     return Corpus(checked, start_token)
 
 

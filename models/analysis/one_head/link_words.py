@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from headscope.models.analysis.one_head.preference import WordPreference
 from headscope.models.analysis.one_head.swaps import Swap, swap_work
-from headscope.models.analysis.one_head.taste import Taste
-from headscope.models.analysis.one_head.values import nearly_empty, values_like
-from headscope.models.analysis.one_head.walk import DirectEffect, link_effect
+from headscope.models.analysis.one_head.values import has_small_norm, similar_values
+from headscope.models.analysis.one_head.vectors import DirectEffect, link_effect
 from headscope.models.analysis.one_head.word_list import word_list
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError
@@ -25,7 +25,7 @@ class LinkWords(NamedTuple):
 class LinkMeaning(NamedTuple):
     """Which words a link attends to at its key's position, and what its output does."""
 
-    looks_for: Taste
+    looks_for: WordPreference
     value_is_like: list[int]  # other tokens with a similar value vector
     value_is_empty: bool
     writes: DirectEffect  # on the token after its query
@@ -38,12 +38,12 @@ def link_meaning(trace: Trace, link: Link) -> Work[LinkMeaning]:
     swapped = yield from swap_work(Swap(trace, head, key, query), words.ids)
     weight = float(trace.attention(head)[query, key])
     value = trace.value(head)[key]
-    similar = [words.ids[n] for n in values_like(value, swapped.values)]
+    similar = [words.ids[n] for n in similar_values(value, swapped.values)]
     effect = yield from link_effect(trace, head, query, key)
     return LinkMeaning(
-        Taste.of(words.kinds, words.ids, swapped.weights[:, key], weight),
+        WordPreference.of(words.kinds, words.ids, swapped.weights[:, key], weight),
         [token for token in similar if token != trace.tokens.ids[key]],
-        bool(nearly_empty(value, swapped.values)),
+        bool(has_small_norm(value, swapped.values)),
         effect,
     )
 
@@ -55,7 +55,7 @@ def describe_link(trace: Trace, head: Head, query: int, key: int) -> LinkWords:
     head = trace.model.config.check_head(head)
     query = trace.tokens.position(query)
     key = trace.tokens.position(key)
-    visible = trace.model.config.scoring(head[0]).seen(query)
+    visible = trace.model.config.scoring(head[0]).visible_keys(query)
     if key not in visible:
         raise HeadscopeError(
             "Token {query} cannot see token {key}. Choose a key from {first} to {last}.",
@@ -68,7 +68,7 @@ def describe_link(trace: Trace, head: Head, query: int, key: int) -> LinkWords:
 
     def medians(position: int) -> dict[str, float]:
         weights = finish(swap_work(Swap(trace, head, position, query), words.ids)).weights
-        return Taste.of(words.kinds, words.ids, weights[:, key]).medians
+        return WordPreference.of(words.kinds, words.ids, weights[:, key]).medians
 
     ids_by_kind = {kind: list(ids) for kind, ids in words.kinds.items()}
     return LinkWords(ids_by_kind, medians(key), medians(query))

@@ -67,7 +67,7 @@ def _weights(trace: Trace, layer: int, queries: range) -> Tensor:
     return trace.layer_attention(layer, queries.start, queries.stop)
 
 
-def favoured(weights: Tensor) -> Tensor:
+def top_key_indices(weights: Tensor) -> Tensor:
     """Returns [...]: the key with the most weight. The sink wins only if all others get little."""
     if weights.shape[-1] == 1:
         return weights.argmax(-1)
@@ -76,10 +76,10 @@ def favoured(weights: Tensor) -> Tensor:
     return torch.where(is_sink, 0, top_index + 1)
 
 
-def favoured_keys(trace: Trace, n_layers: int, query: int) -> dict[Head, int]:
+def top_keys(trace: Trace, n_layers: int, query: int) -> dict[Head, int]:
     """Returns one query's top key in each head of the first `n_layers` layers."""
     keys = [
-        favoured(trace.layer_attention(layer, query, query + 1)[:, 0]).tolist()
+        top_key_indices(trace.layer_attention(layer, query, query + 1)[:, 0]).tolist()
         for layer in range(n_layers)
     ]
     return {(layer, head): key for layer, row in enumerate(keys) for head, key in enumerate(row)}

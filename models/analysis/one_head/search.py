@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.one_head.pieces import Chunk, Corpus, pieces
+from headscope.models.analysis.one_head.corpus import Chunk, Corpus, split_corpus
 from headscope.models.analysis.one_head.tallies import DISTANCES, KEPT, STRONG
-from headscope.models.core.scoring import Scoring, Sight
+from headscope.models.core.scoring import Scoring, Visibility
 from headscope.models.heads import Head
 from headscope.models.rules.cache import checksum
-from headscope.models.rules.passages import visit
-from headscope.models.rules.patterns import Patterns, coefficients_of
+from headscope.models.rules.passages import run_passages
+from headscope.models.rules.patterns import RulePatterns, coefficients_of
 from headscope.models.rules.rule import Rule
 from headscope.models.rules.terms import measure_passages
 from headscope.models.runs.loaded import LoadedModel
@@ -46,7 +46,7 @@ class LinkRow(NamedTuple):
     rule_weight: float  # in a search without rules, it repeats the weight
 
 
-def search(
+def search_corpus(
     model: LoadedModel, corpus: Corpus, with_rules: bool, n_links: int = KEPT
 ) -> Work[SearchResult]:
     """Gathers evidence for every head. `with_rules` also finds where the rules are most wrong."""
@@ -59,7 +59,7 @@ def search(
     result: SearchResult = yield from model.cache.cached(
         f"evidence-3-{digest}",
         lambda: _search(model, corpus, rules, n_links),
-        lambda: model.pace.corpus_seconds(_estimate_tokens(model, corpus.texts)),
+        lambda: model.speed.corpus_seconds(_estimate_tokens(model, corpus.texts)),
     )
     return result
 
@@ -89,15 +89,15 @@ def _search(
             yield Progress(PROGRESS_TEXT, characters_done / (n_characters or 1))
         return result
 
-    for chunk in pieces(model, corpus):
+    for chunk in split_corpus(model, corpus):
         ids = torch.tensor([chunk.tokens(model, corpus).ids], dtype=torch.long)
         characters_done += chunk.stop - chunk.start
         if ids.shape[1] < 2:
             continue
         patterns = None
         if coefficients is not None:
-            patterns = Patterns(config, coefficients, measure_passages(model.lexicon, ids))
-        for _, layer, activations, _ in visit(model.transformer, ids):
+            patterns = RulePatterns(config, coefficients, measure_passages(model.lexicon, ids))
+        for _, layer, activations, _ in run_passages(model.transformer, ids):
             scoring = config.scoring(layer)
             real = scoring.weights(activations.query, activations.key).cpu().nan_to_num()
             predicted = patterns.like(layer, real)[0] if patterns else None
@@ -174,7 +174,7 @@ class _Tally:
         distances = (positions[:, None] - positions[1:]).clamp(min=0).flatten()
         bins = torch.bucketize(distances, torch.tensor(DISTANCES), right=True) - 1
         one_hot_bins = torch.eye(len(DISTANCES))[bins]
-        is_visible = torch.from_numpy(scoring.sight(len(ids))[:, 1:] == Sight.SEEN)
+        is_visible = torch.from_numpy(scoring.visibility(len(ids))[:, 1:] == Visibility.SEEN)
         self._weight_per_bin += real.flatten(1) @ one_hot_bins
         self._keys_per_bin += is_visible.flatten().float() @ one_hot_bins
         self._n_queries += len(ids) - 1

@@ -35,10 +35,10 @@ def key_plane(trace: Trace, head: Head, position: int = -1, first: int = 0) -> A
     first = trace.tokens.position(first)
     if first > position:
         raise HeadscopeError("The first key must not come after the query.")
-    return plane(trace.query(head)[position], trace.key(head)[first : position + 1]).keys
+    return project_keys(trace.query(head)[position], trace.key(head)[first : position + 1]).keys
 
 
-def plane(query: Array, keys: Array) -> KeysInPlane:
+def project_keys(query: Array, keys: Array) -> KeysInPlane:
     """Projects the centred keys onto a plane, so that x times |q| is a key's centred raw score.
 
     y is the direction in which they differ most apart from that. It has no effect on a score.
@@ -60,7 +60,7 @@ class LowRankGrid(NamedTuple):
     """A head's attention when its queries and keys can match in only `rank` directions."""
 
     rank: int
-    most: int  # for a short text it is less than d_head
+    max_rank: int  # for a short text it is less than d_head
     attention: Array
     overlap: float
     curve: dict[int, float]  # overlap by rank
@@ -86,28 +86,28 @@ class LowRank:
         rotation = torch.linalg.svd(q[1:] @ inner.T, full_matrices=False).Vh.T
         self._queries = (q @ inner.T @ rotation).float()
         self._keys = (basis @ rotation).float()
-        self.most: int = rotation.shape[1]
+        self.max_rank: int = rotation.shape[1]
 
     def attention(self, rank: int) -> Tensor:
         raw = (self._queries[:, :rank] @ self._keys[:, :rank].T).add_(self._offsets)
-        return self._scoring.staged(raw, Stage.SOFTMAX)
+        return self._scoring.at_stage(raw, Stage.SOFTMAX)
 
     def overlap(self, rank: int) -> float:
         return float(overlap(self.attention(rank), self.real))
 
-    def poorer(self, rank: int, curve: dict[int, float]) -> LowRankGrid:
+    def grid_at_rank(self, rank: int, curve: dict[int, float]) -> LowRankGrid:
         """Returns the attention at a rank, or at the full rank if that is lower."""
-        rank = min(rank, self.most)
+        rank = min(rank, self.max_rank)
         attention = self.attention(rank)
         return LowRankGrid(
-            rank, self.most, as_array(attention), float(overlap(attention, self.real)), curve
+            rank, self.max_rank, as_array(attention), float(overlap(attention, self.real)), curve
         )
 
     def curve(self) -> Work[dict[int, float]]:
         """Returns the overlap with the real weights at each of several ranks."""
         curve = {}
-        lower_ranks = [rank for rank in CURVE_RANKS if rank < self.most]
-        for rank in [*lower_ranks, self.most]:
+        lower_ranks = [rank for rank in CURVE_RANKS if rank < self.max_rank]
+        for rank in [*lower_ranks, self.max_rank]:
             curve[rank] = self.overlap(rank)
             yield Progress(Message("Thinning the space"))
         return curve

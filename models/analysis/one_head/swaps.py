@@ -39,7 +39,7 @@ class Swap(NamedTuple):
         model = self.trace.model
         layer, _ = self.head
         n_tokens = n_swaps * (self.query + 1 - self.place)
-        return n_tokens * model.pace.of_pass(1) * (layer + 1) / model.config.n_layers
+        return n_tokens * model.speed.of_pass(1) * (layer + 1) / model.config.n_layers
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,6 +42,6 @@ class ThumbnailKeys(NamedTuple):
         low = np.minimum.reduceat(before_span, starts, -1)
         return np.concatenate([np.where(high >= -low, high, low), in_span], axis=-1)
 
-    def sight(self, codes: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    def visibility(self, codes: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """Returns each column's visibility code. A column is visible if any of its keys is."""
         return np.minimum.reduceat(codes, [column.start for column in self.columns], -1)

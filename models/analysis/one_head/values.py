@@ -7,24 +7,26 @@ NEAR_ZERO_SHARE = 1 / 3  # a value is nearly empty if its norm is under this sha
 MIN_SIMILAR_COSINE = 0.3
 
 
-def nearly_empty(values: NDArray[np.float32], reference: NDArray[np.float32]) -> NDArray[np.bool_]:
+def has_small_norm(
+    values: NDArray[np.float32], reference: NDArray[np.float32]
+) -> NDArray[np.bool_]:
     """Returns whether each of `values` has a far smaller norm than most rows of `reference`."""
     limit = NEAR_ZERO_SHARE * np.median(np.linalg.norm(reference, axis=-1))
     return np.asarray(np.linalg.norm(values, axis=-1) <= limit)
 
 
-def resting_places(values: NDArray[np.float32], *, has_start: bool) -> NDArray[np.bool_]:
+def attention_sinks(values: NDArray[np.float32], *, has_start: bool) -> NDArray[np.bool_]:
     """Returns [T]: whether each token is an attention sink.
 
     Those are the start token, and every token whose value is nearly empty.
     """
     reference = values[1:] if has_start and len(values) > 1 else values
-    is_sink = nearly_empty(values, reference)
+    is_sink = has_small_norm(values, reference)
     is_sink[0] |= has_start
     return is_sink
 
 
-def values_like(value: NDArray[np.float32], others: NDArray[np.float32]) -> list[int]:
+def similar_values(value: NDArray[np.float32], others: NDArray[np.float32]) -> list[int]:
     """Returns the rows of `others` that are like a value, by cosine with their mean taken away."""
     mean = others.mean(0)
     centred_value = value - mean

@@ -16,7 +16,7 @@ from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.runs.trace import Array, Trace, as_array, check_trace
-from headscope.models.work import Progress, Work, finish, quietly
+from headscope.models.work import Progress, Work, finish, with_fixed_progress
 
 N_TEST_TOKENS = 24
 N_POSITIONS = 6
@@ -90,7 +90,7 @@ def what_and_where(
 
 def places_before(trace: Trace, head: Head, position: int) -> range:
     """Returns the positions to probe: the last few before a query that the head can see."""
-    first_visible = trace.model.config.scoring(head[0]).seen(position).start
+    first_visible = trace.model.config.scoring(head[0]).visible_keys(position).start
     first = max(first_visible, first_text_position(trace.tokens), position - N_POSITIONS)
     if first >= position:
         raise HeadscopeError("This token sees no word before it. Choose a later one.")
@@ -103,7 +103,7 @@ def _default_tokens(trace: Trace, position: int) -> tuple[int, ...]:
     ids = trace.tokens.ids[first_text_position(trace.tokens) : position + 1]
     latest_first = list(dict.fromkeys(reversed(ids)))[:MAX_TEXT_TOKENS]
     common_texts = [",", ".", *(f" {word}" for word in COMMON_WORDS.split())]
-    encodings = [model.tokenizer.following(text) for text in common_texts]
+    encodings = [model.tokenizer.encode_continuation(text) for text in common_texts]
     common = [encoding[0] for encoding in encodings if len(encoding) == 1]
     vocab_size = min(model.config.vocab_size, model.tokenizer.size)
     # Evenly spaced ids fill the list, for a vocabulary with no English words.
@@ -123,10 +123,10 @@ def probe_work(trace: Trace, head: Head, query: int, tokens: tuple[int, ...]) ->
     for n_done, position in enumerate(reversed(probe.places)):
         progress = Progress(Message("Trying words"), n_done / len(probe.places))
         work = swap_work(Swap(trace, head, position, query), tokens)
-        swapped = yield from quietly(work, progress)
+        swapped = yield from with_fixed_progress(work, progress)
         probe.log_odds[:, -1 - n_done] = _log_odds(swapped.weights, position)
         if position != probe.places[0]:
-            yield progress._replace(so_far=replace(probe, log_odds=probe.log_odds.copy()))
+            yield progress._replace(partial_result=replace(probe, log_odds=probe.log_odds.copy()))
     return probe
 
 

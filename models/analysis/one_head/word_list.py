@@ -39,8 +39,8 @@ def word_list(model: LoadedModel) -> WordList:
 
 def _vocabulary_words(model: LoadedModel) -> WordsByKind:
     kind_by_word = {word: kind for kind, words in WORDS.items() for word in words.split()}
-    if model.about.designs:
-        features_by_word = toy_words.features_of(toy_words.added_words(model.about.built_as))
+    if model.metadata.designs:
+        features_by_word = toy_words.features_of(toy_words.added_words(model.metadata.built_as))
         kind_by_word |= {word: features[0] for word, features in features_by_word.items()}
     elif model.tokenizer.texts:
         kind_by_word = KINDS

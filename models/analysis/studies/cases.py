@@ -12,7 +12,7 @@ from headscope.models.masks import Masks
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
-from headscope.models.tokenizers.base import Tokens, dropped_sentence, shared_length
+from headscope.models.tokenizers.base import Tokens, common_prefix_length, dropped_sentence
 from headscope.models.work import Progress, Work
 
 Row: TypeAlias = tuple[str, str | None, TokenSet, TokenSet | None]
@@ -96,10 +96,10 @@ class Cases:
     def _prefix_length(self) -> int:
         """How many tokens all the texts begin with."""
         first_ids = self.cases[0].a.ids
-        return min(shared_length(first_ids, case.a.ids) for case in self.cases)
+        return min(common_prefix_length(first_ids, case.a.ids) for case in self.cases)
 
     @cached_property
     def _suffix_length(self) -> int:
         """How many tokens all the texts end with."""
         first_ids = self.cases[0].a.ids
-        return min(shared_length(first_ids[::-1], case.a.ids[::-1]) for case in self.cases)
+        return min(common_prefix_length(first_ids[::-1], case.a.ids[::-1]) for case in self.cases)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from headscope.language import Message
-from headscope.models.analysis.answers import chance_of
+from headscope.models.analysis.answers import probability_of
 from headscope.models.analysis.attribution import sweeps
-from headscope.models.analysis.attribution.direct import direct_shares
+from headscope.models.analysis.attribution.direct import direct_attribution
 from headscope.models.analysis.attribution.knockouts import (
     Knockouts,
     knockout_seconds,
@@ -27,7 +27,7 @@ from headscope.models.analysis.studies.cases import Case, Cases
 from headscope.models.errors import HeadscopeError
 from headscope.models.masks import Mode
 from headscope.models.runs.trace import Array, Trace
-from headscope.models.work import Work, quietly
+from headscope.models.work import Work, with_fixed_progress
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Direct(Measure):
     def work(self, cases: Cases, a: Trace, b: Trace | None, metric: Metric) -> Work[Array]:
         yield from ()
         _, n_columns = self.shape(cases)
-        return direct_shares(a, metric)[:, :n_columns]
+        return direct_attribution(a, metric)[:, :n_columns]
 
 
 @dataclass(frozen=True)
@@ -178,13 +178,15 @@ def measure_each(cases: Cases, measure: Measure) -> Work[Measurements]:
     for n, case in enumerate(cases.cases):
         progress = cases.progress(n, Message("Studying pair {number} of {count}"))
         metric = case.metric
-        a, b = yield from quietly(cases.traces(case), progress)
-        effects[n] = yield from quietly(measure.work(cases, a, b, metric), progress)
+        a, b = yield from with_fixed_progress(cases.traces(case), progress)
+        effects[n] = yield from with_fixed_progress(measure.work(cases, a, b, metric), progress)
         metrics[n, 0] = metric.value(a)
         if b:
             metrics[n, 1] = replace(metric, position=-1).value(b)
-        probs[n] = [chance_of(a, metric.position, ids) for ids in (metric.target, metric.against)]
-        yield progress._replace(so_far=snapshot())
+        probs[n] = [
+            probability_of(a, metric.position, ids) for ids in (metric.target, metric.against)
+        ]
+        yield progress._replace(partial_result=snapshot())
     return snapshot()
 
 

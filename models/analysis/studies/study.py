@@ -37,7 +37,7 @@ from headscope.models.limits import MAX_PAIRS
 from headscope.models.masks import Masks, WrittenMasks
 from headscope.models.runs.model import Model, check_model
 from headscope.models.runs.trace import Array
-from headscope.models.work import Work, finish, quietly
+from headscope.models.work import Work, finish, with_fixed_progress
 
 
 class KeptMetrics(NamedTuple):
@@ -179,9 +179,11 @@ def kept_metrics(cases: Cases, components: frozenset[Head], mlps: bool) -> Work[
         is_kept[1, layer, column] = True
     for n, case in enumerate(cases.cases):
         progress = cases.progress(n, Message("Checking pair {number} of {count}"))
-        a, b = yield from quietly(cases.traces(case), progress)
+        a, b = yield from with_fixed_progress(cases.traces(case), progress)
         assert b
-        sums += yield from quietly(Contrast(a, b, case.metric).metrics(is_kept), progress)
+        sums += yield from with_fixed_progress(
+            Contrast(a, b, case.metric).metrics(is_kept), progress
+        )
     none_kept, some_kept = (sums / len(cases.cases)).tolist()
     return KeptMetrics(none_kept, some_kept)
 

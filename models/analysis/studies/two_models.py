@@ -6,18 +6,18 @@ from itertools import islice
 import numpy as np
 
 from headscope.language import Message
-from headscope.models.analysis.one_head.changes import Changes
+from headscope.models.analysis.one_head.changes import AttentionChanges
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import MAX_PAIRS
 from headscope.models.masks import Masks, WrittenMasks
-from headscope.models.runs.alike import check_alike
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.model import Model, check_model
 from headscope.models.runs.running import run_work
+from headscope.models.runs.same_architecture import check_same_architecture
 from headscope.models.runs.trace import Array
 from headscope.models.tokenizers.base import Tokens
-from headscope.models.work import Progress, Work, finish, quietly
+from headscope.models.work import Progress, Work, finish, with_fixed_progress
 
 
 @default_torch_settings()
@@ -35,7 +35,7 @@ def compare_models(
     """
     check_model(model)
     check_model(other)
-    check_alike(model, other)
+    check_same_architecture(model, other)
     if not isinstance(texts, Iterable):
         raise HeadscopeError("{texts} is not a list of texts.", texts=brief(texts))
     text_list = [texts] if isinstance(texts, str) else list(islice(texts, MAX_PAIRS + 1))
@@ -61,10 +61,12 @@ def attention_changes(
         )
         n_queries = len(tokens) - 1  # the first can only look at itself
         if n_queries > 0:
-            a = yield from quietly(run_work(model, tokens, masks), progress)
-            b = yield from quietly(run_work(other, tokens, masks), progress)
-            variation = yield from quietly(Changes().between(a, b, n_layers), progress)
+            a = yield from with_fixed_progress(run_work(model, tokens, masks), progress)
+            b = yield from with_fixed_progress(run_work(other, tokens, masks), progress)
+            variation = yield from with_fixed_progress(
+                AttentionChanges().between(a, b, n_layers), progress
+            )
             total += n_queries * variation
             total_queries += n_queries
-            yield progress._replace(so_far=total / total_queries)
+            yield progress._replace(partial_result=total / total_queries)
     return total / np.float32(max(total_queries, 1))

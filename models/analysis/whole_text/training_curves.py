@@ -12,7 +12,7 @@ from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array, as_array
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.training.timeline import Timeline
-from headscope.models.work import Progress, Work, quietly
+from headscope.models.work import Progress, Work, with_fixed_progress
 
 
 class CurvePoint(NamedTuple):
@@ -51,8 +51,8 @@ class TrainingCurves:
         total = len(self.missing)
         while missing := self.missing:
             progress = Progress(Message("Measuring each step"), max(0, 1 - len(missing) / total))
-            yield from quietly(self._measure(missing[0]), progress)
-            yield progress._replace(so_far=False)
+            yield from with_fixed_progress(self._measure(missing[0]), progress)
+            yield progress._replace(partial_result=False)
         return True
 
     def _measure(self, step: int) -> Work[None]:

@@ -120,7 +120,7 @@ def test_links_become_the_users_masks_in_one_step(small):
     chance = ui.store.frame.focus.view.checks.together[len(view.links)]
     ui.click(view.mute_all).check()
     assert ui.store.frame.masks.written() == dict.fromkeys(links, "mean")
-    assert ui.store.frame.focus.question.chance == pytest.approx(chance, rel=1e-3)
+    assert ui.store.frame.focus.question.target_prob == pytest.approx(chance, rel=1e-3)
     assert not set(view.links) & set(links) and "Your own masks are in place" in ui.said
     assert not ui.press("Ctrl+Z", ui.editor).settle().store.state.masks
     assert click_arrow(ui, 1, RIGHT).check().store.frame.masks.written() == {links[1]: "mean"}
@@ -152,16 +152,16 @@ def test_twenty_links_in_sixty_tokens_are_readable_and_layers_fit(launch, model,
     assert (
         len(ui.store.frame.a) >= 55 and not ui.window.centralWidget().verticalScrollBar().maximum()
     )
-    assert ui.view.chart.figure.row(ui.store.opened.config.n_layers - 1).top() >= 0
+    assert ui.view.chart.figure.row(ui.store.model_info.config.n_layers - 1).top() >= 0
     assert faults(ui.view, monkeypatch, lambda _: False) == []
     ui.store.set(ui.store.state.choosing(AnswerChoices(20)))
     ui.open_view(View.ANSWER)
     ui.window.session.start_all()
     ui.settle().let_layout_rest()
     figure = ui.view.arrows.figure
-    boxes = [figure.extent(n) for n in range(20)]
+    boxes = [figure.arrow_rect(n) for n in range(20)]
     assert not any(a.intersects(b) for a, b in combinations(boxes, 2))
-    assert all(ui.view.arrows.area.contains(box) for box in boxes)
+    assert all(ui.view.arrows.viewport_rect.contains(box) for box in boxes)
     assert faults(ui.view.arrows, monkeypatch, lambda _: False) == []
 
 

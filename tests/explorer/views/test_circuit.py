@@ -166,7 +166,11 @@ def test_a_suggested_b_is_taken_with_one_click(ui):
     offer = (offers := ui.view.suggestions).offered[0]
     ui.click_row(offers.table, 0).check()
     assert ui.store.state.other == offer.text and ui.view.nodes and not offers.isVisible()
-    assert ui.store.frame.focus.question.other_lead < 0 < ui.store.frame.focus.question.lead
+    assert (
+        ui.store.frame.focus.question.other_logit_diff
+        < 0
+        < ui.store.frame.focus.question.logit_diff
+    )
     assert ui.press("Ctrl+Z", ui.editor).settle().store.state.other is None
 
 

@@ -109,18 +109,20 @@ def test_patching_heads_says_which_tokens_it_skips(ui, gpt2):
 def test_a_right_click_gives_the_mask_whose_effect_is_on_show(ui):
     view = show(ui, IN_PARIS.choosing(EffectsChoices(Method.MEAN)))
     head = view.ranked[0]
-    before = ui.store.frame.focus.question.lead
+    before = ui.store.frame.focus.question.logit_diff
     promised = view.map.content.values[head]
     ui.click_row(view.ranking, 0, RIGHT).wait(lambda: ui.store.frame.masks)
     assert ui.store.state.masks == of_heads([head], Mode.MEAN)
-    assert ui.store.frame.focus.question.lead - before == pytest.approx(promised, abs=1e-3)
+    assert ui.store.frame.focus.question.logit_diff - before == pytest.approx(promised, abs=1e-3)
 
 
 def test_the_direct_effects_add_up_to_the_lead(ui, gpt2):
     view = show(ui, IN_PARIS)
     heads, mlps, rest, lead = numbers(view.note.text())
     assert heads + mlps == pytest.approx(view.map.content.values.sum(), abs=0.011)
-    paris, london = logits(gpt2, EIFFEL)[gpt2.tokenizer.following(" Paris London")].tolist()
+    paris, london = logits(gpt2, EIFFEL)[
+        gpt2.tokenizer.encode_continuation(" Paris London")
+    ].tolist()
     assert heads + mlps + rest == pytest.approx(lead) and abs(rest) > 0.5
     assert lead == pytest.approx(paris - london, abs=0.006)
 

@@ -99,7 +99,7 @@ def test_another_model_is_invited_to_begin_and_comes_back_with_undo(launch, tiny
     ui = launch("--model", tiny("gpt2"), "--view", "hand").check()
     assert "wire by hand" in ui.said and not ui.view.editing.isEnabled()
     before = ui.store.state
-    assert ui.choose("A blank head").check().store.opened.about.title == "My head"
+    assert ui.choose("A blank head").check().store.model_info.metadata.title == "My head"
     assert ui.press("Ctrl+Z", ui.editor).check().store.state == before
 
 
@@ -321,7 +321,7 @@ def test_the_toy_is_shown_and_its_first_change_makes_it_the_users_own(launch):
     ui.drag(ui.view.sheet, point(ui, "value", 0, 0), (0, -30), (0, -60), between=ui.settle)
     assert design(ui.check()).value[0][0] == 3 and not ui.notices.model.isVisible()
     assert_allclose(ui.grid.data.values, weights, atol=1e-6)
-    assert ui.press("Ctrl+Z", ui.editor).check().store.opened.choice.source == "toy"
+    assert ui.press("Ctrl+Z", ui.editor).check().store.model_info.choice.source == "toy"
 
 
 @pytest.mark.parametrize("start", STARTS)

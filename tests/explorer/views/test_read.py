@@ -13,7 +13,7 @@ from support.driver import LEFT, PLAIN, RIGHT
 
 
 def point(prose, token):
-    return prose.figure.boxes(token)[0].center() - prose.offset
+    return prose.figure.token_rects(token)[0].center() - prose.scroll_offset
 
 
 def test_the_example_is_harmed_at_the_name_and_five_other_heads_leave_it(ui, gpt2):

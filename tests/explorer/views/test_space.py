@@ -19,7 +19,7 @@ def test_the_plane_and_the_rank_slider(ui):
     assert spots[:, 0].argmax() == 6  # the strongest key lies farthest along the query
     assert "key 6: the" in ui.tooltip(view.plane, QPointF(*spots[6]))
     assert ui.click(view.plane, QPointF(*spots[6])).ribbon.marks.second == 6
-    assert ui.store.frame.focus.view.poorer is None
+    assert ui.store.frame.focus.view.low_rank is None
     ui.click(view.fold.button).press("Home", view.slider).settle()
     assert "With 1 of 64" in view.verdict.text()
     assert not np.allclose(view.grid.data.values, ui.grid.data.values, atol=0.1)
@@ -60,7 +60,7 @@ def test_the_strongest_key_keeps_its_label_in_a_small_plane(ui, monkeypatch):
 
 def test_a_file_and_a_script_name_the_revision_and_the_plane_exports(ui, answer, tmp_path):
     ui.open_view(View.SPACE)
-    revision = ui.settle().store.opened.about.revision
+    revision = ui.settle().store.model_info.metadata.revision
     assert len(revision) == 40 and f"revision={revision!r}" in script(ui.store.frame)
     assert_allclose(copied(ui)["points"], ui.view.plane.data.points, atol=2e-3)
     drawn = export_view(ui.store.frame, ".svg").decode()

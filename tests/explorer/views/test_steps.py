@@ -132,14 +132,14 @@ def test_the_toy_and_a_tiny_model_use_their_own_words(launch):
     ui.click_row(chart.table, 0).choose("“zebra”", chart.words).check()
     assert ui.editor.text() == CAT.replace("mat", "zebra")
     ui = launch("this old fish", "--model", "tiny:article").check()
-    tokenizer = ui.store.opened.tokenizer
+    tokenizer = ui.store.model_info.tokenizer
     words = ui.store.frame.focus.view.words
     assert [tokenizer.label(n) for n in words.kinds["article"]] == ["this", "these"]
 
 
 def test_words_that_are_all_of_one_kind_each_get_a_bar(launch):
     ui = launch("moon river candle tiger piano river candle", "--model", "tiny:copy").settle()
-    ui.click_head(ui.store.frame.timeline.verdict.telling.head).check()
+    ui.click_head(ui.store.frame.timeline.task_heads.answer_head.head).check()
     names, bars, _ = ui.view.charts[1].table.columns
     assert names.texts[0] == "“candle”" and bars.values[0] > 0.9 > 2 * bars.values[-1]
 
@@ -222,7 +222,7 @@ def test_a_rotary_model_shows_q_and_k_before_and_after(launch, tiny):
     view = ui.arithmetic()
     assert not ui.view.picture.strips[1].isVisible() and "position rotates" in view.notes[2].text()
     assert "Heads 1.2 to 1.3 share their keys and values" in view.notes[2].text()
-    assert ui.wall.group == 2
+    assert ui.wall.kv_group_size == 2
     _, read, query, turned, key, _, _ = (vector.values for vector in view.inputs.vectors)
     read = torch.from_numpy(read)
     attention = oracle(tiny("llama")).model.layers[1].self_attn

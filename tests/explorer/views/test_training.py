@@ -24,7 +24,7 @@ from headscope.models.assumptions import LoadOptions
 from headscope.models.loading import timelines
 from headscope.models.loading.catalog import CATALOG
 from headscope.models.loading.steps import FINAL, checkpoints_in
-from headscope.models.training.verdict import Verdict
+from headscope.models.training.task_heads import TaskHeads
 from headscope.models.work import finish
 from support.checkpoints import at_step
 from support.driver import RIGHT
@@ -63,10 +63,10 @@ def test_training_is_live_takes_typing_and_keeps_the_earlier_curve(launch):
     assert_same(curve(ui, 0, 1), stuck)
     assert "It learnt to copy" in view.finding.headline.text() and "honey" in view.words.text()
 
-    ui.wait(lambda: ui.store.state.head == expected.training.result.telling.head)
+    ui.wait(lambda: ui.store.state.head == expected.training.result.answer_head.head)
     frame = ui.settle().store.frame
-    other = replace(frame, timeline=replace(frame.timeline, verdict=Verdict(None, None)))
-    assert "another route" in content.said(other, frame.focus.view).headline
+    other = replace(frame, timeline=replace(frame.timeline, task_heads=TaskHeads(None, None)))
+    assert "another route" in content.statement(other, frame.focus.view).headline
     assert (
         ui.press("Ctrl+Z", ui.editor).press("Ctrl+Z").press("Ctrl+Z").settle().editor.text() == CAT
     )
@@ -189,15 +189,15 @@ def test_which_names_count_as_steps(tmp_path, launch, answer):
         (tmp_path / name).write_bytes(b"")
     for name in ("checkpoint-500", "epoch9", "tmp-checkpoint-600", "gpt2"):
         (tmp_path / name).mkdir()
-    assert list(checkpoints_in(tmp_path).places) == [3, 7, 9, 20, 100, 500]
+    assert list(checkpoints_in(tmp_path).locations) == [3, 7, 9, 20, 100, 500]
     for name in ("ckpt_2k.pt", "checkpoint_1_1500.pt", "ckpt.pt", "epoch9/ckpt.pt"):
         (tmp_path / name).write_bytes(b"")
-    found = checkpoints_in(tmp_path).places
+    found = checkpoints_in(tmp_path).locations
     assert list(found)[-3:] == [1500, 2000, FINAL]
     assert found[9].source.endswith("ckpt.pt")
     for name in ("model.safetensors", "config.json"):
         (tmp_path / name).write_bytes(b"")
-    assert list(checkpoints_in(tmp_path).places) == [500, FINAL]
+    assert list(checkpoints_in(tmp_path).locations) == [500, FINAL]
     answer(tmp_path / "gpt2")
     ui = launch("--model", "toy", "--view", "training").settle()
     assert "no checkpoints" in ui.choose("Open a folder of checkpoints").error
@@ -237,10 +237,10 @@ def test_a_checkpoint_that_goes_while_it_is_read_and_a_stray_from_another_run(
     for _ in range(turns):
         next(reading)
     shutil.rmtree(tmp_path / "step10")
-    timeline.look()
+    timeline.scan()
     timeline.refresh()
     assert finish(reading) is None is finish(timeline.open(40))
-    timeline.look()
+    timeline.scan()
     timeline.refresh()
     assert timeline.usable == [20, 30]
 

@@ -8,14 +8,16 @@ from headscope.models.tokenizers.base import START_SPAN, KeptToken, Tokenizer, T
 from headscope.models.tokenizers.labels import START_LABEL
 
 
-def unfinished(tokenizer: Tokenizer, ids: Sequence[int]) -> bytes:
+def incomplete_character(tokenizer: Tokenizer, ids: Sequence[int]) -> bytes:
     """Returns the bytes at the end of some tokens that are an incomplete UTF-8 character."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     decoder.decode(b"".join(map(tokenizer.written, ids[-4:])))
     return decoder.getstate()[0]
 
 
-def continued(tokenizer: Tokenizer, tokens: Tokens, count: int, new_ids: Sequence[int]) -> Tokens:
+def with_continuation(
+    tokenizer: Tokenizer, tokens: Tokens, count: int, new_ids: Sequence[int]
+) -> Tokens:
     """Returns the first `count` tokens followed by `new_ids`, with the text that they decode to."""
     text_start = 1 if tokens.has_start else 0
     prefix_text = ""
@@ -27,7 +29,7 @@ def continued(tokenizer: Tokenizer, tokens: Tokens, count: int, new_ids: Sequenc
         kept_tokens = tuple(token for token in tokens.kept if token.stop <= len(text))
         ids = tokens.ids[text_start:end]
         if (
-            not unfinished(tokenizer, ids)
+            not incomplete_character(tokenizer, ids)
             and tuple(tokenizer.split_around_kept(text, kept_tokens, 0).ids) == ids
         ):
             prefix_text = text
@@ -50,13 +52,13 @@ def as_chat(tokens: Tokens, start_id: int | None) -> Tokens:
     return replace(tokens, kept=(KeptToken(0, stop, first_ids, opens_chat=True), *later))
 
 
-def of_ids(tokenizer: Tokenizer, ids: Sequence[int], start_id: int | None) -> Tokens:
+def tokens_from_ids(tokenizer: Tokenizer, ids: Sequence[int], start_id: int | None) -> Tokens:
     """Returns the Tokens with exactly these ids, and the text that they decode to."""
     if list(ids[:1]) == [start_id]:
-        prefix = Tokens("", (ids[0],), (START_LABEL,), (START_SPAN,), left_out=0, fitting="")
+        prefix = Tokens("", (ids[0],), (START_LABEL,), (START_SPAN,), n_truncated=0, fitting="")
     else:
-        prefix = Tokens("", (), (), (), left_out=0, fitting="")
-    return continued(tokenizer, prefix, len(prefix), ids[len(prefix) :])
+        prefix = Tokens("", (), (), (), n_truncated=0, fitting="")
+    return with_continuation(tokenizer, prefix, len(prefix), ids[len(prefix) :])
 
 
 def with_token(tokenizer: Tokenizer, tokens: Tokens, position: int, token: int) -> Tokens | None:
@@ -99,7 +101,7 @@ def _with_tail(
     group: list[int] = []  # tokens that share a character
     for n, token in enumerate(tail, 1):
         group.append(token)
-        if n == len(tail) or not unfinished(tokenizer, group):
+        if n == len(tail) or not incomplete_character(tokenizer, group):
             start = len(text)
             text += tokenizer.spelled(group)
             tail_kept.append(KeptToken(start, len(text), tuple(group)))
@@ -111,7 +113,7 @@ def _with_tail(
         ids=(*tokens.ids[:prefix_length], *tail),
         labels=(*tokens.labels[:prefix_length], *tokenizer.labels(text, tail, spans)),
         spans=(*tokens.spans[:prefix_length], *spans),
-        left_out=0,
+        n_truncated=0,
         fitting=None,
         kept=(*prefix_kept, *tail_kept),
     )

@@ -16,7 +16,7 @@ SightCodes: TypeAlias = NDArray[np.uint8]
 """[..., queries, keys]: 0 where the key is visible, and otherwise a key of HIDDEN_CELL_KINDS."""
 
 
-class Unseen(NamedTuple):
+class HiddenCellStyle(NamedTuple):
     """How one kind of cell with no number is coloured, named in the legend and explained."""
 
     fill: Role
@@ -24,15 +24,15 @@ class Unseen(NamedTuple):
     why: str
 
 
-UNPAIRED = Unseen("differs", Message("unpaired"), Message("B has no such token"))
+UNPAIRED = HiddenCellStyle("differs", Message("unpaired"), Message("B has no such token"))
 UNSEEN = {
-    1: Unseen("future", Message("future"), Message("in the future")),
-    2: Unseen("distant", Message("too far back"), Message("before this layer's window")),
+    1: HiddenCellStyle("future", Message("future"), Message("in the future")),
+    2: HiddenCellStyle("distant", Message("too far back"), Message("before this layer's window")),
     3: UNPAIRED,
 }
 
 
-def binned(codes: SightCodes, rows: int, columns: int) -> SightCodes:
+def downsample_visibility(codes: SightCodes, rows: int, columns: int) -> SightCodes:
     """Shrinks the codes to fewer pixels than cells. A pixel is hidden only if all its cells are."""
     tops = bin_starts(codes.shape[-2], rows)
     lefts = bin_starts(codes.shape[-1], columns)
@@ -44,7 +44,7 @@ def binned(codes: SightCodes, rows: int, columns: int) -> SightCodes:
     return np.where(bottom_left == top_right, bottom_left, np.uint8(0))
 
 
-def veil(pixels: Pixels, codes: SightCodes) -> None:
+def colour_hidden_cells(pixels: Pixels, codes: SightCodes) -> None:
     """Gives the pixels of hidden cells the colour of their kind, in place."""
     for code, kind in UNSEEN.items():
         pixels[codes == code] = colour(kind.fill).rgb()

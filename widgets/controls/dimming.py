@@ -16,7 +16,7 @@ CLICK_EVENTS = (
 TAB_KEYS = Qt.Key.Key_Tab, Qt.Key.Key_Backtab
 
 
-class Veil(QWidget):
+class DimmingOverlay(QWidget):
     """A translucent cover that dims a widget, and can block its clicks and keys."""
 
     def __init__(self, target: QWidget) -> None:

@@ -8,7 +8,11 @@ from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
 from headscope.explorer.compute.scheduler import Task
 from headscope.language import Message
-from headscope.models.analysis.attribution.explanation import Estimates, estimates, round_seconds
+from headscope.models.analysis.attribution.explanation import (
+    LinkEstimates,
+    estimate_links,
+    round_seconds,
+)
 from headscope.models.analysis.attribution.links import check_explainable
 from headscope.models.analysis.metric import Metric
 from headscope.models.errors import HeadscopeError
@@ -20,26 +24,26 @@ NOT_ESTIMATED_YET = Message("The estimates are still to come.")
 
 
 @dataclass(frozen=True, eq=False)
-class Matters:
+class LinkEffects:
     """The estimates for the shown text, or why there are none."""
 
     why_none: str = ""
-    asked: ResolvedQuestion | None = None
+    question: ResolvedQuestion | None = None
     position: int = 0  # where the answer is read in the shown text
-    found: Estimates | None = None
+    estimates: LinkEstimates | None = None
 
     @property
     def limit(self) -> float:
         """Returns the end of the colour scale, which all heads share."""
-        return max(self.found.largest if self.found else 0.0, MIN_COLOUR_LIMIT)
+        return max(self.estimates.largest if self.estimates else 0.0, MIN_COLOUR_LIMIT)
 
     def rows(self, queries: range, head: Head | None = None) -> Array:
         """Returns one head's effects, or every head's, as [..., queries, keys to the last query].
 
         Tokens after the one at which the answer is read have 0.
         """
-        assert self.found
-        effects = self.found.effects if head is None else self.found.effects[head]
+        assert self.estimates
+        effects = self.estimates.effects if head is None else self.estimates.effects[head]
         known = effects[..., queries.start : queries.stop, : queries.stop]
         padding = [(0, 0)] * known.ndim
         padding[-2] = (0, len(queries) - known.shape[-2])
@@ -47,28 +51,30 @@ class Matters:
         return np.pad(known, padding)
 
 
-def matters(inputs: Inputs) -> Matters | None:
+def link_effects_job(inputs: Inputs) -> LinkEffects | None:
     """Returns the link effects and schedules their job, or returns None if they are not shown."""
     if not (inputs.state.shows_matters and inputs.text_run.trace.tokens):
         return None
     cached = inputs.text_run.cached
     trace = inputs.text_run.trace
     if not trace.model.config.causal:
-        return cached(Matters, Message("Estimates need the future hidden."))
+        return cached(LinkEffects, Message("Estimates need the future hidden."))
     question = inputs.question
     if question is None:
-        return cached(Matters, NOT_ESTIMATED_YET)
+        return cached(LinkEffects, NOT_ESTIMATED_YET)
     if isinstance(question, NoResult):
-        return cached(Matters, question.problem)
-    position = inputs.place_on_show(question)
+        return cached(LinkEffects, question.problem)
+    position = inputs.position_on_show(question)
     if position is None:
-        return cached(Matters, Message("B has no token at which to read the answer."))
+        return cached(LinkEffects, Message("B has no token at which to read the answer."))
     try:
         check_explainable(position)
     except HeadscopeError as error:
-        return cached(Matters, str(error))
+        return cached(LinkEffects, str(error))
     metric = Metric(question.target, question.rival, position, trace.model)
-    needs = [inputs.measures.means]
+    needs = [inputs.reference_jobs.means]
     seconds = round_seconds(trace, metric)
-    job = inputs.job(estimates, trace, metric, needs=needs, seconds=seconds, task=Task.MATTERS)
-    return cached(Matters, "" if job.result else NOT_ESTIMATED_YET, question, position, job.result)
+    job = inputs.job(estimate_links, trace, metric, needs=needs, seconds=seconds, task=Task.MATTERS)
+    return cached(
+        LinkEffects, "" if job.result else NOT_ESTIMATED_YET, question, position, job.result
+    )

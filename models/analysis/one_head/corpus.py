@@ -32,13 +32,13 @@ class Chunk(NamedTuple):
         return _tokenize(model, text, corpus.start_token)
 
 
-def pieces(model: LoadedModel, corpus: Corpus) -> Iterator[Chunk]:
+def split_corpus(model: LoadedModel, corpus: Corpus) -> Iterator[Chunk]:
     for text_index, text in enumerate(corpus.texts):
         start = 0
         while start < len(text):
             tokens = _tokenize(model, text[start : start + MAX_CHARACTERS], corpus.start_token)
             length = len(tokens.text)
-            if tokens.left_out:
+            if tokens.n_truncated:
                 last_token_start, _ = tokens.spans[-1]
                 length = _break_point(tokens.text[:last_token_start])
             elif start + length < len(text):

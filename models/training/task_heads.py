@@ -39,14 +39,14 @@ class LinkingHead(NamedTuple):
     without: float  # the accuracy when it is zeroed
 
 
-class Verdict(NamedTuple):
+class TaskHeads(NamedTuple):
     """The heads that a trained tiny model uses to solve its task, where any were found."""
 
-    telling: LinkingHead | None  # attends to the word that determines the answer
-    previous: LinkingHead | None  # in a lower layer, from that word to the one before
+    answer_head: LinkingHead | None  # attends to the word that determines the answer
+    previous_token_head: LinkingHead | None  # in a lower layer, from that word to the one before
 
 
-def find_task_heads(transformer: Transformer, held_out: Batch) -> Verdict:
+def find_task_heads(transformer: Transformer, held_out: Batch) -> TaskHeads:
     """Finds, among the heads that make each link, the one that the answer needs most."""
     config = transformer.config
     blocks = transformer.blocks(transformer.embed(held_out.ids))
@@ -73,9 +73,9 @@ def find_task_heads(transformer: Transformer, held_out: Batch) -> Verdict:
 
     answer_head = find_head(held_out.queries, held_out.keys, config.n_layers)
     if answer_head is None:
-        return Verdict(None, None)
+        return TaskHeads(None, None)
     answer_layer, _ = answer_head.head
-    return Verdict(answer_head, find_head(held_out.keys, held_out.keys - 1, answer_layer))
+    return TaskHeads(answer_head, find_head(held_out.keys, held_out.keys - 1, answer_layer))
 
 
 def describe_task_heads(

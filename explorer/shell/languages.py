@@ -14,7 +14,7 @@ NO_CHINESE_FONT = (
 )
 
 
-def speak(requested: str, *, needs_font: bool = True) -> str:
+def switch_language(requested: str, *, needs_font: bool = True) -> str:
     """Switches to a language, or to the system's for "". Returns why that failed, or else ""."""
     code = requested if requested in LANGUAGES else system_language()
     lacks_font = code == "zh" and needs_font and not chinese_fonts()

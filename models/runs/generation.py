@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.runs.endings import Ending
 from headscope.models.runs.running import run_work
+from headscope.models.runs.stop_reason import StopReason
 from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
-from headscope.models.tokenizers.keeping import continued, unfinished
+from headscope.models.tokenizers.kept_tokens import incomplete_character, with_continuation
 from headscope.models.work import Work
 
 
@@ -41,7 +41,7 @@ class Sampler:
         return int((logits + self._temperature * gumbel).argmax())
 
 
-class Writer:
+class TextGenerator:
     """Continues a text one token at a time, keeping the trace of the whole."""
 
     def __init__(self, prompt: Trace, sampler: Sampler) -> None:
@@ -51,16 +51,16 @@ class Writer:
         self._sampler = sampler
 
     @property
-    def ending(self) -> Ending | None:
+    def ending(self) -> StopReason | None:
         model = self.trace.model
-        if self.new and self.new[-1] in model.about.end_ids:
-            return Ending.END_TOKEN
-        return Ending.CONTEXT if len(self.trace.tokens) >= model.max_tokens else None
+        if self.new and self.new[-1] in model.metadata.eos_ids:
+            return StopReason.END_TOKEN
+        return StopReason.CONTEXT if len(self.trace.tokens) >= model.max_tokens else None
 
     @property
     def is_in_a_character(self) -> bool:
         """Whether the text so far ends partway through a character's UTF-8 bytes."""
-        return bool(unfinished(self.trace.model.tokenizer, self.trace.tokens.ids))
+        return bool(incomplete_character(self.trace.model.tokenizer, self.trace.tokens.ids))
 
     def step(self) -> Work[None]:
         return self.add(self._sampler.choose(torch.from_numpy(self.trace.logits())))
@@ -68,25 +68,27 @@ class Writer:
     def add(self, token: int) -> Work[None]:
         trace = self.trace
         new_ids = [*self.new, token]
-        tokens = continued(trace.model.tokenizer, self._prompt, len(self._prompt), new_ids)
+        tokens = with_continuation(trace.model.tokenizer, self._prompt, len(self._prompt), new_ids)
         self.trace = yield from run_work(trace.model, tokens, trace.masks, [trace.layers])
         self.new = new_ids
 
 
-def completed(trace: Trace) -> Work[Tokens | None]:
+def complete_character(trace: Trace) -> Work[Tokens | None]:
     """Finishes a text that ends within a character with the likeliest tokens, or returns None."""
     tokenizer = trace.model.tokenizer
-    generation = Writer(trace, Sampler())
+    generation = TextGenerator(trace, Sampler())
 
     def continues_character(pending: bytes, token: int) -> bool:
         """Whether a token extends the pending bytes, or finishes them as valid UTF-8."""
         joined = pending + tokenizer.written(token)
-        still_pending = unfinished(tokenizer, [*generation.trace.tokens.ids[-3:], token])
+        still_pending = incomplete_character(tokenizer, [*generation.trace.tokens.ids[-3:], token])
         if still_pending == joined:
             return True
         return not still_pending and "\ufffd" not in joined.decode(errors="replace")
 
-    while (pending := unfinished(tokenizer, generation.trace.tokens.ids)) and not generation.ending:
+    while (
+        pending := incomplete_character(tokenizer, generation.trace.tokens.ids)
+    ) and not generation.ending:
         ranked = torch.from_numpy(generation.trace.logits()).argsort(descending=True).tolist()
         best = next((token for token in ranked if continues_character(pending, token)), None)
         if best is None:

@@ -32,7 +32,7 @@ def as_typed(token: str) -> str:
     return token if spellings(token) == (token,) else NO_SPACE_PREFIX + token
 
 
-def members(typed: str) -> tuple[str, ...]:
+def parse_answer_set(typed: str) -> tuple[str, ...]:
     """Returns the answers that a list or a range names, each as if it were typed alone.
 
     A space or a bar in front applies to all. In ["a", " b"], each stays as it is written.

@@ -20,7 +20,7 @@ MAX_TIED_SHARE = 0.35  # of the kinds; if more tie for the best, none stands out
 MAX_PREFERRED = 3
 
 
-class Verdict(Enum):
+class Selectivity(Enum):
     """What the weights of many words at one position show."""
 
     HARDLY_ANY = auto()  # every kind gets little, though a few single words may get much
@@ -30,7 +30,7 @@ class Verdict(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Taste:
+class WordPreference:
     """The weight that a link has with each word at one position, by the words' kinds."""
 
     words: WordsByKind
@@ -76,15 +76,15 @@ class Taste:
         return np.concatenate(list(self.weights.values()))
 
     @cached_property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Selectivity:
         best = self.medians[self.ranked[0]]
         worst = self.medians[self.ranked[-1]]
         bottom_decile = float(np.quantile(self.every_weight, 0.1))
         if best < self.enough:
-            return Verdict.HARDLY_ANY
+            return Selectivity.HARDLY_ANY
         if min(worst, bottom_decile) >= NEAR_BEST_SHARE * best:
-            return Verdict.ANY
-        return Verdict.KINDS if self.favourites else Verdict.NO_KIND
+            return Selectivity.ANY
+        return Selectivity.KINDS if self.favourites else Selectivity.NO_KIND
 
     @cached_property
     def favourites(self) -> list[str]:

@@ -16,12 +16,14 @@ class ReferenceJobs:
 
     def __init__(self, model: Model, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._is_hand_made = bool(model.about.designs)
+        self._is_hand_made = bool(model.metadata.designs)
         self._is_causal = model.config.causal
         self.means = Job(Task.MEANS, model.means)
         self.traits = Job(Task.TRAITS, model.traits)
         self.rules = Job(Task.RULES, model.rules)
-        self.order = Job(Task.ORDER, model.safest, max_auto_seconds=math.inf, needs=[self.rules])
+        self.order = Job(
+            Task.ORDER, model.rule_order, max_auto_seconds=math.inf, needs=[self.rules]
+        )
 
     def with_slider_masks(self, run: RunChoice, user_masks: Masks, mode: Mode) -> Masks:
         """Returns the user's masks, with `mode` on the heads that the slider replaces."""

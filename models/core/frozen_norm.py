@@ -10,37 +10,37 @@ from headscope.models.core.config import Config
 from headscope.models.core.parameters import Norm
 
 
-def through(config: Config, norm: Norm | None, component: Tensor, norm_input: Tensor) -> Tensor:
+def frozen_norm(config: Config, norm: Norm | None, component: Tensor, norm_input: Tensor) -> Tensor:
     """Returns what one additive component of `norm_input` contributes to the norm's output."""
     if norm is None:
         return component
     return _centred(config, component) * norm.scale / _std(config, norm_input)
 
 
-def back_through(
+def pull_back_direction(
     config: Config, norm: Norm | None, direction: Tensor, norm_input: Tensor
 ) -> Tensor:
     """Maps a direction in the norm's output to the direction in its input with the same effect."""
-    return undivided(config, norm, direction) / divisor(config, norm, norm_input)
+    return fold_norm(config, norm, direction) / norm_divisor(config, norm, norm_input)
 
 
-def undivided(config: Config, norm: Norm | None, direction: Tensor) -> Tensor:
+def fold_norm(config: Config, norm: Norm | None, direction: Tensor) -> Tensor:
     """Folds the norm's scale and centring into a direction. That is the same for every token."""
     return direction if norm is None else _centred(config, direction * norm.scale)
 
 
-def divisor(config: Config, norm: Norm | None, norm_input: Tensor) -> Tensor:
+def norm_divisor(config: Config, norm: Norm | None, norm_input: Tensor) -> Tensor:
     """Returns [..., 1]: what the norm divides `norm_input` by, or 1 if there is no norm."""
     return torch.ones_like(norm_input[..., :1]) if norm is None else _std(config, norm_input)
 
 
-def change_through(config: Config, norm: Norm | None, change: Tensor, norm_input: Tensor) -> Tensor:
+def norm_jvp(config: Config, norm: Norm | None, change: Tensor, norm_input: Tensor) -> Tensor:
     """Returns how a small change in `norm_input` moves the output, with the divisor not frozen."""
     if norm is None:
         return change
     normalized = _centred(config, norm_input) / _std(config, norm_input)
     parallel_part = normalized * (normalized * change).mean(-1, keepdim=True)
-    return through(config, norm, change - parallel_part, norm_input)
+    return frozen_norm(config, norm, change - parallel_part, norm_input)
 
 
 def _centred(config: Config, x: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 
-class Ending(Enum):
+class StopReason(Enum):
     """Why generating text stopped: an end token, a full context, or the length asked for."""
 
     END_TOKEN = auto()

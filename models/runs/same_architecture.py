@@ -16,14 +16,14 @@ SIZE_DESCRIPTIONS = {
 }
 
 
-def check_alike(model: LoadedModel, other: LoadedModel) -> None:
+def check_same_architecture(model: LoadedModel, other: LoadedModel) -> None:
     """Raises, with the reason, unless two models have the same shape and vocabulary."""
     if reason := _first_difference(model, other):
         raise HeadscopeError(
             "{model} and {other} cannot be compared: {reason}. Choose a model of the same "
             "shape and vocabulary, such as a fine-tune.",
-            model=model.about.title,
-            other=other.about.title,
+            model=model.metadata.title,
+            other=other.metadata.title,
             reason=reason,
         )
 
@@ -53,7 +53,7 @@ def _first_difference(model: LoadedModel, other: LoadedModel) -> str:
     if tokenizer is other_tokenizer:
         return ""
     # Added tokens are not compared, since they may be renamed.
-    for token in range(min(tokenizer.learnt, other_tokenizer.learnt)):
+    for token in range(min(tokenizer.base_vocab_size, other_tokenizer.base_vocab_size)):
         if tokenizer.piece(token) != other_tokenizer.piece(token):
             return Message(
                 "token {token} is “{ours}” in one, and “{theirs}” in the other",

@@ -15,7 +15,7 @@ class SentencePieceTokenizer(Tokenizer):
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._model = SentencePieceProcessor(model_proto=data)
-        self.size = self.learnt = self._model.vocab_size()
+        self.size = self.base_vocab_size = self._model.vocab_size()
         bos_id = self._model.bos_id()
         eos_id = self._model.eos_id()
         self.start_id = bos_id if bos_id >= 0 else None

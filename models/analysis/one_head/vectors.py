@@ -54,17 +54,17 @@ class QueryAndKey(NamedTuple):
     key: Array
 
 
-class Walk(NamedTuple):
+class InputVectors(NamedTuple):
     """One token's vectors on their way into a head."""
 
     token: Array
     position: Array | None  # rotary models have none
     input: Array  # the residual stream as it enters the first layer
-    read: Array  # the residual stream as the head reads it, after its layer's norm
+    normalized: Array  # the residual stream as the head reads it, after its layer's norm
     unrotated: QueryAndKey | None  # before the rotary embedding, if the model has one
 
 
-def walk(trace: Trace, head: Head, arrays: HeadArrays, position: int) -> Walk:
+def input_vectors(trace: Trace, head: Head, arrays: HeadArrays, position: int) -> InputVectors:
     layer, _ = head
     transformer = trace.model.transformer
     parameters = transformer.parameters
@@ -78,11 +78,11 @@ def walk(trace: Trace, head: Head, arrays: HeadArrays, position: int) -> Walk:
         query, key = as_array(transformer.apply_rotary(layer, rotated, position, direction=-1))
         unrotated = QueryAndKey(query[0], key[0])
 
-    return Walk(
+    return InputVectors(
         token=as_array(transformer.embed_tokens(torch.tensor(trace.tokens.ids[position]))),
         position=None if position_table is None else as_array(position_table[position].clone()),
         input=as_array(trace.resid(0, position, position + 1)[0]),
-        read=as_array(transformer.normalize(residual, parameters.blocks[layer].norm)),
+        normalized=as_array(transformer.normalize(residual, parameters.blocks[layer].norm)),
         unrotated=unrotated,
     )
 
@@ -97,7 +97,9 @@ def link_effect(trace: Trace, head: Head, query: int, key: int) -> Work[DirectEf
     yield Progress(Message("Trying words"))
     transformer = trace.model.transformer
     layer, head_index = head
-    weights = trace.masking.passed_on(layer, trace.layer_attention(layer, query, query + 1), query)
+    weights = trace.masking.masked_values(
+        layer, trace.layer_attention(layer, query, query + 1), query
+    )
     value = torch.from_numpy(trace.value(head)[key]).to(transformer.device)
     output = head_output(trace, layer, head_index, query, weights[head_index, 0, key] * value)
     return _direct_effect(trace, query, output)

@@ -14,26 +14,26 @@ from headscope.models.runs.trace import Array, Trace
 from headscope.models.work import Progress, Work
 
 
-class Reading(NamedTuple):
+class TokenLosses(NamedTuple):
     """The model's loss and top prediction at each token after the first. Each array is [T - 1]."""
 
-    surprise: Array  # in nats
-    expected: NDArray[np.int64]  # the likeliest token at that position
-    confidence: Array  # the probability of that likeliest token
+    losses: Array  # in nats
+    top_ids: NDArray[np.int64]  # the likeliest token at that position
+    top_probs: Array  # the probability of that likeliest token
 
     @property
     def perplexity(self) -> float:
-        return perplexity_from_losses(self.surprise)
+        return perplexity_from_losses(self.losses)
 
 
-class Reader:
+class LossCache:
     """Scores a text, and caches its rows even if interrupted, so a keystroke costs a row or two."""
 
     def __init__(self) -> None:
         self._run_key: RunKey | None = None
         self._rows = np.zeros((0, 3))  # a column for each field of the result
 
-    def read(self, trace: Trace) -> Work[Reading]:
+    def read(self, trace: Trace) -> Work[TokenLosses]:
         n_reusable = reusable_tokens(self._run_key, trace.run_key)
         self._run_key = trace.run_key
         self._rows = self._rows[: max(n_reusable - 1, 0)]
@@ -44,6 +44,6 @@ class Reader:
             self._rows = np.concatenate([self._rows, rows.numpy()])
             yield Progress(Message("Scoring the text"), len(self._rows) / len(trace.tokens))
         losses, top_ids, top_probs = self._rows.T
-        return Reading(
+        return TokenLosses(
             losses.astype(np.float32), top_ids.astype(np.int64), top_probs.astype(np.float32)
         )
