@@ -186,7 +186,7 @@ class State:
     """All that the user chose: the model, the texts, the masks and what is shown.
 
     `text`, `other` and `question` are the user's own. What is run and shown is `a`, `b` and
-    `active_question`, which are derived from those, or from the shown pair.
+    `current_question`, which are derived from those, or from the shown pair.
     """
 
     model: ModelChoice = field(default_factory=ModelChoice)
