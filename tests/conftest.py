@@ -11,13 +11,21 @@ os.environ["LANGUAGE"] = "en"  # the window follows the system's language
 WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "0"))
 if WORKERS:  # torch's threads spin while they wait, so there must be no more than cores
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // WORKERS)))
+OTHER_REAL_MODELS = {"distilgpt2", "pythia-70m", "smollm2-135m", "smollm2-135m-instruct"}
 
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run the tests that are marked slow too")
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects by the marks
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if "real" in item.fixturenames and any(
+            x in OTHER_REAL_MODELS for x in map(str, parameters)
+        ):
+            item.add_marker("slow")
     if not config.getoption("all"):
         config.hook.pytest_deselected(items=[x for x in items if x.get_closest_marker("slow")])
         items[:] = [x for x in items if not x.get_closest_marker("slow")]

@@ -13,6 +13,7 @@ PRINTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", sorted(each.name for each in EXAMPLES.glob("*.py")))
 def test_an_example(script, capsys):
     runpy.run_path(str(EXAMPLES / script), run_name="__main__")

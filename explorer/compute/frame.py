@@ -131,16 +131,18 @@ class Frame:
     @property
     def shows_other_model(self) -> bool:
         """Whether every number is model B's, and the Frame's ModelInfo describes that model."""
-        return self.state.shows_other_model and bool(self.other and self.other.about)
+        return self.state.shows_other_model and bool(self.other and self.other.metadata)
 
     @property
     def weights(self) -> Weights:
         """Returns the fingerprints and revisions of model A, and of model B if that is open."""
-        about_a = self.other.first if self.other else self.model_info.metadata
-        about_b = self.other.about if self.other else None
-        if about_b is None:
-            return Weights(about_a.fingerprint, about_a.revision)
-        return Weights(about_a.fingerprint, about_a.revision, about_b.fingerprint, about_b.revision)
+        metadata_a = self.other.first if self.other else self.model_info.metadata
+        metadata_b = self.other.metadata if self.other else None
+        if metadata_b is None:
+            return Weights(metadata_a.fingerprint, metadata_a.revision)
+        return Weights(
+            metadata_a.fingerprint, metadata_a.revision, metadata_b.fingerprint, metadata_b.revision
+        )
 
     @property
     def is_complete(self) -> bool:

@@ -27,8 +27,8 @@ def remarks_on(frame: Frame) -> list[str]:
     remarks: list[str] = [SEES_FUTURE] if frame.needs_hidden_future else []
     if other := frame.other:
         remarks.append(other.refusal)
-        if other.about and frame.b:
-            remarks += other.about.assumed
+        if other.metadata and frame.b:
+            remarks += other.metadata.assumed
     for name, tokens in texts.items():
         if tokens.n_truncated:
             remarks.append(

@@ -29,7 +29,7 @@ class ModelBInfo:
     first: ModelMetadata  # model A's, since a Frame of B alone has it nowhere else
     choice: ModelChoice  # with the timeline, this is how a script opens it
     timeline: TimelineInfo | None = None
-    about: ModelMetadata | None = None  # once it is open
+    metadata: ModelMetadata | None = None  # once it is open
     refusal: str = ""  # why it cannot be opened, or compared with A
     download: str | None = None  # what has to be downloaded first
 
@@ -72,7 +72,7 @@ class ModelB:
         timeline = cursor.seen() if cursor else None
         self.model = model
         self._info = replace(
-            self._info, title=title, timeline=timeline, about=model.metadata, download=None
+            self._info, title=title, timeline=timeline, metadata=model.metadata, download=None
         )
         return True
 

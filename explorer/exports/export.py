@@ -37,7 +37,7 @@ def focus_of(frame: Frame | None) -> tuple[Frame, Focus]:
         raise HeadscopeError("There is nothing to export yet. It needs a model and some text.")
     if frame.waiting:
         raise HeadscopeError("Some masks are not applied yet. Export once the status bar is clear.")
-    if frame.other and not (frame.other.about or frame.other.refusal):
+    if frame.other and not (frame.other.metadata or frame.other.refusal):
         raise HeadscopeError("Model B is not open yet. Export once it is, or close B.")
     return frame, frame.focus
 

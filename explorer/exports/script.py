@@ -182,7 +182,9 @@ def _compare_models_lines(frame: Frame) -> list[str]:
 def _other_model_code(other: ModelBInfo, state: State) -> str:
     if state.other_model and state.other_model.untrained:
         return f"{_model_code(other.choice, other.timeline, other.first.revision)}.untrained()"
-    return _model_code(other.choice, other.timeline, other.about.revision if other.about else "")
+    return _model_code(
+        other.choice, other.timeline, other.metadata.revision if other.metadata else ""
+    )
 
 
 def _model_code(choice: ModelChoice, timeline: TimelineInfo | None, revision: str) -> str:

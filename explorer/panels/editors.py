@@ -160,7 +160,7 @@ def _text_of(state: State, side: Side) -> str:
 
 
 def _model_b_status(frame: Frame, other: ModelBInfo) -> str:
-    if other.about:
+    if other.metadata:
         return tr("{model}. It reads the same tokens as A.", model=other.title)
     if other.refusal:
         return tr("{model} is not in use.", model=other.title)

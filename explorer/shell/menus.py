@@ -233,7 +233,7 @@ def fill_heads_menu(menu: QMenu, store: Store, window: QWidget) -> None:
 
 
 def fill_help_menu(menu: QMenu, window: QWidget, tour: Tour) -> None:
-    metadata = ABOUT_TEXT.filled(version=version("headscope"))
+    about = ABOUT_TEXT.filled(version=version("headscope"))
     add_action(menu, tr("&Tour"), tr("A few steps through the idea"), tour.begin, "F1")
     tour.add_chapter_actions(menu.addMenu(tr("Tour &chapters")))
     add_action(menu, tr("&Manual"), tr("What each part does"), lambda: Manual(window).show())
@@ -250,7 +250,7 @@ def fill_help_menu(menu: QMenu, window: QWidget, tour: Tour) -> None:
         menu,
         tr("&About"),
         tr("The version"),
-        lambda: QMessageBox.about(window, tr("About"), translated(metadata)),
+        lambda: QMessageBox.about(window, tr("About"), translated(about)),
     )
 
 

@@ -67,7 +67,7 @@ class QueryKeyPairs:
         nouns = "noun", "name", "pronoun"
         is_earlier_noun = self.key_is(*nouns) & (self.distance > 0)
         is_in_clause = is_earlier_noun & self.in_same_segment("clause end")
-        return is_in_clause * torch.where(self.nearest(*nouns), 1, FARTHER_NOUN_VALUE)
+        return torch.where(self.nearest(*nouns), 1, FARTHER_NOUN_VALUE).where(is_in_clause, 0)
 
     def nearest(self, *names: str) -> Tensor:
         """Whether the key is the last word of some classes before the query."""

@@ -12,10 +12,12 @@ from headscope.explorer.document.state import State
 from headscope.explorer.options import parse
 from headscope.explorer.shell.window import Window
 from headscope.language import use_language
+from headscope.models import load
 from headscope.models.analysis.one_head import word_list
 from headscope.models.rules.speed import SpeedEstimate
 from headscope.models.work import finish
 from support.driver import Driver
+from support.tiny import save_small_gpt2
 from support.window import IN_FILE
 
 EACH = word_list.EACH
@@ -77,13 +79,24 @@ def launch(drive, tmp_path):
     return start
 
 
+@pytest.fixture(scope="session")
+def small_gpt2(tmp_path_factory):
+    choice = ModelChoice(str(save_small_gpt2(tmp_path_factory.mktemp("small-gpt2"))))
+    return load(choice.source), choice
+
+
 @pytest.fixture
-def ui(drive, gpt2, tmp_path):
-    """The window as it first opens, on the GPT-2 that the tests share."""
-    finish(gpt2.rules.work())
-    finish(gpt2.traits.work())
-    window = Window(State(), Preferences(tmp_path / "home"))
-    window.session.adopt(engine.Engine(gpt2, ModelChoice()))
+def ui(request, drive, tmp_path):
+    """The window as it first opens: on the tests' one GPT-2, or for `mechanics` on a small one."""
+    if request.node.get_closest_marker("mechanics"):
+        model, choice = request.getfixturevalue("small_gpt2")
+    else:
+        model = request.getfixturevalue("gpt2")
+        choice = ModelChoice()
+    finish(model.rules.work())
+    finish(model.traits.work())
+    window = Window(State(choice), Preferences(tmp_path / "home"))
+    window.session.adopt(engine.Engine(model, choice))
     return drive(window).settle()
 
 

@@ -22,6 +22,7 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "cache"))
 
 
+@pytest.mark.slow
 def test_the_card_says_what_a_head_writes(ui):
     ui.replace_text(DRINK)
     for head, change in ((9, 9), "more"), ((10, 7), "less"):
@@ -29,6 +30,7 @@ def test_the_card_says_what_a_head_writes(ui):
     assert "likely" not in ui.click_head((4, 11)).settle().card.rule.text()
 
 
+@pytest.mark.slow
 def test_tokens_are_listed_only_where_the_head_moves_the_prediction(ui, gpt2):
     writes = ui.arithmetic().writes
     assert "changes no token's chance much" in writes.text()
@@ -72,6 +74,7 @@ def test_the_wall_ranks_heads_and_hover_gives_the_number(ui, gpt2):
         assert float(tip.split(": ")[1].split()[0]) == pytest.approx(values[best], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_long_fit_waits_until_it_is_asked_for(launch, tiny, monkeypatch, empty_cache):
     monkeypatch.setattr(reference_jobs, "FIT", 0.0)
     ui = launch("--model", tiny("gpt2")).settle()
@@ -82,6 +85,7 @@ def test_a_long_fit_waits_until_it_is_asked_for(launch, tiny, monkeypatch, empty
     assert launch("--model", tiny("gpt2")).settle().store.frame.rules  # from the cache
 
 
+@pytest.mark.slow
 def test_a_reload_starts_no_fit(launch, tiny, tmp_path, monkeypatch, empty_cache):
     ui = launch("--model", tiny("gpt2")).settle()
     assert ui.store.frame.rules

@@ -49,6 +49,7 @@ def test_a_missing_library_gives_the_command_to_install_it(monkeypatch):
     assert system.qt_start_problem().endswith("sudo apt-get install libnothing1")
 
 
+@pytest.mark.slow
 def test_the_writing_flags_need_no_display_and_no_memory(environment, gpt2, tmp_path):
     (home := tmp_path / "home").mkdir()
     saved.save(State(text="remembered"), home / "last.headscope")
@@ -162,6 +163,7 @@ def desktop(environment, gpt2):
             desktop.app.wait()
 
 
+@pytest.mark.slow
 def test_type_click_mask_and_quit_while_a_long_text_computes(desktop):
     desktop.start()
     desktop.do("type", " today")
@@ -174,6 +176,7 @@ def test_type_click_mask_and_quit_while_a_long_text_computes(desktop):
     assert desktop.wait_for(lambda state: True).text == (CAT + " today") * 100
 
 
+@pytest.mark.slow
 def test_it_comes_back_after_being_killed_and_quits_while_loading(desktop):
     desktop.start("--model", "toy")
     desktop.do("type", " again")
@@ -186,6 +189,7 @@ def test_it_comes_back_after_being_killed_and_quits_while_loading(desktop):
     assert desktop.wait_for(lambda state: True).text == CAT + " again!"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
 def test_a_signal_keeps_the_last_words(desktop, number):
     desktop.start("--model", "toy")
@@ -211,6 +215,7 @@ sys.exit(main(sys.argv[2:]))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", ["argparse", "numpy", "PySide6.QtGui"])
 def test_ctrl_c_while_it_starts_ends_it_quietly_with_the_text_kept(environment, module):
     command = [sys.executable, "-c", INTERRUPTED, module, "early words", "--model=toy"]
@@ -221,6 +226,7 @@ def test_ctrl_c_while_it_starts_ends_it_quietly_with_the_text_kept(environment, 
     assert saved.read_file(last).state.text == "early words"
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_a_writing_flag_starts_writes_nothing(environment, tmp_path):
     command = [sys.executable, "-c", INTERRUPTED, "torch", "--model=toy", f"--save={tmp_path}/a"]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)

@@ -39,6 +39,8 @@ def rendered(path):
     return Image.open(picture).convert("RGB")
 
 
+@pytest.mark.slow
+@pytest.mark.mechanics
 @pytest.mark.parametrize("suffix", [".svg", ".pdf"])
 @pytest.mark.parametrize("what", ["Grid", "Tokens"])
 @pytest.mark.parametrize("text", [CAT, DRINK * 12], ids=["short", "long"])
@@ -98,6 +100,7 @@ def test_an_npz_holds_the_traces_numbers(ui, gpt2, tmp_path, answer):
             assert np.array_equal(arrays[name], getattr(trace, name)((3, 2)))
 
 
+@pytest.mark.mechanics
 def test_a_panel_goes_to_the_clipboard_or_a_png_at_high_resolution(ui, tmp_path, answer):
     ui.choose("Dark").choose("All heads", ui.action("Copy a picture").menu())
     image = QApplication.clipboard().image()
@@ -108,6 +111,7 @@ def test_a_panel_goes_to_the_clipboard_or_a_png_at_high_resolution(ui, tmp_path,
     assert max(Image.open(tmp_path / "a.png").convert("RGB").getpixel((15, 60))) < 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scaled", [False, True])
 def test_a_dark_window_gives_the_light_windows_picture_and_stays_as_it_was(launch, scaled):
     def picture(panel):
@@ -139,6 +143,7 @@ def test_a_panel_that_is_not_on_screen_has_no_picture(launch, tmp_path, answer):
     assert not path.exists() and QApplication.clipboard().image().isNull()
 
 
+@pytest.mark.mechanics
 def test_nothing_stale_is_exported(ui, tmp_path, answer):
     answer(tmp_path / "a.csv")
     assert "still being computed" in ui.type("!").choose("Grid as CSV").error
@@ -199,6 +204,7 @@ def test_a_page_names_its_step(launch, tiny, tmp_path, answer):
     assert "step 10." in path.read_text("utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("view", "change"),
     [
@@ -256,6 +262,7 @@ def test_a_view_exports_as_a_captioned_vector_figure_and_as_csv(
     assert not any(re.match(r"[=@+]|-\D", cell) for row in [header, *rows] for cell in row)
 
 
+@pytest.mark.slow
 def test_the_view_flags_write_the_known_numbers(qapp, gpt2, tmp_path, capsys):
     path = tmp_path / "a.csv"
 
@@ -274,6 +281,7 @@ def test_the_view_flags_write_the_known_numbers(qapp, gpt2, tmp_path, capsys):
     assert "two texts" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_caption_names_each_setting_that_changes_its_numbers(launch, tiny):
     ui = launch("the cat", "--model", tiny("llama")).settle()
     assert "start token" not in figures.caption(ui.store.frame, "")

@@ -22,6 +22,7 @@ from support.window import IN_FILE
 TEXT = "Café 猫 🙂\nsecond line\n"
 
 
+@pytest.mark.mechanics
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -42,6 +43,7 @@ def test_a_bad_file_gets_a_message_and_changes_nothing(ui, tmp_path, name, conte
     assert ui.store.state == before
 
 
+@pytest.mark.mechanics
 def test_save_and_open_through_the_menu_and_the_recent_files(ui, tmp_path, answer):
     answer(tmp_path / "a & b")
     work = ui.click_token(3).click_head((4, 11), RIGHT).press("Ctrl+S").store.state
@@ -50,6 +52,7 @@ def test_save_and_open_through_the_menu_and_the_recent_files(ui, tmp_path, answe
     assert ui.press("Ctrl+Z").editor.text() == "something else"
 
 
+@pytest.mark.mechanics
 def test_save_never_overwrites_a_text_file_that_was_opened(ui, tmp_path, answer):
     answer(tmp_path / "a.txt").write_text(TEXT, "utf-16")
     assert ui.press("Ctrl+O").editor.text() + "\n" == TEXT
@@ -116,6 +119,7 @@ def test_a_damaged_memory_is_set_aside(launch, tmp_path):
     assert "mine" in (home / "unreadable.headscope").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("at_start", [True, False])
 def test_a_file_asks_before_its_model_is_downloaded(launch, hub, tiny, tmp_path, at_start):
     hub.repos["test/tiny"] = tiny("llama")
@@ -130,6 +134,7 @@ def test_a_file_asks_before_its_model_is_downloaded(launch, hub, tiny, tmp_path,
     assert set(ui.wall.badges) == {(2, 3)}
 
 
+@pytest.mark.mechanics
 def test_a_file_whose_model_is_gone_gives_back_its_text(ui, tmp_path):
     saved.save(State(ModelChoice(str(tmp_path / "gone.pt")), "a dog"), tmp_path / "a.headscope")
     ui.drop(tmp_path / "a.headscope").check()
@@ -170,6 +175,7 @@ def test_undo_brings_back_the_work_that_the_command_line_replaced(launch):
     assert launch("hello").press("Ctrl+Z").editor.text() == "my work"
 
 
+@pytest.mark.slow
 def test_remembering_goes_on_after_a_failed_write(launch, tmp_path):
     (blocker := tmp_path / "home" / "last.headscope").mkdir(parents=True)
     ui = launch("my work", "--model", "toy")

@@ -59,6 +59,7 @@ def test_the_simulation_refuses_what_cuda_refuses():
                 mixed()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gpt2", "gemma"])
 def test_every_view_works_on_a_gpu(qapp, tiny, family, monkeypatch, tmp_path):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (10**10, 10**10))

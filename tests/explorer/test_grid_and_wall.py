@@ -23,6 +23,7 @@ def test_a_click_or_the_arrows_choose_a_head(ui):
     assert ui.ribbon.weights.argmax() == 6
 
 
+@pytest.mark.mechanics
 @pytest.mark.parametrize("stage", Stage)
 def test_each_stage_of_the_grid(ui, stage):
     ui.click(ui.window.grid.stages.buttons[stage]).check()
@@ -32,6 +33,7 @@ def test_each_stage_of_the_grid(ui, stage):
     assert ("−∞" in ui.tooltip(ui.grid, future.center())) == (stage is Stage.CAUSAL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", [CAT, CAT + " and the" * 30], ids=["cells", "image"])
 def test_rows_are_queries_on_the_rendered_grid(ui, text):
     ui.replace_text(text)
@@ -60,6 +62,7 @@ def test_rows_are_queries_on_the_rendered_wall(ui):
     assert shade(2, 5) == QColor(theme.LIGHT.future)
 
 
+@pytest.mark.mechanics
 def test_a_long_grid_zooms_in_to_the_chosen_token_and_back(ui):
     ui.replace_text(DRINK * 10).check()
     assert 24 < ui.wall.content.weights.shape[-2] <= 32
@@ -89,6 +92,7 @@ def test_the_wall_shows_which_head_joins_mat_to_the(ui):
     assert ui.wall.content.values[3, 2] == pytest.approx(0.418, abs=1e-3)
 
 
+@pytest.mark.mechanics
 def test_the_wall_and_the_grid_show_what_the_masks_changed(ui):
     ui.window.heads.all.choice.options[Show.CHANGE].trigger()
     ui.window.grid.pattern.options[Pattern.CHANGE].trigger()
@@ -98,6 +102,7 @@ def test_the_wall_and_the_grid_show_what_the_masks_changed(ui):
     assert ui.grid.data.values.min() < 0 < ui.grid.data.values.max()
 
 
+@pytest.mark.mechanics
 def test_the_wall_leaves_out_the_start_token_until_it_is_asked_for(ui):
     assert ui.wall.content.weights.shape[-2:] == (7, 7)
     ui.store.update(wall=WallChoices(Show.WHOLE))

@@ -43,6 +43,7 @@ def test_text_masks_and_the_slider_share_one_history(launch, tiny):
     ui.check()
 
 
+@pytest.mark.mechanics
 def test_a_pause_or_a_paste_ends_a_step(ui, clock):
     ui.type("ab")
     clock.now += 2
@@ -50,16 +51,19 @@ def test_a_pause_or_a_paste_ends_a_step(ui, clock):
     assert [work(ui.press("Ctrl+Z"))[0] for _ in range(4)] == ["abcdef", "abcd", "ab", ""]
 
 
+@pytest.mark.mechanics
 def test_undo_brings_back_the_work_that_an_example_replaced(ui):
     before = ui.type("!").settle().click_token(3).click_head((1, 1), RIGHT).store.state
     assert ui.choose("An answer takes shape").press("Ctrl+Z").store.state == before
 
 
+@pytest.mark.mechanics
 def test_after_an_undo_typing_goes_on_where_it_happened(ui):
     ui.press("Home", ui.editor).type("x").press("Ctrl+Z").type("y")
     assert ui.editor.text() == "y" + CAT
 
 
+@pytest.mark.mechanics
 def test_keystrokes_that_merge_are_freed(ui):
     def steps():
         gc.collect()

@@ -189,6 +189,7 @@ def pieces_in(text):
     return set(re.findall(r"w\d{3}x|0\.\d{3}77\b", text))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("WORK_SEEDS", "6"))))
 def test_all_work_can_be_had_back_and_no_file_gains_anothers(
     launch, answer, tmp_path, monkeypatch, seed
@@ -278,6 +279,7 @@ def test_saving_says_what_the_file_holds_beyond_the_screen(launch, tmp_path, cap
         assert "whole text of diary.txt" in said and "20 pairs" in said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["--model", "--compare-model"])
 def test_saving_from_show_keeps_the_model(launch, tiny, answer, tmp_path, flag):
     model = load(tiny("llama-bfloat16-sharded"))

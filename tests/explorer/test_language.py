@@ -28,6 +28,8 @@ from support.english import english_in
 from support.legible import texts_of
 from support.texts import CAT
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_menu_changes_the_language_and_keeps_the_work_and_its_history(launch):
     ui = launch("--model", "toy").settle()
@@ -180,6 +182,7 @@ def compose(widget, unfinished="", finished=""):
     QApplication.sendEvent(widget, event)
 
 
+@pytest.mark.mechanics
 def test_text_that_an_input_method_is_still_composing_is_not_run(ui):
     frame = ui.store.frame
     compose(ui.editor, "mao")

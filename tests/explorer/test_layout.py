@@ -20,6 +20,8 @@ from support.texts import DRINK
 from support.window import meanings
 
 
+@pytest.mark.slow
+@pytest.mark.mechanics
 @pytest.mark.parametrize("view", View)
 def test_every_control_has_a_name_and_a_tooltip_and_tab_reaches_it(ui, view):
     ui.click_head((0, 0), RIGHT).open_view(view)
@@ -35,14 +37,11 @@ def test_every_control_has_a_name_and_a_tooltip_and_tab_reaches_it(ui, view):
         ):
             assert widget.accessibleName() and widget.toolTip(), widget
             widget = widget.focusProxy() or widget  # a spin box holds a field
-            group = (
-                widget.kv_group_size().buttons()
-                if is_button and widget.kv_group_size()
-                else [widget]
-            )
+            group = widget.group().buttons() if is_button and widget.group() else [widget]
             assert set(group) & set(reached), widget.accessibleName()  # arrows move within a group
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("view", View)
 def test_nothing_is_squeezed_at_1280_by_720(ui, view):
     ui.window.resize(1280, 720)
@@ -57,6 +56,7 @@ def test_nothing_is_squeezed_at_1280_by_720(ui, view):
             assert widget.elided_text() == widget.text()
 
 
+@pytest.mark.mechanics
 def test_the_theme_follows_the_system_unless_one_is_chosen(ui, monkeypatch):
     def background():
         return ui.grid.viewport().grab().toImage().pixelColor(1, 1).name()
@@ -73,6 +73,7 @@ def test_the_theme_follows_the_system_unless_one_is_chosen(ui, monkeypatch):
     assert background() == theme.DARK.card
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("every_word")
 def test_a_first_start_opens_on_cat_with_few_controls_and_invites_to_the_tour(launch):
     ui = launch().settle()

@@ -20,6 +20,8 @@ from support.english import english_in
 from support.legible import faults, painted_texts, texts_of
 from support.texts import CAT
 
+pytestmark = pytest.mark.slow
+
 
 def walk(ui, monkeypatch, *folds):
     """The faults at both sizes, folded and with `folds` open. Tokens may be shortened."""

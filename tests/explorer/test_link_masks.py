@@ -16,6 +16,7 @@ from support.texts import CAT
 from support.window import choose_for_link, link_menu, written
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("what", ["dial", "cell", "arc"])
 def test_a_drag_is_followed_on_screen_and_is_one_step_to_undo(small, what, monkeypatch):
     monkeypatch.setattr(history, "PAUSE", -1)
@@ -62,6 +63,7 @@ def test_a_drag_that_never_pauses_still_shows_frames(small):
     assert written(ui) == {(0, 0): next(turns) - 1}
 
 
+@pytest.mark.slow
 def test_a_held_cell_is_marked_and_the_row_gives_way(ui):
     own = run(oracle("gpt2"), ui.store.frame.a.ids).attentions[3][0, 2, 3].numpy()
     menu = link_menu(ui, 3, 1)
@@ -123,6 +125,7 @@ def test_links_from_the_keyboard(small):
     assert not ui.press("Tab").press("Tab").press("Space").store.state.masks
 
 
+@pytest.mark.mechanics
 def test_the_blogs_tables_are_scaled_and_a_row_of_zeros_rests(ui):
     weights = ui.choose("The blog's dumb table").check().grid.data.values
     assert_allclose(weights[3, :4], [0, 0.8 / 1.8, 0, 1 / 1.8], atol=1e-6)
@@ -150,6 +153,7 @@ def test_a_table_gives_way_to_a_link_and_follows_typing(small):
     assert_allclose(ui.grid.data.values[4], [0, 0.4 * 2 / 3, 0.4 / 3, 0, 0.6], atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "message"),
     [

@@ -93,6 +93,7 @@ def test_each_part_comes_with_its_layers_and_the_rest_is_dimmed(launch, tiny, ga
     assert not dimmed(ui.check()) and darkest(ui.window.predictions) == ink
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("view", [View.STEPS, View.SPACE, View.SOURCES])
 def test_a_view_that_needs_no_later_layer_does_not_wait_for_them(launch, tiny, gate, view):
     ui = launch(CAT, "--model", tiny("llama"), "--head", "0.2", "--view", view).check()
@@ -109,6 +110,7 @@ def test_a_view_that_needs_no_later_layer_does_not_wait_for_them(launch, tiny, g
     ui.check()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("show", [Show.PATTERN, Show.LINK, Show.CHANGE])
 def test_going_back_in_the_middle_of_a_pass_leaves_nothing_of_it(launch, tiny, gate, show):
     ui = launch(CAT, "--compare", f"{CAT} of", "--model", tiny("gemma"), "--head", "0.2").settle()
@@ -122,6 +124,7 @@ def test_going_back_in_the_middle_of_a_pass_leaves_nothing_of_it(launch, tiny, g
     assert ui.check().editor.text() == CAT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [("--mask", "0.1"), ("--compare", f"A{(DRINK * 3)[4:]} a")])
 def test_show_change_computes_only_the_rows_that_a_keystroke_changes(
     launch, tiny, monkeypatch, flags
@@ -168,6 +171,7 @@ def test_behind_an_early_frame_a_list_takes_no_keys_and_the_question_stays_in_re
     assert ui.press("Return", ui.open_view(View.STEPS).arithmetic.keys).check().store.state.second
 
 
+@pytest.mark.slow
 def test_the_timeline_names_the_step_of_an_early_frame(launch, tiny, gate, tmp_path):
     for step in (10, 20):
         at_step(tiny("llama"), tmp_path / "run" / f"checkpoint-{step}", step)

@@ -12,6 +12,7 @@ from support.texts import DRINK
 FAR = f"Dr Quillfeather came. {DRINK} her. " + "It rained and we all sat about. " * 9 + "Dr Quill"
 
 
+@pytest.mark.slow
 def test_a_thumbnail_shows_a_strong_link_at_any_distance(ui, gpt2):
     weights = gpt2.run(FAR).attention((5, 5))[-1]
     assert len(weights) - weights.argmax() > 64 and weights.max() > 0.5
@@ -24,6 +25,7 @@ def test_a_thumbnail_shows_a_strong_link_at_any_distance(ui, gpt2):
     ui.check()
 
 
+@pytest.mark.slow
 def test_the_keys_can_be_sorted_and_the_strongest_always_show(ui, gpt2):
     view = ui.replace_text(FAR).click_head((5, 5)).arithmetic()
     trace = gpt2.run(FAR)
@@ -36,6 +38,7 @@ def test_the_keys_can_be_sorted_and_the_strongest_always_show(ui, gpt2):
     assert view.keys.marked == 0
 
 
+@pytest.mark.mechanics
 def test_the_token_row_opens_out_and_closes_again(ui):
     button = ui.window.text.open_out
     bar = ui.ribbon.verticalScrollBar()
@@ -68,6 +71,7 @@ def left_to_right(text, *parts):
     return lefts == sorted(lefts)
 
 
+@pytest.mark.mechanics
 def test_right_to_left_tokens_leave_their_sentence_in_order(ui):
     sentence = "Strongest: “שלום” 0.41, “עולם” 0.22"
     parts = ("שלום", "0.41", "עולם", "0.22")

@@ -19,6 +19,7 @@ def paste(ui, text):
     return ui.settle().choose("Paste a table").check()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "said"),
     [
@@ -44,6 +45,7 @@ def test_the_grids_own_export_can_be_pasted_back(launch, tmp_path, answer):
     close(ui.grid.data.values, before)
 
 
+@pytest.mark.slow
 def test_a_table_whose_tokens_are_joined_is_set_aside(launch):
     ui = paste(launch("a base ball", "--model", "gpt2"), "1,0,0\n0,1,0\n0,1,0")
     ui.press("End", ui.editor).press("Ctrl+Left").press("Backspace").check()

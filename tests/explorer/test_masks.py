@@ -30,6 +30,7 @@ def masked(ui):
     return sorted(ui.wall.badges)
 
 
+@pytest.mark.slow
 def test_two_heads_turned_backwards_make_the_nurse_a_he(ui):
     ui.replace_text("The nurse said that")
     dial = ui.click_head((10, 9)).card.strength
@@ -208,6 +209,7 @@ def test_the_command_line_refuses_a_mask_that_cannot_be(tmp_path, tiny, capsys, 
     assert message in capsys.readouterr().err and not path.exists()
 
 
+@pytest.mark.mechanics
 def test_masks_by_mouse(ui):
     assert masked(ui.click_head((4, 11), RIGHT)) == [(4, 11)]
     assert masked(ui.click(ui.masks.rows[0].remove)) == []
@@ -220,6 +222,7 @@ def test_masks_by_mouse(ui):
     assert len(masked(ui.click(ui.card.whole_layer))) == 12
 
 
+@pytest.mark.mechanics
 @pytest.mark.parametrize(
     ("head", "layer", "only"), [("M", "L", "O"), ("Ctrl+M", "Ctrl+L", "Ctrl+Shift+L")]
 )
@@ -231,6 +234,7 @@ def test_masks_by_keyboard(ui, head, layer, only):
     assert masked(ui.press("Ctrl+Shift+M")) == []
 
 
+@pytest.mark.mechanics
 @pytest.mark.parametrize(("mode", "badge"), [(Mode.ZERO, "Z"), (Mode.MEAN, "M"), (Mode.RULE, "R")])
 def test_each_mode_is_badged_and_applied(ui, mode, badge):
     ui.click(ui.card.modes.buttons[mode]).check()
@@ -257,6 +261,7 @@ def test_both_favourites_are_listed_however_far_apart_they_are(ui, gpt2):
         assert gpt2.tokenizer.label(gpt2.run(CAT, masks=masks).logits().argmax()) in listed
 
 
+@pytest.mark.mechanics
 def test_the_switch_turns_a_head_off_and_any_mask_back_on(ui):
     assert ui.click(ui.card.switch).check().store.frame.masks.heads == {(3, 2): Mode.ZERO}
     assert "Off" in ui.card.switch.text() and not ui.card.modes.isVisible()
@@ -265,6 +270,7 @@ def test_the_switch_turns_a_head_off_and_any_mask_back_on(ui):
     assert not ui.click(ui.card.switch).store.state.masks
 
 
+@pytest.mark.mechanics
 def test_the_grid_and_the_arcs_show_the_chosen_heads_mask(ui):
     def is_violet():
         image = ui.ribbon.grab().toImage()
@@ -283,13 +289,14 @@ def test_the_grid_and_the_arcs_show_the_chosen_heads_mask(ui):
         assert not is_violet() and "(off)" in ui.window.text.share.text()
 
 
+@pytest.mark.slow
 def test_a_mask_that_needs_measuring_says_so_and_the_work_can_be_cancelled(
     launch, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "empty"))
     ui = launch("--model", "pythia-70m", "--mask", "1.1:mean")
     status = ui.window.status
-    ui.wait(lambda: status.bar.isVisible() and ui.store.frame)
+    ui.wait(lambda: status.progress_bar.isVisible() and ui.store.frame)
     assert ui.store.frame.running is Task.MEANS
     assert "not applied yet" in status.doing.text()
     ui.click(status.cancel).type(" today").settle()

@@ -24,6 +24,7 @@ def title(ui):
     return ui.settle().window.models.text().removesuffix("  ▾")
 
 
+@pytest.mark.slow
 def test_the_window_is_up_before_the_model(launch, gpt2):
     ui = launch()
     assert ui.store.model_info is None
@@ -33,6 +34,7 @@ def test_the_window_is_up_before_the_model(launch, gpt2):
     assert not ui.notices.model.isVisible()
 
 
+@pytest.mark.slow
 def test_the_wall_the_choice_and_the_masks_follow_the_model(launch, monkeypatch):
     monkeypatch.setattr(reference_jobs, "FIT", 0)
     ui = launch("--model", "smollm2-135m", "--head", "29.8")
@@ -47,6 +49,7 @@ def test_the_wall_the_choice_and_the_masks_follow_the_model(launch, monkeypatch)
     assert [model() is None for model in models] == [True, True, False]
 
 
+@pytest.mark.slow
 def test_the_last_of_32_heads_can_be_reached(launch, tiny):
     ui = launch("--model", tiny("llama-32-heads"), "--head", "2.30").settle()
     ui.press("Right", ui.wall).check()
@@ -66,6 +69,7 @@ def test_the_menu_says_what_is_downloaded_and_lists_recent_models(ui, tiny, answ
     assert menu.actions()[0].text() == "GPT-2 small\t548 MB, to download"
 
 
+@pytest.mark.slow
 def test_a_dropped_checkpoint_asks_for_its_head_count(ui, tmp_path, monkeypatch):
     torch.save(Book().state_dict(), path := tmp_path / "a&b <i>.pth")
     assert "how many heads" in ui.drop(path).check().notices.model.label.text()
@@ -90,6 +94,7 @@ def test_reload_reads_new_weights_and_survives_a_half_written_file(launch, tiny,
     assert not ui.notices.model.isVisible()
 
 
+@pytest.mark.slow
 def test_the_open_model_stays_usable_during_a_download_and_after_cancel(ui, hub, tiny, monkeypatch):
     hub.repos["test/tiny"] = tiny("llama")
     hub.fault = "stall"
@@ -101,6 +106,7 @@ def test_the_open_model_stays_usable_during_a_download_and_after_cancel(ui, hub,
     ui.wait(lambda: not psutil.Process().children())
 
 
+@pytest.mark.slow
 def test_the_toy_stands_in_while_gpt2_downloads_or_fails(launch, hub, tiny):
     ui = launch().settle()
     banner = ui.notices.model
@@ -117,6 +123,7 @@ def test_the_toy_stands_in_while_gpt2_downloads_or_fails(launch, hub, tiny):
     assert ui.wall.head == (2, 2)
 
 
+@pytest.mark.slow
 def test_closing_does_not_wait_for_a_stalled_download(launch, hub, tiny):
     hub.repos[CATALOG["gpt2"].repo] = tiny("gpt2")
     hub.fault = "stall"
@@ -146,6 +153,7 @@ def test_an_unexpected_error_is_shown_and_logged_and_keeps_the_text(ui, monkeypa
     ui.click(ui.notices.error.buttons["Dismiss"]).type("!").check()
 
 
+@pytest.mark.slow
 def test_a_checkpoint_refused_for_its_head_count_can_be_given_one(
     launch, gpt2, tmp_path, monkeypatch
 ):

@@ -34,6 +34,7 @@ from support.texts import DRINK
 from support.tiny import change_config, windowed
 
 
+@pytest.mark.slow
 def test_assumptions_are_on_stderr_and_in_captions(qapp, gpt2, tmp_path, capsys):
     torch.save(Book(heads=4).state_dict(), path := tmp_path / "book.pth")
     for flags, assumed in [([], True), (["--tokenizer=gpt2"], False)]:
@@ -43,6 +44,7 @@ def test_assumptions_are_on_stderr_and_in_captions(qapp, gpt2, tmp_path, capsys)
             assert ("comes with no" in figure.read_text("utf-8")) == assumed
 
 
+@pytest.mark.slow
 def test_each_assumption_can_be_changed_and_is_saved_and_copied(
     launch, gpt2, tiny, tmp_path, answer, monkeypatch
 ):
@@ -116,6 +118,7 @@ def test_the_revision_flag(qapp, hub, tiny, tmp_path):
     assert saved.read_file(path).state.model.source == "test/tiny@step10"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["neo", "gemma"])
 def test_every_view_is_true_for_a_model_with_windows(launch, tiny, name):
     other = DRINK.replace("the", "a")
@@ -126,6 +129,7 @@ def test_every_view_is_true_for_a_model_with_windows(launch, tiny, name):
     assert "window" in ui.tooltip(ui.grid, ui.grid.figure.cell_rect(12, 2).center())
 
 
+@pytest.mark.slow
 def test_the_window_asks_for_a_rotary_base_and_its_scripts_give_the_numbers(
     launch, tiny, tmp_path, monkeypatch
 ):
@@ -142,6 +146,7 @@ def test_the_window_asks_for_a_rotary_base_and_its_scripts_give_the_numbers(
         close(names["grid"], ui.grid.data.values)
 
 
+@pytest.mark.slow
 def test_every_view_is_true_for_the_lectures_model(launch, tmp_path):
     torch.save(Lecture().state_dict(), path := tmp_path / "model.pt")
     ui = launch("the cat sat", "--compare", "the dog sat", "--model", path, "--mask=0.1")
@@ -151,6 +156,7 @@ def test_every_view_is_true_for_the_lectures_model(launch, tmp_path):
     assert ui.store.model_info.choice.source == str(path)
 
 
+@pytest.mark.slow
 def test_a_setting_that_is_not_understood_can_be_ignored_in_the_banner(launch, tmp_path):
     torch.save({"model": Book().state_dict(), "cfg": {"n_heads": 2, "odd": 1}}, tmp_path / "a.pt")
     ui = launch("--model", tmp_path / "a.pt").settle()
@@ -204,6 +210,7 @@ def test_qwen_has_the_same_ids_by_every_route(run, launch, tiny, tmp_path):
     assert not ui.choose("The previous token").settle().store.frame.a.has_start
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", [b"PK", Book(width=24, heads=3)], ids=["broken", "odd"])
 def test_the_head_count_is_that_of_the_open_model(launch, gpt2, tmp_path, monkeypatch, other):
     torch.save(Book().state_dict(), book := tmp_path / "book.pth")

@@ -24,6 +24,7 @@ LONG = 5000  # actions, from which it must have been everywhere, and memory must
 READINGS = 20
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600 + 2 * ACTIONS)
 def test_rough_use(launch, tiny, answer, tmp_path, monkeypatch):
     (broken := tmp_path / "broken.pt").write_bytes(b"PK")

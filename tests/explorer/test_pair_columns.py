@@ -95,6 +95,7 @@ def test_columns_are_matched_by_their_index_and_read_however_far_to_the_right():
     assert pairs.read_pairs(f"{header}\na,b,c{',' * 151}d").pairs == (Pair(*"abcd"),)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", UNCLEAR)
 def test_a_file_with_two_readings_is_asked_about_and_the_offered_one_works(
     launch, tmp_path, capsys, case
@@ -180,6 +181,7 @@ def test_pairs_with_no_b_have_direct_effects_and_no_circuit(launch, tiny):
     assert "has none" in ui.open_view(View.CIRCUIT).finding.summary.text()
 
 
+@pytest.mark.slow
 def test_ids_are_spelled_by_the_model_and_asked_about_if_they_may_be_anothers(
     launch, tmp_path, capsys
 ):

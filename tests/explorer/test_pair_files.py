@@ -214,6 +214,7 @@ def test_stray_quotes_make_it_read_each_line_only_a_few_times(monkeypatch):
     assert len(calls) < 12 * 10_000
 
 
+@pytest.mark.slow
 def test_files_at_and_over_the_limits_end_within_a_cap_on_memory_and_time(tmp_path):
     files = {
         "full.csv": "text,other,target\n" + f"{'word ' * 35},{'word ' * 35},x\n" * 50_000,
@@ -249,6 +250,7 @@ for path in sorted(pathlib.Path({str(tmp_path)!r}).iterdir()):
     )
 
 
+@pytest.mark.slow
 def test_only_our_error_comes_out_of_any_json_or_damaged_spreadsheet(tmp_path, gpt2):
     rng = random.Random(0)
     outcomes = set()

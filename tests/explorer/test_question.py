@@ -16,6 +16,7 @@ from support.window import compare, copied, numbers, show, table
 YEAR = "The contract lasted from the year 1352 to the year 13"
 
 
+@pytest.mark.slow
 def test_the_question_is_as_top_against_bs_and_outlasts_looking_around(ui):
     view = compare(ui.replace_text(DRINK), CORRUPTED).open_view(View.EFFECTS)
     assert [field.placeholderText() for field in ui.fields.values()] == ["·Mary", "·John"]
@@ -82,6 +83,7 @@ def test_a_question_that_loses_its_token_or_cannot_be_asked_still_says_where_it_
     assert "“mat”" in ui.settle().window.views.question.place.text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "typed", "meant"),
     [
@@ -134,6 +136,7 @@ def test_b_is_read_at_its_own_end(ui, gpt2):
     assert "B is read after “cabinet”" in ui.view.finding.summary.text()
 
 
+@pytest.mark.slow
 def test_a_range_is_typed_and_each_side_has_its_chance(ui):
     ui.replace_text(WAR).open_view(View.EFFECTS)
     ui.type("33-99", ui.fields[Answer.TARGET]).type("00-32", ui.fields[Answer.RIVAL]).check()

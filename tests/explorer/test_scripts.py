@@ -51,6 +51,7 @@ def test_no_script_is_copied_while_masks_are_not_applied(launch, tiny):
     assert QApplication.clipboard().text() == "before"
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:invalid value")  # minus infinity, less itself
 def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(
     launch, tiny, capsys, monkeypatch
@@ -148,6 +149,7 @@ def test_copying_a_script_says_when_it_holds_a_full_path(launch, tiny, monkeypat
     assert str(folder.parent) not in QApplication.clipboard().text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("state", "finding"),
     [

@@ -4,6 +4,8 @@ import json
 import shutil
 from dataclasses import replace
 
+import pytest
+
 from headscope.explorer import cli
 from headscope.explorer.compute import second_model
 from headscope.explorer.compute.scheduler import Task
@@ -61,6 +63,7 @@ def test_a_fine_tune_is_b_everywhere(launch, tiny, tmp_path):
     assert not ui.click(ui.editors.close_b).check().store.state.has_b
 
 
+@pytest.mark.slow
 def test_b_is_another_step_or_the_model_untrained(launch, tiny, tmp_path):
     for step in (100, 2000):
         at_step(tiny("gpt2"), tmp_path / "run" / f"checkpoint-{step}", step)

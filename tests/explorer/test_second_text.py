@@ -17,6 +17,7 @@ def tinted(editor):
     return [each.cursor.selectedText() for each in editor.extraSelections()]
 
 
+@pytest.mark.slow
 def test_each_room_shows_its_own_views_and_panels_and_returns_to_where_it_was(ui):
     window = ui.window
 
@@ -37,6 +38,7 @@ def test_each_room_shows_its_own_views_and_panels_and_returns_to_where_it_was(ui
     assert ui.click(window.rail.buttons[Room.MANY]).store.state.view is View.SOURCES
 
 
+@pytest.mark.mechanics
 def test_compare_copies_the_text_and_marks_what_differs_at_each_keystroke(ui):
     ui.click(ui.editors.compare).check()
     assert ui.window.focusWidget() is ui.editors.b
@@ -63,6 +65,8 @@ def test_b_reuses_what_a_has_computed(ui, gpt2, monkeypatch):
     assert computed == [1] * 12
 
 
+@pytest.mark.slow
+@pytest.mark.mechanics
 @pytest.mark.parametrize("side", Side)
 def test_texts_of_unequal_length_are_paired_by_their_start_and_end(ui, side, tmp_path, answer):
     compare(ui.click_token(5), "The very thin cat sat on the mat")
@@ -84,6 +88,7 @@ def test_texts_of_unequal_length_are_paired_by_their_start_and_end(ui, side, tmp
     assert ("no such token" in ui.check().view.finding.headline.text()) == (side is not Side.A)
 
 
+@pytest.mark.mechanics
 def test_a_click_in_b_pins_bs_token_while_b_is_on_show(ui):
     compare(ui, "A dog ran").click(ui.editors.sides.buttons[Side.B]).settle()
     ui.click(ui.editors.b, QPointF(30, 12)).press("Home", ui.editors.b).type(

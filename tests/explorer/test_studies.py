@@ -30,6 +30,7 @@ PAIRS = (
 )
 
 
+@pytest.mark.slow
 def test_the_indirect_object_set_finds_the_published_circuit(gpt2):
     pairs = bundled("indirect-objects")
     assert not any({p.target, p.against} & {f" {word}" for word in p.other.split()} for p in pairs)
@@ -39,6 +40,7 @@ def test_the_indirect_object_set_finds_the_published_circuit(gpt2):
     assert study.faithfulness(top) >= 0.75
 
 
+@pytest.mark.slow
 def test_the_agreement_set_shows_the_mean_and_the_spread_and_a_click_opens_a_pair(ui, gpt2):
     view = ui.type("!").open_view(View.EFFECTS)
     ui.choose("Subject-verb agreement").settle()
@@ -88,6 +90,7 @@ def test_a_file_of_pairs_opens_from_the_menu_a_drop_and_the_flag(launch, tmp_pat
     close(np.float32(mean[5:]), np.float32([first[5:], second[5:]]).mean(0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", list(Method))
 def test_every_method_runs_over_a_set_with_its_standard_error(launch, tiny, method):
     ui = launch("--model", tiny("llama")).settle()

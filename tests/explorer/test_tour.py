@@ -1,3 +1,4 @@
+import pytest
 from PySide6.QtCore import QPoint, QRect
 from PySide6.QtWidgets import QApplication, QScrollArea
 
@@ -17,6 +18,7 @@ def is_whole(widget):
     return widget.isVisible()
 
 
+@pytest.mark.slow
 def test_the_whole_tour(ui):
     ui.type(" today").click_head((1, 1), RIGHT).settle()
     tour = ui.window.tour

@@ -17,6 +17,7 @@ def test_it_opens_on_the_cat_and_head_3_2_with_the_editor_in_focus(ui):
     ui.check()
 
 
+@pytest.mark.mechanics
 def test_every_view_follows_each_keystroke(ui):
     for character in " by\n猫":
         ui.type(character).check()
@@ -24,6 +25,7 @@ def test_every_view_follows_each_keystroke(ui):
     assert ui.store.state.text == CAT + " by\n\n"
 
 
+@pytest.mark.mechanics
 def test_an_input_method_changes_the_text_only_when_it_commits(ui):
     QApplication.sendEvent(ui.editor, QInputMethodEvent("mao", []))
     assert ui.store.state.text == CAT
@@ -33,12 +35,15 @@ def test_an_input_method_changes_the_text_only_when_it_commits(ui):
     assert ui.settle().ribbon.labels[-1] == "猫 3/3"
 
 
+@pytest.mark.mechanics
 def test_pasted_blanks_are_kept(ui):
     ui.replace_text("a\r\n\nb\t\u00a0c  ")
     assert ui.store.state.text == "a\n\nb\t\u00a0c  "
     assert "".join(ui.ribbon.labels[1:]) == "a↵↵b⇥⟨U+00A0⟩c··"
 
 
+@pytest.mark.slow
+@pytest.mark.mechanics
 def test_the_last_edit_wins_while_a_long_text_computes(ui):
     shown = []
     ui.store.framed.connect(lambda: shown.append(ui.store.latest.state.text))
@@ -48,6 +53,7 @@ def test_the_last_edit_wins_while_a_long_text_computes(ui):
     assert set(shown) == {" cat" * 511 + " dog"}
 
 
+@pytest.mark.mechanics
 def test_the_start_token_switches_off_and_a_pin_stays_on_its_word(ui):
     ui.click_token(3).choose("Start token").check()
     assert ui.ribbon.labels[0] == "The"
@@ -62,6 +68,7 @@ def test_a_click_pins_and_a_second_click_or_esc_releases(ui):
     assert ui.click_token(2).press("Esc", ui.editor).ribbon.marks.chosen == 8
 
 
+@pytest.mark.mechanics
 def test_arrow_keys_move_the_chosen_token(ui):
     assert ui.press("Left", ui.ribbon).press("Left").ribbon.marks.chosen == 5
     assert ui.press("Up", ui.grid).ribbon.marks.chosen == 4
@@ -70,6 +77,7 @@ def test_arrow_keys_move_the_chosen_token(ui):
     assert ui.ribbon.weights.tolist() == [1]
 
 
+@pytest.mark.mechanics
 def test_a_pin_stays_the_same_token_among_repeats(ui):
     ui.replace_text(" the cat the cat the cat")
     assert len(ui.grid.data.labels) == 1 + 6
@@ -81,6 +89,7 @@ def test_a_pin_stays_the_same_token_among_repeats(ui):
     assert ui.settle().ribbon.marks.chosen == 5
 
 
+@pytest.mark.mechanics
 def test_a_click_in_the_editor_finds_the_token_after_an_emoji(ui):
     ui.replace_text("🙂🙂 cat sat down")
     cursor = QTextCursor(ui.editor.document())
@@ -93,6 +102,7 @@ def test_a_click_in_the_editor_finds_the_token_after_an_emoji(ui):
     assert ui.store.state.pinned is None
 
 
+@pytest.mark.mechanics
 def test_markup_stays_text(ui):
     ui.replace_text(MARKUP)
     for token, label in enumerate(ui.ribbon.labels):
@@ -101,6 +111,7 @@ def test_markup_stays_text(ui):
     assert ui.notices.error.label.textFormat().name == "PlainText"
 
 
+@pytest.mark.mechanics
 def test_an_empty_text_gets_a_hint_and_no_error(ui):
     ui.replace_text("").check()
     assert "Type some text" in ui.window.text.note.text()
@@ -110,6 +121,8 @@ def test_an_empty_text_gets_a_hint_and_no_error(ui):
     assert not ui.error
 
 
+@pytest.mark.slow
+@pytest.mark.mechanics
 def test_text_past_the_context_is_kept_and_counted(ui):
     ui.replace_text(" cat" * 1026)
     assert len(ui.ribbon.labels) == 1024
@@ -118,6 +131,7 @@ def test_text_past_the_context_is_kept_and_counted(ui):
     assert ui.ribbon.viewport_rect.contains(ui.token_point(1023))
 
 
+@pytest.mark.mechanics
 def test_a_paste_past_1_mb_is_refused_and_loses_nothing(ui):
     ui.paste("a" * 1_000_000)
     assert "1 MB" in ui.error
@@ -151,6 +165,7 @@ def test_a_prediction_is_appended_or_takes_the_place_of_the_rest(ui):
     assert ui.press("Ctrl+Z", ui.editor).editor.text() == CAT + " for"
 
 
+@pytest.mark.mechanics
 def test_hovering_marks_a_token_everywhere_and_never_runs_the_model(ui):
     keys = ui.arithmetic().keys
     frame = ui.store.frame
@@ -161,12 +176,14 @@ def test_hovering_marks_a_token_everywhere_and_never_runs_the_model(ui):
     assert ui.settle().store.frame is frame
 
 
+@pytest.mark.mechanics
 def test_a_second_token_is_marked_in_every_view(ui):
     ui.click_row(ui.arithmetic().keys, 6)
     assert ui.ribbon.marks.second == ui.grid.marks.second == ui.arithmetic().keys.marked == 6
     assert ui.click_token(6, RIGHT).grid.marks.second is None
 
 
+@pytest.mark.mechanics
 def test_a_key_paints_the_chosen_head_first_and_nothing_flickers(ui):
     seen = []
 
@@ -186,6 +203,7 @@ def test_a_key_paints_the_chosen_head_first_and_nothing_flickers(ui):
     assert values is ui.grid.data.values and ui.store.state.pinned is None
 
 
+@pytest.mark.mechanics
 def test_the_rest_of_a_keys_frame_does_not_paint_the_grid_again(ui, monkeypatch):
     painted = []
     paint = ui.grid.paint

@@ -33,6 +33,7 @@ def test_a_later_piece_of_a_word_is_marked_and_a_space_is_not(ui):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("view", View)
 @pytest.mark.usefixtures("every_word")
 def test_no_view_opens_with_an_idiom_or_with_logits_in_its_sentences(ui, view):

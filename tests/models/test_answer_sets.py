@@ -163,6 +163,7 @@ def test_the_mlps_estimates_are_near_real_patches(gpt2):
     assert set(at_the_end[:5]) == {(9, 1), (8, 12), (9, 12), (10, 12), (11, 12)}
 
 
+@pytest.mark.slow
 def test_head_9_1_and_the_late_mlps_lead_greater_than(gpt2):
     pairs = bundled("greater-than")[:5]
     rows = [

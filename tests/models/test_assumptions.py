@@ -30,6 +30,7 @@ def as_nanogpt(name):
     return {k: v.T if k.endswith(transposed) else v for k, v in oracle(name).state_dict().items()}
 
 
+@pytest.mark.slow
 def test_the_head_count_of_a_trained_model_is_measured(real):
     with pytest.warns(HeadscopeWarning, match="12 heads of width 64, which predict"):
         model = load(as_nanogpt("distilgpt2"), activation="gelu_tanh")
@@ -38,6 +39,7 @@ def test_the_head_count_of_a_trained_model_is_measured(real):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", [Book(width=128, heads=4), Book(), Nano(64, 1), Nano(24, 3)])
 def test_a_head_count_that_cannot_be_measured_is_asked_for(module):
     with pytest.raises(HeadscopeError, match="--n-heads"):
@@ -78,6 +80,7 @@ def trained(window):
     return module.requires_grad_(False)
 
 
+@pytest.mark.slow
 def test_a_sliding_window_is_noticed_and_asked_for(tiny, monkeypatch):
     options = {"n_heads": 2, "tokenizer": tiny("gpt2")}
     assert not load(trained(CONTEXT).state_dict(), **options).config.windows

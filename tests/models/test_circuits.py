@@ -134,7 +134,10 @@ def test_mistakes_say_what_to_do(gpt2, real):
         (lambda: find_circuit(trace, trace, 7).links(-1), "0 or more"),
         (lambda: study_pairs(gpt2, []), "1 to 500"),
         (lambda: study_pairs(gpt2, [("a", "b", 7, 9)] * 501), "1 to 500"),
-        (lambda: study_pairs(gpt2, [("a", "b", 7, 9), ("a", "b c", 7, 9)]), r"pairs\[1\].*length"),
+        (
+            lambda: study_pairs(gpt2, [("a", "b", 7, 9), ("a", "b c", 7, 9)]).circuit,
+            r"pairs\[1\].*length",
+        ),
         (lambda: study_pairs(gpt2, ["text"]), r"\(text, other, target, against\)"),
         (lambda: study_pairs(gpt2, [("a", "b", 7, 9)]).faithfulness(3), "list of heads"),
     ]:

@@ -49,6 +49,7 @@ def test_the_evidence_is_what_transformers_gives(tiny, name):
     assert all(pairs[query, key] == times for query, key, times in evidence.pairs)
 
 
+@pytest.mark.slow
 def test_an_induction_heads_examples_follow_a_copy_and_a_previous_token_heads_do_not(gpt2):
     induction, previous = (head_examples(gpt2, head) for head in [(5, 5), (4, 11)])
     assert [link.ids[link.key - 1] == link.ids[link.query] for link in induction] == [True] * 10
@@ -75,6 +76,7 @@ def test_pieces_cover_any_text_and_fit_the_model(gpt2):
     assert all(texts[-1][b - 1] == "." for number, _, b in cut[:-1] if number == len(texts) - 1)
 
 
+@pytest.mark.slow
 def test_pairs_are_counted_exactly_however_many_there_are(tiny, monkeypatch):
     monkeypatch.setattr(searching, "STRONG", 0.0)
     model = load(tiny("gpt2"))

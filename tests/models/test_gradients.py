@@ -53,6 +53,7 @@ def test_gradients_at_the_input_match_transformers(tiny, name, text):
     assert_same(input_gradient(trace), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gpt2", "smollm2-135m"])
 def test_gradients_through_real_models_match_transformers(real, name):
     trace = real(name).run(DRINK)

@@ -23,6 +23,7 @@ from support.texts import CAT
 from support.tiny import change_config
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["llama", "llama-bfloat16-sharded", "gpt2-bin"])
 def test_a_model_is_downloaded_with_progress_and_then_needs_no_network(hub, tiny, name):
     hub.repos["test/tiny"] = tiny(name)
@@ -34,6 +35,7 @@ def test_a_model_is_downloaded_with_progress_and_then_needs_no_network(hub, tiny
     assert not hub.requests
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "message"),
     [("stall", "stalled"), ("cut", "could not be downloaded"), ("gated", "gated.*hf.? auth login")],
@@ -50,6 +52,7 @@ def test_a_failed_download_says_why_and_can_be_retried(hub, tiny, monkeypatch, f
     assert load("test/tiny").config.n_layers == 3
 
 
+@pytest.mark.slow
 def test_a_slow_download_reports_its_progress_all_the_way(hub, tiny):
     hub.repos["test/tiny"] = tiny("llama")
     hub.is_slow = lambda: True
@@ -58,6 +61,7 @@ def test_a_slow_download_reports_its_progress_all_the_way(hub, tiny):
     assert len(fractions) > 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_damaged", [False, True])
 def test_a_broken_download_goes_on_where_it_was(hub, tiny, is_damaged):
     hub.repos["test/tiny"] = tiny("llama")
@@ -77,6 +81,7 @@ def test_a_broken_download_goes_on_where_it_was(hub, tiny, is_damaged):
     assert hub.starts == ([0, size, 0] if is_damaged else [0, size]) and not part.exists()
 
 
+@pytest.mark.slow
 def test_a_mirror_gets_the_token_only_if_it_needs_it_and_the_user_agrees(hub, tiny, monkeypatch):
     hub.repos |= {"test/open": tiny("llama"), "test/gated": tiny("llama")}
     monkeypatch.delenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")
@@ -96,6 +101,7 @@ def test_an_unknown_model_is_a_spelling_mistake(hub):
         load("test/nothing")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
@@ -121,6 +127,7 @@ def test_a_hub_that_is_silent_busy_or_closed_is_named(hub, tiny, monkeypatch, fa
         assert Path(command.strip('"')).is_file()
 
 
+@pytest.mark.slow
 def test_a_download_is_tried_again_without_xet(hub, tiny, monkeypatch):
     hub.repos["test/tiny"] = tiny("llama")
     hub.fault = "xet"
@@ -131,6 +138,7 @@ def test_a_download_is_tried_again_without_xet(hub, tiny, monkeypatch):
     assert any("xet-read-token" in path for _, path in hub.requests)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["socks5", "socks"])
 def test_a_download_goes_through_a_socks_proxy(hub, tiny, monkeypatch, scheme):
     hub.repos["test/tiny"] = tiny("llama")
@@ -152,6 +160,7 @@ def test_a_full_disk_is_named(hub, tiny):
                 child.rlimit(resource.RLIMIT_FSIZE, (100_000, before[1]))
 
 
+@pytest.mark.slow
 def test_cancelling_a_stalled_download_leaves_nothing_running(hub, tiny):
     hub.repos["test/tiny"] = tiny("llama")
     hub.fault = "stall"
@@ -178,6 +187,7 @@ def test_a_model_that_cannot_open_is_refused_before_its_weights(
     assert not any("safetensors" in path for _, path in hub.requests)
 
 
+@pytest.mark.slow
 def test_a_revision_opens_however_it_is_named(hub, tiny):
     hub.repos |= {"test/tiny": tiny("llama"), "test/tiny@step10": tiny("neox")}
     early = load(tiny("neox")).run(CAT).logits()
@@ -238,6 +248,7 @@ def wait_for(condition):
     pytest.fail("it never happened")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("killed", ["parent", "both"])
 def test_a_download_that_is_killed_leaves_nothing_of_ours_behind(hub, tiny, killed):
     hub.repos["test/tiny"] = tiny("llama")

@@ -62,6 +62,7 @@ def test_the_lectures_model_opens_and_only_a_module_proves_its_divisor(notebook,
             same(load(path), module)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("notebook", [False, True])
 def test_a_trained_lectures_model_shows_its_divisor(notebook):
     torch.manual_seed(0)

@@ -36,6 +36,7 @@ def check_medians(trace, source, head, query, key, replace=None):
             assert medians[kind] == pytest.approx(np.median(weights), abs=2e-4), kind
 
 
+@pytest.mark.slow
 def test_every_bar_of_the_first_screen_is_the_median_of_runs_in_transformers(gpt2):
     check_medians(gpt2.run(CAT), "gpt2", (3, 2), 3, 1)
 
@@ -79,6 +80,7 @@ def test_the_known_links(gpt2, text, head, query, key, looks_for, found_by):
             assert found.verdict is Selectivity.KINDS and expected <= set(found.favourites)
 
 
+@pytest.mark.slow
 def test_the_previous_token_head_is_never_said_to_want_a_kind(gpt2):
     for text in (CAT, DRINK, "the the the the", "Monday, Tuesday, Wednesday,"):
         trace = gpt2.run(text)

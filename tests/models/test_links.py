@@ -105,6 +105,7 @@ def test_basketball_needs_the_link_that_joins_the_name(gpt2):
     assert {(9, 8, 6, 2), (3, 3, 6, 5)} <= set(found.links(10))
 
 
+@pytest.mark.slow
 def test_twenty_links_leave_under_a_tenth_of_the_chance_on_twenty_prompts(gpt2):
     found = [find_links(gpt2.run(x)) for x in PROMPTS.read_text(encoding="utf-8").splitlines()]
     assert len(found) == 20

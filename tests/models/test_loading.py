@@ -72,6 +72,7 @@ def test_nanogpt_checkpoints(saved, bias, prefix):
     assert_same_logits(model, module)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bias", [False, True])
 @pytest.mark.parametrize("fast", [False, True])
 def test_checkpoints_from_raschkas_book(saved, bias, fast):
@@ -85,6 +86,7 @@ def test_checkpoints_from_raschkas_book(saved, bias, fast):
     assert_same_logits(model, module)
 
 
+@pytest.mark.slow
 def test_a_head_count_can_be_given_only_where_the_file_lacks_one(saved, tiny):
     module = Book(width=24, heads=3)
     path = saved(module.state_dict())
@@ -99,6 +101,7 @@ def test_a_head_count_can_be_given_only_where_the_file_lacks_one(saved, tiny):
             load(source, n_heads=n_heads)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -210,6 +213,7 @@ def test_a_model_too_large_for_memory_is_refused_before_it_is_read(copy_of, monk
         load(folder)
 
 
+@pytest.mark.slow
 def test_cached_and_local_models_open_with_the_network_down(real, tiny, saved, monkeypatch):
     real("pythia-70m")
     book = saved({"model": Book().state_dict(), "n_heads": 2})
@@ -231,6 +235,7 @@ def test_an_unusable_device_gets_a_message(device):
         load("toy", device=device)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
@@ -263,6 +268,7 @@ def test_only_our_error_comes_out_of_a_mangled_config(copy_of, name):
     assert 50 < refused < 250
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [Nano, lambda: Book(width=8)], ids=["nanogpt", "book"])
 def test_only_our_error_comes_out_of_a_mangled_checkpoint(saved, make, monkeypatch):
     monkeypatch.setattr(vocabulary, "read_tokenizer", cache(vocabulary.read_tokenizer))

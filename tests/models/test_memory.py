@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import psutil
 from headscope.models import load
@@ -22,6 +24,7 @@ print(resident() - before)
 """
 
 
+@pytest.mark.slow
 def test_each_new_length_of_text_leaves_nothing_behind(real):
     real("pythia-70m")  # so that it is downloaded
     environment = {name: x for name, x in os.environ.items() if "CACHE_CAPACITY" not in name}

@@ -163,6 +163,7 @@ def test_the_context_is_the_limit(gpt2):
         gpt2.run(" cat" * 1024)
 
 
+@pytest.mark.slow
 def test_no_model_takes_more_than_2048_tokens(real):
     with pytest.raises(HeadscopeError, match="takes 2,048"):
         real("smollm2-135m").run(" cat" * 2048)
@@ -196,9 +197,10 @@ def test_mistakes_say_what_to_do(gpt2, mistake, message):
 
 def test_the_public_names_are_the_promised_ones():
     promised = (
-        "HeadscopeError HeadscopeWarning ablation_effects by_hand compare_models "
+        "HeadscopeError HeadscopeWarning ablation_effects answer_chance by_hand compare_models "
         "describe_link direct_effects "
-        "find_circuit find_links head_evidence head_examples head_rules load logit_lens "
+        "find_circuit find_links head_evidence head_examples head_rules key_plane "
+        "knockout_chances load logit_lens "
         "patching_effects score_sources study_pairs train_tiny what_and_where"
     )
     assert models.__all__ == promised.split()

@@ -97,6 +97,7 @@ def test_the_start_token_is_the_one_that_the_tokenizer_adds_and_is_never_doubled
     assert load(path.parent, start_id=5).run("The").ids[0] == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "start", "assumed"),
     [
@@ -123,6 +124,7 @@ def test_a_checkpoint_takes_the_tokenizer_beside_it_and_says_what_it_assumes(sav
     assert "assumed to use <|endoftext|>" in said
 
 
+@pytest.mark.slow
 def test_a_head_count_that_is_given_needs_no_warning(saved):
     path = saved((module := Book(heads=4)).state_dict())
     model, said = loaded(path, n_heads=np.int64(4), tokenizer="gpt2")
@@ -258,6 +260,7 @@ def test_only_our_error_comes_out_of_a_mangled_meta_and_nothing_in_it_runs(tiny,
     assert 80 < refused < 150
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [Nano, Book])
 def test_tied_weights_of_which_safetensors_kept_one_name(make, tmp_path, gpt2):
     module = make()
@@ -267,6 +270,7 @@ def test_tied_weights_of_which_safetensors_kept_one_name(make, tmp_path, gpt2):
     assert_same_logits(load(path, n_heads=2), module)
 
 
+@pytest.mark.slow
 def test_the_books_layout_from_the_hub_runs_no_code_and_needs_no_second_visit(hub, tmp_path):
     module = Book(width=24, heads=3, vocabulary=900)
     (folder := tmp_path / "repo").mkdir()
@@ -287,6 +291,7 @@ def test_the_books_layout_from_the_hub_runs_no_code_and_needs_no_second_visit(hu
     assert load("test/book", tokenizer=tmp_path).config.n_heads == 3 and not hub.requests
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extras", [AttributeDict(n_heads=4), Namespace(model=GPTConfig(4))])
 def test_a_lightning_checkpoint_with_any_prefix(saved, extras):
     module = Book(heads=4)

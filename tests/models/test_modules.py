@@ -35,6 +35,7 @@ def test_a_transformers_module_is_copied_and_left_as_it_was(tiny, name):
     assert np.array_equal(model.run(CAT).logits(), load(tiny(name)).run(CAT).logits())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gpt2", "pythia-70m", "smollm2-135m"])
 def test_real_modules_pass_the_comparison_and_find_their_tokenizers(real, name):
     as_stored = oracle.__wrapped__(name, "auto")
@@ -95,6 +96,7 @@ def test_a_model_that_is_handed_over_is_the_same_model(tiny, gpt2, tmp_path, nam
     assert np.array_equal(copied.run(CAT).logits(), model.run(CAT).logits())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gemma", "llama3"])
 def test_only_our_error_comes_out_of_its_mangled_config(tiny, tmp_path, name):
     path = written(load(tiny(name)), tmp_path) / "config.json"

@@ -67,6 +67,7 @@ def cards(model):
     return {head: str(rule).lower() for head, rule in finish(model.rules.work()).items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_a_class_that_a_card_names_holds_for_most_of_its_words(real, name):
     model = real(name)
@@ -85,6 +86,7 @@ def test_a_class_that_a_card_names_holds_for_most_of_its_words(real, name):
     assert not wrong
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_the_places_that_a_card_names_get_more_than_others(real, name):
     model = real(name)
@@ -122,6 +124,7 @@ def test_a_poor_rule_states_no_more_than_a_kind_of_word(real, name):
     )
 
 
+@pytest.mark.slow
 def test_smollm2s_heads_that_rest_on_the_are_not_said_to_prefer_determiners(real):
     rules = finish(real("smollm2-135m").rules.work()).values()
     terms = "determiner", "nearest determiner"

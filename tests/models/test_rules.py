@@ -286,6 +286,7 @@ def test_measurements_are_read_back_from_the_cache(tiny, cache):
     assert finish(model.means.work()).heads.shape == (3, 4, 8)
 
 
+@pytest.mark.slow
 def test_a_damaged_or_unwritable_cache_costs_only_time(tiny, cache):
     first = measurements(tiny("neox"))
     for damage in (lambda text: text[:50], lambda text: text.replace("1", "2"), lambda text: "[]"):

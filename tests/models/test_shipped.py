@@ -11,6 +11,8 @@ from headscope.models.rules import cache, fitting, means, order, traits
 from headscope.models.runs.model import Model
 from headscope.models.work import finish
 
+pytestmark = pytest.mark.slow
+
 
 def afresh(model):
     """The same weights, with nothing measured yet."""
@@ -29,7 +31,7 @@ def test_a_model_in_the_menu_is_not_measured_and_its_scores_are_current(
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path))
     with monkeypatch.context() as patch:
         measuring = (fitting, "_fit"), (order, "_order"), (search, "_search")
-        for module, function in (*measuring, (means, "visit"), (traits, "visit")):
+        for module, function in (*measuring, (means, "run_passages"), (traits, "run_passages")):
             patch.setattr(module, function, None)
         model = afresh(real(name))
         assert len(head_rules(model)) == len(model.config.all_heads)

@@ -11,6 +11,7 @@ from support.oracle import oracle
 from support.texts import WAR
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "target", "against", "expected"),
     [

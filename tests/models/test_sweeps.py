@@ -27,6 +27,7 @@ def assert_known(effects, known):
     assert {head: effects[head] for head in known} == pytest.approx(known, abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_indirect_object_case_has_its_known_answers(gpt2):
     clean = gpt2.run(DRINK)
     corrupted = gpt2.run(CORRUPTED)

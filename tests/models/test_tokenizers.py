@@ -17,6 +17,7 @@ def labels(model, text):
     return list(model.tokenize(text, start_token=False).labels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CATALOG)
 def test_awkward_texts_get_the_ids_of_transformers_and_readable_labels(real, name):
     model = real(name)
@@ -37,6 +38,7 @@ def test_awkward_texts_get_the_ids_of_transformers_and_readable_labels(real, nam
             assert "\ufffd" not in label and "Ġ" not in label
 
 
+@pytest.mark.slow
 def test_only_gpt2s_vocabulary_goes_to_tiktoken(real):
     found = [name for name in CATALOG if isinstance(real(name).tokenizer, Gpt2Tokenizer)]
     assert found == ["gpt2", "distilgpt2"]
@@ -70,6 +72,7 @@ def test_a_typed_end_of_text_is_the_special_token(gpt2):
     assert gpt2.run("one<|endoftext|>two").ids == [50256, 505, 50256, 11545]
 
 
+@pytest.mark.slow
 def test_every_id_has_a_label_also_in_a_padded_vocabulary(real):
     model = real("pythia-70m")
     every = [model.tokenizer.label(token) for token in range(model.config.vocab_size)]

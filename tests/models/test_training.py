@@ -42,6 +42,7 @@ def share_copied(model, masks=None):
     return np.mean(right)
 
 
+@pytest.mark.slow
 def test_two_layers_learn_to_copy_and_one_layer_or_no_training_does_not():
     two = trained("copy")
     one = trained("copy", layers=1)

@@ -29,6 +29,7 @@ def test_real_models_match_transformers(real, name, heads, text):
     assert logits < 2e-3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("heads", [[], [(0, 3), (3, 6)]])
 def test_pythia_is_as_close_to_float64_as_transformers_is(real, heads):
     """Its late scores pass 100,000, where float32 steps by 0.01, so two right answers differ.
@@ -122,6 +123,7 @@ def test_a_mask_equals_zeroing_rows_of_the_output_projection(gpt2):
         assert np.array_equal(masked.attention(head), plain.attention(head))
 
 
+@pytest.mark.slow
 def test_masking_a_head_spares_those_that_share_its_keys(real):
     model = real("smollm2-135m")
     plain = model.run(CAT)

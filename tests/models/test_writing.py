@@ -121,6 +121,7 @@ def test_ids_are_run_exactly_as_given(gpt2):
     assert gpt2.run(gpt2.run(f"{CAT} 猫").ids).labels == gpt2.run(f"{CAT} 猫").labels
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gpt2", "pythia-70m", "smollm2-135m", "toy"])
 def test_any_ids_after_any_start_of_any_text_come_back_from_the_text(real, name):
     model = real(name)
@@ -142,6 +143,7 @@ def test_any_ids_after_any_start_of_any_text_come_back_from_the_text(real, name)
             assert len(made.labels) == len(made.spans) == len(wanted) and all(made.labels)
 
 
+@pytest.mark.slow
 def test_tokens_kept_for_another_model_are_plain_text(real):
     kept = real("gpt2").generate(DAYS, 4).tokens
     other = real("pythia-70m")
@@ -175,6 +177,7 @@ def test_a_reader_scores_only_what_changed(tiny, monkeypatch):
         assert_allclose(reading.top_probs, logs.amax(1).exp(), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_chat_is_that_of_transformers_with_one_start_token(real):
     model = real(CHAT)
     theirs = AutoTokenizer.from_pretrained(CATALOG[CHAT].repo)
@@ -227,6 +230,7 @@ def test_a_template_has_the_names_that_transformers_gives_it(tiny, tmp_path):
             model.chat_text(bad)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("template", "says"),
     [

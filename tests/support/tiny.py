@@ -133,6 +133,14 @@ def save_variant(name, folder):
     return folder
 
 
+def save_small_gpt2(folder):
+    """GPT-2's tokens, context and first five layers' heads, with few and random weights."""
+    config = transformers.GPT2Config(n_embd=24, n_layer=5, n_head=12, n_inner=24)
+    scrambled(transformers.GPT2LMHeadModel(config)).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained("openai-community/gpt2").save_pretrained(folder)
+    return folder
+
+
 def windowed(folder, divisor=DIVISOR):
     """A model whose outer layers see only the latest keys, and whose scores have another scale."""
     model = load(folder)

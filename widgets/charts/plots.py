@@ -161,7 +161,7 @@ class Plane(GraphPlot):
             self.data.first + int(distances.argmin()) if distances.min() <= HIT_DISTANCE else None
         )
 
-    def describe(self, point: QPointF) -> str:
+    def tooltip_at(self, point: QPointF) -> str:
         if self.data is None or (position := self.token_at(point)) is None:
             return ""
         data = self.data
@@ -197,7 +197,7 @@ class Plane(GraphPlot):
 
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            text = plain_tip(self.describe(unscaled(QPointF(event.pos()))))
+            text = plain_tip(self.tooltip_at(unscaled(QPointF(event.pos()))))
             QToolTip.showText(event.globalPos(), text or self.toolTip(), self)
             return True
         if event.type() == QEvent.Type.Leave:

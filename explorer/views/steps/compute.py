@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
 from cachetools import LRUCache
 
 from headscope.explorer.compute.computation import Computation
@@ -130,8 +129,7 @@ def _choose_link(
     if not keys:
         return None
     is_sink = attention_sinks(arrays.value, has_start=tokens.has_start)
-    # Subtracting 1 from each sink's weight ranks it under every other key.
-    strongest = keys[int(np.argmax((arrays.attention[query] - is_sink)[keys]))]
+    strongest = max(keys, key=lambda key: (not is_sink[key], arrays.attention[query, key]))
     key = marked if marked is not None and marked in keys else strongest
     later_weights = arrays.attention[query + 1 :, query]
     later_query = query + 1

@@ -57,6 +57,7 @@ def test_the_room_opens_on_the_one_link_behind_basketball(ui, gpt2):
     assert ui.view.curves.data.plots[0].curves[1].values[len(links)] > 0.4
 
 
+@pytest.mark.slow
 def test_the_headline_is_true_when_links_share_the_work_or_none_matter(ui):
     view = ui.choose("Why Friday").check().view
     alone, together, _ = ui.store.frame.focus.view.checks
@@ -69,6 +70,7 @@ def test_the_headline_is_true_when_links_share_the_work_or_none_matter(ui):
     assert ui.store.frame.focus.view.checks.together.min() > 0.8
 
 
+@pytest.mark.slow
 def test_a_mistake_is_explained_by_the_links_against_the_answer(ui, gpt2):
     assert gpt2.tokenizer.label(gpt2.run(EIFFEL).logits().argmax()) == "·London"
     view = ui.choose("Why not Paris").check().view
@@ -80,6 +82,7 @@ def test_a_mistake_is_explained_by_the_links_against_the_answer(ui, gpt2):
     assert "against" not in ui.click(view.sides.buttons[False]).check().view.finding.headline.text()
 
 
+@pytest.mark.slow
 def test_with_a_rival_the_verdict_is_on_the_two_words(ui):
     ui.choose("Why not Paris").store.ask(rival=" London")
     assert "links work against “Paris”" in ui.check().said and "from 49.9% to" in ui.said
@@ -98,6 +101,7 @@ def test_small_chances_keep_two_digits():
     ]
 
 
+@pytest.mark.slow
 def test_an_arrow_is_put_in_words_and_leads_on(ui, every_word):
     view = ui.choose("Why basketball").settle().view
     words = click_arrow(ui, 0).check().view.words.text()
@@ -114,6 +118,7 @@ def test_an_arrow_is_put_in_words_and_leads_on(ui, every_word):
     assert ui.store.frame.focus.view.link[:2] == (6, 2)
 
 
+@pytest.mark.slow
 def test_links_become_the_users_masks_in_one_step(small):
     view = (ui := small("--view", "answer")).view
     links = view.links
@@ -144,6 +149,7 @@ def test_a_text_too_short_or_too_long_is_told_so(ui):
     assert "up to 256 tokens" in ui.replace_text(" a" * 256).said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["gpt2", "smollm2-135m"])
 def test_twenty_links_in_sixty_tokens_are_readable_and_layers_fit(launch, model, monkeypatch):
     ui = launch(STORY, "--model", model, "--view", "layers")
@@ -165,6 +171,7 @@ def test_twenty_links_in_sixty_tokens_are_readable_and_layers_fit(launch, model,
     assert faults(ui.view.arrows, monkeypatch, lambda _: False) == []
 
 
+@pytest.mark.slow
 def test_every_next_token_offers_why(ui):
     table = ui.replace_text(JORDAN).window.predictions.table
     ui.click(table, table.offer_rect(0).center())
@@ -184,6 +191,7 @@ def test_why_in_read_explains_the_texts_own_token_also_in_b(small):
     assert ui.store.frame.a == tokens and asked[:3] == (len(tokens) - 3, tokens.ids[-2:-1], ())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("pane", "word"), [(0, "·Friday"), (1, "·Thursday")])
 def test_why_in_write_explains_a_token_under_the_masks_that_wrote_it(ui, pane, word):
     view = ui.choose("A model that stutters").settle().view
@@ -192,6 +200,7 @@ def test_why_in_write_explains_a_token_under_the_masks_that_wrote_it(ui, pane, w
     assert ui.editor.text() == DAYS and len(ui.store.state.masks) == 1
 
 
+@pytest.mark.slow
 def test_why_in_write_takes_the_text_up_to_a_clicked_token(small):
     ui = small("--view", "write")
     ui.store.set(ui.store.state.choosing(WriteChoices(8)))
@@ -205,6 +214,7 @@ def test_why_in_write_takes_the_text_up_to_a_clicked_token(small):
     assert ui.press("Ctrl+Z", ui.editor).store.state.view is View.WRITE
 
 
+@pytest.mark.slow
 def test_matters_shows_estimates_in_the_grid_and_the_wall(ui, tmp_path, answer):
     ui.click_head((0, 7)).replace_text(JORDAN)
     ui.store.update(grid=GridChoices(pattern=Pattern.MATTERS), wall=WallChoices(Show.MATTERS))

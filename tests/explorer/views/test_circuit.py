@@ -46,6 +46,7 @@ def test_the_example_opens_on_the_known_circuit_and_its_hint_is_true(ui, view):
     assert "“Mary” 67% in A, and that place 5% in B" in view.feeds.note.text()
 
 
+@pytest.mark.slow
 def test_the_slider_is_measured_is_undone_and_says_when_it_is_poor(ui, view):
     ui.press("PgDown", view.slider).press("PgDown").check()
     assert "10 heads make 41%" in view.finding.headline.text()
@@ -54,6 +55,7 @@ def test_the_slider_is_measured_is_undone_and_says_when_it_is_poor(ui, view):
     assert len(view.nodes) == 20 and "poor" not in view.finding.headline.text()
 
 
+@pytest.mark.slow
 def test_a_click_shows_a_head_and_one_more_follows_or_masks_it(ui, view):
     ui.click(view.canvas, spot(view, (8, 6, 14))).settle().click_row(view.feeds.table, 0).check()
     assert (ui.store.state.head, ui.grid.marks.chosen) == ((5, 5), 10)
@@ -85,6 +87,7 @@ def test_an_early_head_says_that_its_effect_goes_through_an_mlp(ui, view):
     assert "takes the most" in ui.tooltip(view.canvas, point)
 
 
+@pytest.mark.slow
 def test_with_nothing_to_show_it_says_what_to_change(ui):
     view = ui.open_view(View.CIRCUIT)
     finding = view.finding
@@ -113,6 +116,7 @@ def test_a_head_that_is_kept_at_two_tokens_is_not_counted_twice(ui, view):
     assert view.finding.headline.text().startswith("Heads in these 30 places make 86%")
 
 
+@pytest.mark.slow
 def test_a_long_circuit_waits_to_be_started(ui, monkeypatch):
     monkeypatch.setattr(scheduler, "LONG", 1e-9)
     view = ui.choose("A circuit finds the name").settle().view
@@ -121,6 +125,7 @@ def test_a_long_circuit_waits_to_be_started(ui, monkeypatch):
     assert "81%" in view.finding.headline.text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["gpt2", "smollm2-135m"])
 def test_thirty_heads_are_all_legible_at_1280_by_720(launch, real, model):
     ui = launch(DRINK, "--compare", CORRUPTED, "--view", "circuit", "--model", model)
@@ -143,6 +148,7 @@ def test_a_circuit_so_small_that_its_curve_is_its_check(launch, tiny, monkeypatc
     assert list(ui.store.frame.focus.view.metrics) == [0, len(ui.view.nodes)] != [0, 0]
 
 
+@pytest.mark.slow
 def test_an_mlp_is_a_node_with_links_and_a_real_patch(ui):
     ui.store.try_example(GREATER_THAN)
     view = ui.check().view
@@ -160,6 +166,7 @@ def test_an_mlp_is_a_node_with_links_and_a_real_patch(ui):
     assert not ui.store.state.of(CircuitChoices).mlps and all(x[1] < 12 for x in view.nodes)
 
 
+@pytest.mark.slow
 def test_a_suggested_b_is_taken_with_one_click(ui):
     ui.replace_text("Monday, Tuesday, Wednesday,").open_view(View.CIRCUIT)
     ui.settle()
@@ -174,6 +181,7 @@ def test_a_suggested_b_is_taken_with_one_click(ui):
     assert ui.press("Ctrl+Z", ui.editor).settle().store.state.other is None
 
 
+@pytest.mark.slow
 def test_what_feeds_a_head_adds_up_and_no_wire_passes_behind_a_box(ui):
     for size in ((1280, 690), (1440, 900)):
         ui.window.resize(*size)

@@ -25,6 +25,7 @@ from support.window import compare, copied, numbers, show
 IN_PARIS = State(text=EIFFEL, view=View.EFFECTS, question=Question("Paris", "London"))
 
 
+@pytest.mark.slow
 def test_the_indirect_object_walk_through(ui):
     view = ui.choose("Which heads pick the name").settle().view
     assert "+3.36" in ui.said
@@ -44,6 +45,7 @@ def test_the_indirect_object_walk_through(ui):
     assert "−2.48" in ui.said
 
 
+@pytest.mark.slow
 def test_typing_goes_on_during_a_sweep_and_a_cancelled_one_resumes(ui):
     view = ui.open_view(View.EFFECTS)
     ui.click(view.bar.methods.buttons[Method.ZERO]).wait(lambda: view.ranked)
@@ -57,6 +59,7 @@ def test_typing_goes_on_during_a_sweep_and_a_cancelled_one_resumes(ui):
     assert len(view.ranked) == 144
 
 
+@pytest.mark.slow
 def test_a_long_sweep_shows_an_estimate_and_waits(ui, monkeypatch):
     monkeypatch.setattr(scheduler, "LONG", 0)
     view = ui.open_view(View.EFFECTS)
@@ -97,6 +100,7 @@ def test_one_choice_says_what_heads_are_replaced_with(launch, tiny):
     assert ui.store.state.of(EffectsChoices).method is Method.MEAN
 
 
+@pytest.mark.slow
 def test_patching_heads_says_which_tokens_it_skips(ui, gpt2):
     other = "The Louvre is located in the city of"
     view = show(ui, replace(IN_PARIS, other=other).choosing(EffectsChoices(Method.PATCH)))
@@ -106,6 +110,7 @@ def test_patching_heads_says_which_tokens_it_skips(ui, gpt2):
     assert ui.window.text.remarks.text() == str(caught[0].message)
 
 
+@pytest.mark.slow
 def test_a_right_click_gives_the_mask_whose_effect_is_on_show(ui):
     view = show(ui, IN_PARIS.choosing(EffectsChoices(Method.MEAN)))
     head = view.ranked[0]
@@ -127,6 +132,7 @@ def test_the_direct_effects_add_up_to_the_lead(ui, gpt2):
     assert lead == pytest.approx(paris - london, abs=0.006)
 
 
+@pytest.mark.slow
 def test_the_direct_effects_of_a_csv_add_up_and_each_is_named(launch, tmp_path, answer):
     def exported():
         ui.choose("View as CSV")
@@ -165,6 +171,7 @@ def test_the_knockout_sweep_is_copied_as_python(launch, tiny):
     assert_allclose(copied(ui)["chances"], found.after[..., 0], rtol=2e-3)
 
 
+@pytest.mark.slow
 def test_patching_shows_the_unpaired_tokens_as_such(ui):
     view = compare(ui, "The very thin cat sat on the mat").open_view(View.EFFECTS)
     ui.click(view.bar.methods.buttons[Method.TOKENS]).check()
@@ -175,6 +182,7 @@ def test_patching_shows_the_unpaired_tokens_as_such(ui):
     assert (ui.store.state.head[0], ui.grid.marks.chosen) == (6, 4)
 
 
+@pytest.mark.slow
 def test_patching_by_token_shows_the_name_moving_to_the_end_and_mlps_have_a_column(ui):
     view = ui.choose("Which heads pick the name").settle().view
     assert "MLP 9" in ui.tooltip(view.map, view.map.cell_rect((9, 12)).center())

@@ -70,6 +70,7 @@ def test_a_file_that_cannot_be_searched_is_refused(launch, answer, tmp_path, dat
     assert ui.store.state.of(EvidenceChoices) == EvidenceChoices()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["toy", "gpt2"])
 def test_a_quote_has_the_spaces_of_its_text(launch, answer, tmp_path, model):
     """The toy's tokens hold no spaces, and GPT-2's do."""
@@ -77,9 +78,10 @@ def test_a_quote_has_the_spaces_of_its_text(launch, answer, tmp_path, model):
     answer(tmp_path / "a.txt").write_text(text := "the fat cat, the mat")
     ui.choose("Search a text file")
     quotes = searched(ui).tables[0].columns[0].quotes
-    assert {"".join(map(x.word, range(len(x.labels)))) for x in quotes} == {text}
+    assert {"".join(map(x.token_text, range(len(x.labels)))) for x in quotes} == {text}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start_token", [True, False])
 def test_evidence_follows_the_start_token_and_compares_token_for_token(ui, gpt2, start_token):
     own = EvidenceChoices(name="a", text=DRINK)

@@ -164,11 +164,12 @@ def test_a_head_that_fits_only_the_sentence_on_screen_is_caught(hand):
     assert (
         ui.editor.text() == " ".join(failing.words) and ui.store.selection.chosen == failing.query
     )
-    assert ui.grid.data.values[failing.query, failing.wanted].sum() == pytest.approx(
+    assert ui.grid.data.values[failing.query, failing.target_key].sum() == pytest.approx(
         failing.share, abs=1e-5
     )
 
 
+@pytest.mark.slow
 def test_gradient_descent_is_watched_stopped_and_undone(hand, monkeypatch):
     monkeypatch.setattr(checks, "TICK", 5)
     ui = hand("A blank head")
@@ -304,6 +305,7 @@ def test_the_switches_say_what_they_are_for_and_a_visible_future_is_not_analysed
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", [*STARTS[::3], TASKS[2]])
 def test_the_other_views_work_on_it(hand, start):
     ui = hand(start.caption)

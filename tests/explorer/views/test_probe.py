@@ -35,6 +35,7 @@ def test_every_kind_in_every_place_folds_out(ui):
     assert table.values[0, 0] == view.what.table.columns[1].values[0]
 
 
+@pytest.mark.slow
 def test_words_can_be_added_and_those_of_several_tokens_are_named(ui):
     view = ui.click_token(3).open_view(View.PROBE)
     ui.type("those headscope", view.words).check()
@@ -45,6 +46,7 @@ def test_words_can_be_added_and_those_of_several_tokens_are_named(ui):
     assert ui.ribbon.weights[1] == pytest.approx(promised, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_the_example_and_its_control(ui):
     view = ui.choose("A head that looks for the same word").settle().view
     assert "looks for the same word" in view.finding.headline.text()
@@ -56,5 +58,6 @@ def test_the_example_and_its_control(ui):
     assert "no word before" in ui.click_token(1).settle().view.finding.summary.text()
 
 
+@pytest.mark.slow
 def test_what_and_where_names_the_token_that_it_is_about(ui):
     assert "“mat”" in show(ui, State(view=View.PROBE)).finding.headline.text()

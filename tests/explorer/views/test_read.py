@@ -59,6 +59,7 @@ def test_a_click_chooses_a_token_and_a_drag_or_shift_a_span(ui):
     assert not ui.press("Left").check().view.prose.data.underlined
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("view", ["read", "write"])
 def test_masks_that_are_pending_are_not_taken_for_none(launch, tiny, view, tmp_path, monkeypatch):
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "cache"))

@@ -1,6 +1,7 @@
 """Q·K space, in the window."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from PySide6.QtCore import QPointF
 
@@ -58,6 +59,7 @@ def test_the_strongest_key_keeps_its_label_in_a_small_plane(ui, monkeypatch):
         assert any(text.startswith(f"{label}  ") for text in drawn), head
 
 
+@pytest.mark.slow
 def test_a_file_and_a_script_name_the_revision_and_the_plane_exports(ui, answer, tmp_path):
     ui.open_view(View.SPACE)
     revision = ui.settle().store.model_info.metadata.revision

@@ -38,6 +38,7 @@ def test_the_four_links_give_their_verdicts(ui):
     assert ui.card.rule.text().startswith("It looks for names here. It makes the token")
 
 
+@pytest.mark.slow
 def test_a_head_that_wants_one_word_or_none_says_so(ui):
     ui.click_head((3, 0)).replace_text("The fat cat sat on the cat")
     assert meanings(ui)[0] == "Hardly any word but “cat”"
@@ -52,6 +53,7 @@ def test_a_head_that_wants_one_word_or_none_says_so(ui):
     )
 
 
+@pytest.mark.slow
 def test_a_head_that_parks_on_an_empty_value_is_resting(launch, real):
     trace = real("smollm2-135m").run(CAT)
 
@@ -64,6 +66,7 @@ def test_a_head_that_parks_on_an_empty_value_is_resting(launch, real):
     ui.wait(lambda: ui.window.text.heading.text() == "“mat” rests on “the”")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("chart", "place"), [(0, 1), (1, 3)])
 def test_a_word_goes_into_the_text_and_gets_the_weight_that_was_promised(ui, chart, place):
     chart = ui.click_token(3).settle().view.charts[chart]
@@ -75,6 +78,7 @@ def test_a_word_goes_into_the_text_and_gets_the_weight_that_was_promised(ui, cha
     assert ui.activate().press("Ctrl+Z", ui.editor).editor.text() == CAT
 
 
+@pytest.mark.slow
 def test_the_user_can_pick_the_link_and_see_every_kind(ui):
     view = ui.click_token(3).click_token(2, RIGHT).check().view
     assert (
@@ -108,6 +112,7 @@ def test_slow_words_wait_for_start(ui, monkeypatch):
     assert meanings(ui.click(ui.view.start))[0].startswith("Articles")
 
 
+@pytest.mark.slow
 def test_what_a_link_writes_is_said_only_where_it_moves_the_prediction(ui):
     assert not ui.view.writes.isVisible()
     ui.replace_text(DRINK)
@@ -125,6 +130,7 @@ def test_the_words_work_in_every_family_under_masks(launch, tiny, name):
     assert all(chart.table.count for chart in ui.view.charts)
 
 
+@pytest.mark.slow
 def test_the_toy_and_a_tiny_model_use_their_own_words(launch):
     ui = launch("--model", "toy:noun=zebra", "--head", "0.0").check()
     assert meanings(ui)[0] == "Articles: “the”, “a”, “an”" and "own words" in ui.view.heading.text()
@@ -137,6 +143,7 @@ def test_the_toy_and_a_tiny_model_use_their_own_words(launch):
     assert [tokenizer.label(n) for n in words.kinds["article"]] == ["this", "these"]
 
 
+@pytest.mark.slow
 def test_words_that_are_all_of_one_kind_each_get_a_bar(launch):
     ui = launch("moon river candle tiger piano river candle", "--model", "tiny:copy").settle()
     ui.click_head(ui.store.frame.timeline.task_heads.answer_head.head).check()
@@ -204,6 +211,7 @@ def test_hovering_a_strip_gives_its_number_to_four_digits(ui):
     )
 
 
+@pytest.mark.slow
 def test_a_head_that_rests_on_this_text_says_so(ui, gpt2):
     trace = gpt2.run(State.text)
     rules = gpt2.rules.result

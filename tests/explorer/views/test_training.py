@@ -42,6 +42,7 @@ def drag_to(ui, place):
     return ui.click(curves, QPointF(curves.figure.x(place), 60))
 
 
+@pytest.mark.slow
 def test_training_is_live_takes_typing_and_keeps_the_earlier_curve(launch):
     ui = launch("--model", "toy", "--view", "training").settle()
     frames = []
@@ -81,6 +82,7 @@ def test_training_can_be_stopped_and_resumed(launch):
     assert "finds its article" in ui.check().view.finding.headline.text()
 
 
+@pytest.mark.slow
 def test_dragging_moves_every_room_and_neither_blanks_nor_fits(
     launch, tmp_path, monkeypatch, answer
 ):
@@ -127,6 +129,7 @@ def test_dragging_moves_every_room_and_neither_blanks_nor_fits(
     assert "Tiny article model, step 30" in (tmp_path / "a.svg").read_text()
 
 
+@pytest.mark.slow
 def test_a_users_run_in_step_order_with_damaged_and_new_checkpoints(
     launch, tiny, tmp_path, answer, monkeypatch
 ):
@@ -203,6 +206,7 @@ def test_which_names_count_as_steps(tmp_path, launch, answer):
     assert "no checkpoints" in ui.choose("Open a folder of checkpoints").error
 
 
+@pytest.mark.slow
 def test_pythias_steps_download_only_when_asked(launch, tiny, hub, tmp_path):
     repo = CATALOG["pythia-70m"].repo
     early = at_step(tiny("neox"), tmp_path / "early", 2000)

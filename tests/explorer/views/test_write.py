@@ -48,6 +48,7 @@ def test_the_example_stutters_and_keep_is_one_undo_step(ui):
     assert masked.prose.data is None
 
 
+@pytest.mark.slow
 def test_it_streams_stops_at_once_and_goes_on(ui):
     view = ui.open_view(View.WRITE)
     counts = []
@@ -61,6 +62,7 @@ def test_it_streams_stops_at_once_and_goes_on(ui):
     assert sorted(set(counts))[-30:] == list(range(35, 65))
 
 
+@pytest.mark.slow
 def test_sampling_shares_its_seed_and_follows_the_slider(launch, tiny):
     ui = launch("--model", tiny("llama"), "--view", "write").settle()
     ui.view.way.options[True].trigger()
@@ -69,6 +71,7 @@ def test_sampling_shares_its_seed_and_follows_the_slider(launch, tiny):
     assert ui.press("End", ui.window.views.rules.slider).check().view.panes[1].prose.data
 
 
+@pytest.mark.slow
 def test_kept_tokens_stay_until_they_are_edited_in_files_and_scripts_too(ui, launch, tmp_path):
     def labels(ui=ui):
         return ui.check().store.frame.tokens.labels
@@ -88,6 +91,7 @@ def test_kept_tokens_stay_until_they_are_edited_in_files_and_scripts_too(ui, lau
     assert labels(launch("--open", tmp_path / "a.headscope"))[-2:] == ("↵", "↵")
 
 
+@pytest.mark.slow
 def test_a_part_of_a_character_becomes_the_whole_in_one_undo_step(ui):
     text = "猫坐在垫子上，猫坐在垫子上，"
     first = ui.replace_text(text).window.predictions.table.columns[0].texts[0]
@@ -97,6 +101,7 @@ def test_a_part_of_a_character_becomes_the_whole_in_one_undo_step(ui):
     assert ui.press("Ctrl+Shift+Z").check().editor.text() == f"{text}猫"
 
 
+@pytest.mark.slow
 def test_a_question_is_answered_and_the_kept_answer_is_a_span(launch, chatty):
     ui = launch("--model", chatty, "--view", "write").settle()
     model = load(chatty)
@@ -112,6 +117,7 @@ def test_a_question_is_answered_and_the_kept_answer_is_a_span(launch, chatty):
     assert ui.view.question.text() == "Why?"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("button", ["why", "keep"])
 def test_a_chat_has_no_start_token_and_leaves_that_setting_alone(launch, chatty, button):
     (chatty / "chat_template.jinja").write_text("user: {{ messages[0].content }}\nbot:")
@@ -125,6 +131,7 @@ def test_a_chat_has_no_start_token_and_leaves_that_setting_alone(launch, chatty,
     assert ui.choose("New", ui.window.files).type("a").check().store.frame.tokens.has_start
 
 
+@pytest.mark.slow
 def test_links_that_are_muted_in_a_chat_are_used_when_it_writes_again(launch):
     ui = launch("--model", "smollm2-135m-instruct", "--view", "write").settle()
     ui.store.choose(WriteChoices, count=16, question="What is the largest city in Brazil?")
