@@ -84,7 +84,7 @@ def test_the_analyses_of_scores_follow_a_change_to_their_scaling(capped):
 
 @dataclass(frozen=True)
 class LaterConfig(Config):
-    logit_cap: float | None = None
+    later_field: float | None = None
 
 
 def with_later_config(model, **new):
@@ -94,7 +94,7 @@ def with_later_config(model, **new):
 
 def test_a_new_field_of_the_config_is_saved_and_read(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(native, "Config", LaterConfig)
-    model = with_later_config(models.load(tiny("gemma")), logit_cap=30.0)
+    model = with_later_config(models.load(tiny("gemma")), later_field=30.0)
     native.write_new(model, tmp_path / "saved")
     assert models.load(tmp_path / "saved").config == model.config
 
@@ -105,7 +105,7 @@ def test_a_new_field_renames_only_the_measurements_of_models_that_use_it(
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path))
     model = models.load(tiny("gpt2"))
     counts = []
-    for each in (model, with_later_config(model), with_later_config(model, logit_cap=30.0)):
+    for each in (model, with_later_config(model), with_later_config(model, later_field=30.0)):
         finish(each.means.work())
         counts.append(len(list(tmp_path.glob(cache.OURS))))
     assert counts == [1, 1, 2]
