@@ -24,9 +24,6 @@ from headscope.models import (
     study_pairs,
     what_and_where,
 )
-from headscope.models.analysis.one_head.swaps import Swap, swap_work
-from headscope.models.analysis.one_head.vectors import link_effect
-from headscope.models.analysis.one_head.word_list import word_list
 from headscope.models.loading.catalog import CATALOG
 from headscope.models.loading.load import load
 from headscope.models.runs.model import Model
@@ -291,20 +288,6 @@ def report_circuits(model: Model) -> None:
     times = medians(works, rounds=1)
     ratio = against(times["ours"] / times["each"], 0.5, at_most=True)
     row("What and where, 8 tokens", ms(times["ours"]), f"one by one {ms(times['each'])}", ratio)
-
-    words = word_list(model).ids
-    fresh = text_of_length(model, 256)
-    swaps = [Swap(cat, head, place, query) for place, query in ((1, 3), (3, 3), (4, 4))]
-    works = {
-        "ours": lambda: [
-            *(finish(swap_work(swap, words)) for swap in swaps),
-            finish(link_effect(cat, head, 3, 1)),
-        ],
-        "fresh": lambda: model.run(fresh).logits(),
-    }
-    times = medians(works, rounds=7)
-    ratio = against(times["ours"] / times["fresh"], 1, at_most=True)
-    row("The first screen's words", ms(times["ours"]), f"256 tokens {ms(times['fresh'])}", ratio)
 
     pair = DRINK, DRINK.replace(", John", ", Mary"), " Mary", " John"
     few, many = (_peak_memory(partial(study_pairs, model, [pair] * count)) for count in (4, 40))

@@ -31,7 +31,7 @@ class Room(Enum):
 
     @property
     def views(self) -> list["View"]:
-        return [view for view in View if view.room is self]
+        return [view for view in View if view.room is self and not view.is_fold]
 
 
 class Pane(Flag):
@@ -47,8 +47,7 @@ class Pane(Flag):
 
 
 _GRID_PANES = Pane.GRID | Pane.NEXT
-_TOKEN_PANES = Pane.TOKENS | _GRID_PANES
-_ONE_HEAD_PANES = _TOKEN_PANES | Pane.HEADS
+_ONE_HEAD_PANES = Pane.TOKENS | Pane.HEADS | _GRID_PANES
 _STUDY_PANES = Pane.QUESTION | Pane.PAIRS | _GRID_PANES
 _TRAINING_PANES = Pane.HEADS | _GRID_PANES
 _WHOLE_TEXT_PANES = Pane.HEADS | Pane.RULES
@@ -63,21 +62,14 @@ class View(StrEnum):
         Room.ONE,
         _ONE_HEAD_PANES,
         Message("Step by step"),
-        Message("Follow a token through the head"),
-    )
-    PROBE = (
-        "probe",
-        Room.ONE,
-        _ONE_HEAD_PANES,
-        Message("What and where"),
-        Message("Try other words in each place"),
+        Message("Follow one link through the head"),
     )
     SPACE = (
         "space",
         Room.ONE,
         _ONE_HEAD_PANES,
         Message("Q·K space"),
-        Message("The query (Q) and the keys (K), as a map"),
+        Message("The words that were tried, as a map of their keys"),
     )
     EVIDENCE = (
         "evidence",
@@ -106,13 +98,6 @@ class View(StrEnum):
         _STUDY_PANES,
         Message("Circuit"),
         Message("Which heads feed which, to the answer"),
-    )
-    SOURCES = (
-        "sources",
-        Room.MANY,
-        _TOKEN_PANES,
-        Message("Why there?"),
-        Message("Who made this head look where it does"),
     )
     LAYERS = (
         "layers",
@@ -149,6 +134,21 @@ class View(StrEnum):
         Message("By training"),
         Message("Watch a head being learnt"),
     )
+    # These are folds of STEPS.
+    PROBE = (
+        "probe",
+        Room.ONE,
+        _ONE_HEAD_PANES,
+        Message("What and where"),
+        Message("Try other words in each place"),
+    )
+    SOURCES = (
+        "sources",
+        Room.ONE,
+        _ONE_HEAD_PANES,
+        Message("Why there?"),
+        Message("Who made this head look where it does"),
+    )
 
     room: Room
     panes: Pane
@@ -160,6 +160,15 @@ class View(StrEnum):
         view._value_ = name
         view.room, view.panes, view.caption, view.tip = details
         return view
+
+    @property
+    def tab(self) -> "View":
+        """Returns the view that has this one as a fold, or else this one."""
+        return View.STEPS if self in (View.PROBE, View.SOURCES) else self
+
+    @property
+    def is_fold(self) -> bool:
+        return self.tab is not self
 
     def part(self, name: Literal["choices", "compute", "panel", "export"]) -> ModuleType:
         """Imports and returns one of the modules in this view's folder."""

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from headscope.models.analysis.circuits.circuit import find_circuit
     from headscope.models.analysis.one_head.evidence import head_evidence, head_examples
     from headscope.models.analysis.one_head.link_words import describe_link
-    from headscope.models.analysis.one_head.space import key_plane
     from headscope.models.analysis.one_head.what_and_where import what_and_where
     from headscope.models.analysis.studies.study import study_pairs
     from headscope.models.analysis.studies.two_models import compare_models
@@ -42,7 +41,6 @@ __all__ = [
     "head_evidence",
     "head_examples",
     "head_rules",
-    "key_plane",
     "knockout_chances",
     "load",
     "logit_lens",
@@ -65,7 +63,6 @@ _HOMES = {
     "head_evidence": "analysis.one_head.evidence",
     "head_examples": "analysis.one_head.evidence",
     "head_rules": "runs.model",
-    "key_plane": "analysis.one_head.space",
     "knockout_chances": "analysis.attribution.knockouts",
     "logit_lens": "analysis.attribution.lens",
     "patching_effects": "analysis.attribution.sweeps",

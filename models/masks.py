@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 from headscope.language import Message, join_with_commas, join_with_semicolons
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError, brief, is_integer
-from headscope.models.heads import Head, head_name, mlp_name
+from headscope.models.heads import Head, Link, head_name, mlp_name
 
 MAX_NAMED_LINKS = 6  # a caption counts the links if there are more
 
@@ -254,6 +254,11 @@ MODE_NAMES: dict[MaskValue, str] = {
     Mode.MEAN: Message("mean"),
     Mode.RULE: Message("rule"),
 }
+
+
+def with_muted(masks: Masks, links: Iterable[Link]) -> Masks:
+    """Adds masks under which links keep their weights, but pass on their heads' mean values."""
+    return masks | Masks(frozenset((LinkSite(*link), Mode.MEAN) for link in links))
 
 
 def parse_mode(name: object) -> Mode:

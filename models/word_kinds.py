@@ -27,9 +27,6 @@ WORDS = {
     "question word": "who what which where why how when whose whom whether",
     "punctuation": ', . ; : ! ? ) - ( "',
 }
-# The "What and where" view adds these two kinds.
-OWN = "your word"
-SAME = "the same word"
 
 
 def listed_words(tokenizer: Tokenizer) -> dict[str, tuple[int, ...]]:
@@ -63,15 +60,4 @@ PLURALS = {
     "helper verb": Message("helper verbs"),
     "question word": Message("question words"),
     "punctuation": Message("punctuation"),
-    "other word": Message("other words"),
-    "word piece": Message("word pieces"),
-    "capital letter": Message("capital letters"),
-    "letter": Message("letters"),
-    OWN: Message("your words"),
-    SAME: Message("the same word"),
 }
-
-
-def plural(kind: str) -> str:
-    """Returns a kind's name as a sentence uses it, as in “looks for nouns”."""
-    return PLURALS.get(kind, kind)  # any other kind is one quoted word

@@ -33,7 +33,6 @@ from headscope.models import (
     head_evidence,
     head_examples,
     head_rules,
-    key_plane,
     knockout_chances,
     load,
     logit_lens,
@@ -211,16 +210,20 @@ def test_a_program_on_links_and_their_words(gpt2):
     hidden = answer_chance(gpt2.run(trace.ids, masks=cut), " basketball")
     assert shape(chances) == (2, 2) and chances[1, 1] == pytest.approx(hidden, abs=1e-4)
 
-    points = key_plane(trace=trace, head=(3, 2), position=4, first=1)
-    scores = trace.scores((3, 2))[4, 1:5]
-    length = np.linalg.norm(trace.query((3, 2))[4])
-    assert shape(points) == (4, 2)
-    assert np.allclose(points[:, 0] * length, scores - scores.mean(), atol=1e-3)
-
     link = describe_link(trace=gpt2.run("The cat"), head=(1, 0), query=2, key=1)
     kinds = {"article", "preposition", "noun", "plural", "verb", "past verb", "adjective"}
     kinds |= {"adverb", "name", "number"}
     assert kinds <= set(link.words) & set(link.looks_for) & set(link.found_by)
+
+    assert len(link.best) <= 8 and set(link.best) <= set(link.tried) == set(link.points)
+    assert link.weight(" cat") == pytest.approx(link.weight(3797)) and 0 <= link.typical <= 1
+    token, without, chance = link.writes(" dog")
+    assert isinstance(token, int) and without <= chance
+    assert describe_link(trace, (1, 0), 2, 1, place="query").weight(" Jordan") == pytest.approx(
+        trace.attention((1, 0))[2, 1], abs=1e-4
+    )
+    assert gpt2.embedding().shape == gpt2.unembedding().shape == (50257, 768)
+    assert gpt2.head_parameters((1, 0))["W_output"].shape == (64, 768)
 
     evidence = head_evidence(model=gpt2, head=(4, 11), texts=None, start_token=None)
     assert evidence.strongest[0].weight > 0.9 and 0 <= evidence.wrongest[0].by_rule <= 1

@@ -1,7 +1,7 @@
 """Answers a Request with Frames: a quick one first, then one more as each long job advances."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from headscope.explorer.compute.second_model import ModelB
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.state import Pattern, State
+from headscope.explorer.document.work import content_key
 from headscope.models.cache_paths import is_shown_copy
 from headscope.models.designs.design import BY_HAND, Design
 from headscope.models.errors import HeadscopeError
@@ -23,7 +24,7 @@ from headscope.models.runs.trace import Trace
 from headscope.models.training.timeline import Timeline
 from headscope.models.work import Progress, Work
 
-LULL = 0.3  # seconds without a request, before long work starts
+LULL = 0.3  # seconds without a request after an edit, before long work starts
 # For this many seconds after a change of training step, Frames are withheld while the view is still
 # being computed, so that dragging along the timeline does not blank the view.
 GLIMPSE = 0.5
@@ -39,6 +40,7 @@ class Engine:
         self._title = timeline.title if timeline else None
         self._builder = FrameBuilder(ShownModels(model, self._title, None, model), choice)
         self._second_model: ModelB | None = None
+        self._last_work: Hashable = None
         self.model_info = self._builder.model_info
 
     @classmethod
@@ -53,7 +55,10 @@ class Engine:
 
     def answer(self, request: Request) -> Iterator[Frame | Preview | Progress | Pause]:
         """Yields Frames until no work is left. The caller may drop it after any reply."""
-        has_paused = False
+        # An edit is often followed by another, but after a click the user is waiting.
+        work = content_key(request.state)
+        needs_pause = work != self._last_work
+        self._last_work = work
         withhold_until = 0.0
         design = request.state.design_in_use
         if design and (design,) != self.model.metadata.designs:
@@ -76,9 +81,9 @@ class Engine:
                 yield frame
                 if frame.running is None:
                     return
-                if not has_paused:
+                if needs_pause:
                     yield Pause(LULL)
-                has_paused = True
+                needs_pause = False
             yield from self._builder.scheduler.advance()
 
     def complete(self, state: State, *, view: bool = False) -> Frame:

@@ -98,6 +98,7 @@ class Focus:
     )  # how the masks, if there are any, move the prediction at the text's end
     question: ResolvedQuestion | NoResult | None  # None if the view asks no question
     view: object  # the view's result; None while it lacks the layers that it needs
+    tab: object  # the same, or if the view is a fold, the result of the view around it
 
 
 @dataclass(frozen=True, eq=False)

@@ -300,14 +300,24 @@ class FrameBuilder:
         if has_shift and (logits := inputs.logits):
             shift = cached(shift_at_end, self.model.tokenizer, logits)
 
-        view = None
-        computation: Computation[object] = state.view.part("compute").COMPUTATION
-        if with_view and (inputs.is_complete or computation.is_early):
-            view = yield from computation.work(inputs)
+        results = {}
+        for view in dict.fromkeys((state.view, state.view.tab)):
+            computation: Computation[object] = view.part("compute").COMPUTATION
+            if with_view and (inputs.is_complete or computation.is_early):
+                results[view] = yield from computation.work(inputs)
 
         overlap = cached(rule_overlap, trace, state.head, rule) if rule and has_card else None
         return Focus(
-            position, inputs.second, head, grid, overlap, next_tokens, shift, inputs.question, view
+            position,
+            inputs.second,
+            head,
+            grid,
+            overlap,
+            next_tokens,
+            shift,
+            inputs.question,
+            view=results.get(state.view),
+            tab=results.get(state.view.tab),
         )
 
     def _suggest_head(self, trace: Trace, frame: Frame) -> InfluentialHead | None:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, is_dataclass
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from functools import partial
 from itertools import count
 from typing import Any, Generic, NamedTuple, TypeVar, TypeVarTuple
@@ -39,12 +39,20 @@ class Task(Enum):
     VIEW = auto()
     MATTERS = auto()  # every link's estimated effect, for the grid or the wall
     SUGGESTIONS = auto()  # of a text B
-    LINK_WORDS = auto()
+    LINK_WORDS = auto()  # for a table of words that no export waits for
     PERPLEXITY = auto()
     OFFER = auto()  # finding a head worth ablating, where the user's masks change almost nothing
     RULES = auto()
     ORDER = auto()
     TRAITS = auto()
+
+
+class Priority(IntEnum):
+    """Which jobs run first. Those of one priority run in the order that they were scheduled."""
+
+    URGENT = auto()
+    NORMAL = auto()
+    BACKGROUND = auto()
 
 
 @dataclass(eq=False)
@@ -57,6 +65,7 @@ class Job(Generic[T]):
     # A job that takes this many seconds or more waits for the user to start it.
     max_auto_seconds: float = field(default_factory=lambda: LONG)
     needs: Sequence["Job[Any]"] = ()
+    priority: Priority = Priority.NORMAL
     number: int = field(default_factory=_job_numbers.__next__)
 
     @property
@@ -159,19 +168,20 @@ class Scheduler:
         if job is None:
             job = Job(task, ResumableWork(partial(function, *arguments)), seconds)
         self._recent[key] = job
+        job.task = task
         job.needs = needs
         return self.want(job)
 
     def forget(self, argument: object) -> None:
         """Drops the unfinished jobs that would keep this argument alive."""
         key_part = cache_key(argument)
-        self._recent = {key: job for key, job in self._recent.items() if key_part not in key}
+        self._recent = {key: job for key, job in self._recent.items() if not _has(key, key_part)}
 
     def plan(self, orders: JobOrders) -> Plan:
         """Chooses the first scheduled job that may run, and reports on the others."""
         stopped: dict[Task, frozenset[int]] = {}
         seconds: dict[Task, float] = {}
-        for scheduled in self._scheduled:
+        for scheduled in sorted(self._scheduled, key=lambda job: job.priority):
             pending = scheduled.pending_jobs()
             for job in pending:
                 required = job.pending_jobs()
@@ -210,6 +220,11 @@ class Scheduler:
         unfinished = [key for key in idle if self._recent[key].result is None]
         for key in set(idle) - set(unfinished[-MAX_IDLE_JOBS:]):
             del self._recent[key]
+
+
+def _has(key: tuple[Hashable, ...], key_part: Hashable) -> bool:
+    """Whether a job's key has a part: as one of its arguments, or as a member of one."""
+    return any(part == key_part or (type(part) is tuple and key_part in part) for part in key)
 
 
 def _size_in_bytes(value: object) -> int:

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Hashable
 
-from headscope.explorer.compute.memo import Memo, cache_key
+from headscope.explorer.compute.memo import Memo, arguments_key, cache_key
 from headscope.language import Message
+from headscope.models.analysis.one_head.swaps import Swap
 from headscope.models.core.heap import release_freed_memory
 from headscope.models.masks import NO_MASKS, Masks
 from headscope.models.runs.loaded import LoadedModel
@@ -47,6 +48,11 @@ def _trace_key(trace: Trace) -> Hashable:
 @cache_key.register
 def _text_run_key(text_run: TextRun) -> Hashable:
     return cache_key(text_run.trace)
+
+
+@cache_key.register
+def _swap_key(swap: Swap) -> Hashable:
+    return arguments_key(swap)
 
 
 class Runner:

@@ -57,6 +57,7 @@ class Fold(StrEnum):
     """A part of the window that stays folded, and is not computed, until the user asks for it."""
 
     CARD = "card"
+    QUERY = "query"  # the table of words in the query's place
     ARITHMETIC = "arithmetic"
     DIRECTIONS = "directions"
     NUMBERS = "numbers"

@@ -21,11 +21,12 @@ class HoldsText(Protocol):
 
 def hidden_content_remark(state: State, model_path: str) -> str:
     """Returns a sentence on what a saved file holds that the window does not show, or ""."""
+    on_screen = state.view.choices, state.view.tab.choices
     hidden = [
         choices.contents
         for choices in state.choices
         if isinstance(choices, HoldsText) and choices.contents
-        if type(choices) is not state.view.choices or not choices.shows_its_text
+        if type(choices) not in on_screen or not choices.shows_its_text
     ]
     if state.pairs and not state.shows_pairs:
         hidden.append(Message("{count:,} pairs of texts", count=len(state.pairs)))

@@ -194,6 +194,20 @@ def beside(caption_text: str, *parts: FigurePart) -> Figure:
     return Figure(QSizeF(width, height), paint, caption_text)
 
 
+def stacked(*parts: FigurePart) -> FigurePart:
+    """Returns the parts laid out from top to bottom."""
+
+    def paint(painter: QPainter) -> None:
+        for part in parts:
+            painter.save()
+            part.paint(painter)
+            painter.restore()
+            painter.translate(0, part.size.height() + PART_GAP / 2)
+
+    height = sum(part.size.height() + PART_GAP / 2 for part in parts) - PART_GAP / 2
+    return FigurePart(QSizeF(max(part.size.width() for part in parts), height), paint)
+
+
 def task_title(frame: Frame, result: object) -> Title | None:
     """Returns a title that names the view's text and answers, if the view asks a question."""
     question = frame.focus.question if frame.focus else None

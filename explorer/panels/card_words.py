@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple
 
-from headscope.explorer.panels.kinds import favourites
-from headscope.language import Message, join_sentences, tr
-from headscope.models.analysis.one_head.preference import Selectivity, WordPreference
+from headscope.language import Message, tr
 from headscope.models.masks import MaskValue, Mode
 from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
 from headscope.widgets.base.scales import Array, format_signed
@@ -18,14 +16,6 @@ if TYPE_CHECKING:
 
 GOOD_OVERLAP = 0.8  # a rule with at least this overlap describes its head well
 MEASURED_ON_TEXT = Message("Measured on your text.")
-
-
-@runtime_checkable
-class HasWordPreference(Protocol):
-    """The result of a view that measures which words the chosen token looks for."""
-
-    @property
-    def looks_for(self) -> WordPreference | None: ...
 
 
 class Description(NamedTuple):
@@ -50,7 +40,7 @@ def describe(frame: Frame, focus: Focus, rule: Rule) -> Description:
     )
     if description.verdict:
         return description
-    return _describe_without_rule(frame, focus, description.sentence)
+    return _describe_without_rule(frame, description.sentence)
 
 
 def describe_by_rule(
@@ -100,24 +90,16 @@ def describe_by_rule(
     return Description(sentence, tr("This describes the head in part."))
 
 
-def _describe_without_rule(frame: Frame, focus: Focus, reason: str) -> Description:
-    """Says which kinds of word the head attends to and whether it copies, if either is known.
-
-    `reason` says why the rule is of no use.
-    """
-    preference = focus.view.looks_for if isinstance(focus.view, HasWordPreference) else None
-    findings = []
-    if preference and preference.verdict is Selectivity.KINDS and not preference.is_broad:
-        findings.append(tr("It looks for {kinds} here.", kinds=favourites(preference)))
+def _describe_without_rule(frame: Frame, reason: str) -> Description:
+    """Says whether the head copies, if that is clear. `reason` says why its rule is of no use."""
     copying = _copying_score(frame)
-    if copying is not None and round(abs(copying), 1) >= CLEAR_COPYING:
-        if copying > 0:
-            findings.append(tr("It makes the token that it looks at more likely to come next."))
-        else:
-            findings.append(tr("It makes the token that it looks at less likely to come next."))
-    if not findings:
+    if copying is None or round(abs(copying), 1) < CLEAR_COPYING:
         return Description(reason, tr("Click a word to see what it looks for there."))
-    return Description(join_sentences(*findings), reason)
+    if copying > 0:
+        sentence = tr("On average, it makes the token that it looks at likelier.")
+    else:
+        sentence = tr("On average, it makes the token that it looks at less likely.")
+    return Description(sentence, reason)
 
 
 def statistics_sentences(frame: Frame, text_fit: Overlap | None, rule: Rule) -> list[str]:

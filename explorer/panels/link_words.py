@@ -1,91 +1,249 @@
-"""Descriptions of the words that a link attends to, and of its effect on the next token."""
+"""A link's table of words, and the sentences on it, for the screen and for figures."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from headscope.explorer.compute.frame import Frame
-from headscope.explorer.panels.kinds import favourites
-from headscope.explorer.panels.words import quoted
-from headscope.language import Message, capitalised, join_with_semicolons, labelled, tr
-from headscope.language.joining import join_with_commas
-from headscope.models.analysis.one_head.preference import Selectivity, WordPreference
-from headscope.widgets.base.scales import whole_percent
+import numpy as np
+
+from headscope.explorer.compute.link_rows import LinkRow, LinkTable, Origin
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.panels.words import (
+    as_words,
+    friendly_label,
+    head_words,
+    quoted,
+    quoted_at,
+)
+from headscope.language import Message, capitalised, join_sentences, join_with_and, tr, translated
+from headscope.models.analysis.one_head.tried_words import MIN_WEIGHT, Selectivity, TriedWords
+from headscope.models.masks import OFF, MaskValue, Mode
+from headscope.models.tokenizers.labels import visible
+from headscope.widgets.base.scales import Scale, format_precise, whole_percent
+from headscope.widgets.base.theme import Role
+from headscope.widgets.charts.columns import Bars, Column, Gains, Numbers, Texts
 
 if TYPE_CHECKING:
-    from headscope.models.analysis.one_head.vectors import DirectEffect
+    from headscope.explorer.compute.frame import Frame
 
-MAX_EXAMPLES = 3
-STRONG_WEIGHT = 0.3  # from this weight on, the text's own token counts as attended to
-
-
-def preference_sentence(
-    frame: Frame, preference: WordPreference, position: int, *, is_later: bool = False
-) -> str:
-    """Says which words give a link its weight when they are put at `position`."""
-    if preference.verdict is Selectivity.ANY:
-        return tr("Any word, in that place")
-    if preference.verdict is Selectivity.KINDS:
-        return _describe_favourite_kinds(frame, preference)
-    if preference.verdict is Selectivity.HARDLY_ANY:
-        return _describe_few_words(frame, preference, position, is_later=is_later)
-    if preference.is_broad:
-        return tr("Most words, in that place")
-    best_ids = preference.best_words()[:2]
-    return tr("Some words, of no one kind: {examples}", examples=examples(frame, best_ids))
-
-
-def _describe_favourite_kinds(frame: Frame, preference: WordPreference) -> str:
-    kind_names = favourites(preference)
-    if preference.is_broad:
-        return tr("Many words, most of all {kinds}", kinds=kind_names)
-    best_ids = preference.best_words(*preference.favourites)
-    ids_by_kind = [
-        [token for token in preference.words[kind] if token in best_ids]
-        for kind in preference.favourites
-    ]
-    interleaved_ids = [
-        ids[index] for index in range(MAX_EXAMPLES) for ids in ids_by_kind if index < len(ids)
-    ]
-    if kind_names == "articles" and len(preference.words["article"]) > 3:
-        kind_names = tr("articles and similar")
-    return labelled(capitalised(kind_names), examples(frame, interleaved_ids))
-
-
-def _describe_few_words(
-    frame: Frame, preference: WordPreference, position: int, *, is_later: bool
-) -> str:
-    """Describes a link to which no kind of word gives much weight, though single words may."""
-    actual_ids = [frame.tokens.ids[position]] if preference.real >= STRONG_WEIGHT else []
-    strong_ids = preference.words_from(max(STRONG_WEIGHT, preference.enough))
-    best_ids = list(dict.fromkeys(actual_ids + strong_ids))
-    if len(best_ids) > MAX_EXAMPLES:
-        return tr("Only a few words, such as {examples}", examples=examples(frame, best_ids[:2]))
-    if not best_ids:
-        return tr("Hardly any later word") if is_later else tr("Hardly any word")
-    if is_later:
-        return tr("Hardly any later word but {examples}", examples=examples(frame, best_ids))
-    return tr("Hardly any word but {examples}", examples=examples(frame, best_ids))
+N_NAMED = 3
+TAGS = {
+    Origin.OWN: Message("yours"),
+    Origin.FOUND: "",
+    Origin.TYPICAL: Message("typical"),
+    Origin.TYPED: Message("typed"),
+}
+NO_SORT = Message("It is not choosy: no sort of word stands out in that place.")
+BY_PLACE = Message("It goes by place, not by word, though some words throw it off.")
+# Each finding is worded for the words in the key's place, in the query's, and in both at once.
+FINDINGS = {
+    Selectivity.CHOOSY: (
+        Message("It looks for {words}."),
+        Message("{words} look at {key}."),
+        Message("{words} look at themselves."),
+    ),
+    Selectivity.FEW: (
+        Message("It looks for {words}, and hardly any other word."),
+        Message("Hardly any word looks at {key}, except {words}."),
+        Message("Hardly any word looks at itself there, except {words}."),
+    ),
+    Selectivity.ANY: (
+        Message("It is not choosy: it looks at almost any word in that place."),
+        Message("It is not choosy: almost any word there looks at {key}."),
+        Message("It is not choosy: almost any word there looks at itself."),
+    ),
+    Selectivity.MIXED: (NO_SORT, NO_SORT, NO_SORT),
+    Selectivity.PLACE: (BY_PLACE, BY_PLACE, BY_PLACE),
+    Selectivity.NONE: (
+        Message("It hardly looks at that place, whichever word we put there."),
+        Message("No word that we put there looks much at {key}."),
+        Message("No word that we put there looks much at itself."),
+    ),
+}
 
 
-def effect_sentence(template: Message, effect: DirectEffect | None) -> str:
-    """Returns the direct effect of a link or a head on the next token, or "" if it is small."""
-    if not (effect and effect.changes):
-        return ""
-    clauses = (
+def word_name(frame: Frame, ids: Sequence[int], position: int) -> str:
+    """Names a word that would stand at a position: mat, or …ing for the rest of a word."""
+    tokenizer = frame.model_info.tokenizer
+    text = tokenizer.spelled(ids)
+    label = tokenizer.label(ids[0]) if len(ids) == 1 else visible(text)
+    earlier = frame.tokens.text[: max(frame.tokens.spans[position - 1][1], 0)] if position else ""
+    is_of_letters = len(text) == 1 and as_words(frame.tokens) is frame.tokens.labels
+    continues = earlier[-1:].isalnum() and text[:1].isalnum() and not is_of_letters
+    return friendly_label(label, continues=continues)
+
+
+def headline(frame: Frame, table: LinkTable) -> str:
+    """Sums up which words give the link its weight."""
+    query, key = table.link
+    tried = table.tried
+    if isinstance(frame.masks.links_of(frame.state.head).get((query, key)), float):
+        return tr("You hold this link's weight, whatever the word.")
+    if tried is None or tried.selectivity is None:
+        is_stopped = frame.stopped & {Task.VIEW, Task.LINK_WORDS}
+        return tr("Stopped trying words.") if is_stopped else tr("Trying words…")
+    for_key, for_query, for_both = FINDINGS[tried.selectivity]
+    key_name = quoted_at(frame.tokens, key)
+    if query == key:
+        template = for_both
+    elif table.place == query:
+        template = for_query
+    elif tried.best and tried.weights[tried.own] < MIN_WEIGHT:
+        template = Message("It hardly looks at {key}, but would look at {words}.")
+    else:
+        template = for_key
+    words = _best_words(frame, tried, table.place) if tried.best else ""
+    return capitalised(translated(template.filled(words=words, key=key_name)))
+
+
+def _best_words(frame: Frame, tried: TriedWords, position: int) -> str:
+    names = join_with_and([quoted(word_name(frame, [x], position)) for x in tried.best[:N_NAMED]])
+    if tried.selectivity is Selectivity.FEW:
+        return tr("the {kind} {names}", kind=tried.kind, names=names) if tried.kind else names
+    if tried.kind:
+        return tr("{kind} such as {names}", kind=tried.kind, names=names)
+    return tr("words like {names}", names=names)
+
+
+def detail(frame: Frame, table: LinkTable) -> str:
+    """Says what was tried, and what a typical word gets."""
+    tried = table.tried
+    word = quoted_at(frame.tokens, table.place)
+    if tried is None:
+        return tr("We put other words in the place of {word}.", word=word)
+    count = len(tried.weights) - 1
+    if tried.selectivity is None:
+        return tr("Words put in the place of {word} so far: {count}.", word=word, count=count)
+    return join_sentences(
         tr(
-            "{word} from {before} to {after}",
-            word=quoted(label),
-            before=whole_percent(prob_without),
-            after=whole_percent(prob_with),
-        )
-        for label, prob_without, prob_with in effect.changes
+            "We tried {count} words in the place of {word}. A typical one gives {share}.",
+            count=count,
+            word=word,
+            share=whole_percent(tried.typical_weight),
+        ),
+        tr("The head's rule sets these weights.") if _head_mask(frame, table) is Mode.RULE else "",
     )
-    return template.filled(changes=join_with_semicolons(clauses))
 
 
-def examples(frame: Frame, ids: list[int]) -> str:
-    """Quotes the first few tokens. Commas part them, unless one is itself punctuation."""
-    quotes = [quoted(frame.model_info.tokenizer.label(token)) for token in ids[:MAX_EXAMPLES]]
-    are_words = all(quote[1].isalnum() for quote in quotes)  # index 0 is the quotation mark
-    return join_with_commas(quotes) if are_words else "  ".join(quotes)
+def writes_note(frame: Frame, table: LinkTable) -> str:
+    """Says why the link makes no token likelier, where it makes none."""
+    if table.refusal:
+        return table.refusal
+    if not frame.model_info.metadata.trained:
+        return tr("This model is wired by hand, so it predicts nothing.")
+    if _head_mask(frame, table) in OFF:
+        return tr("The head is off, so it passes none of this on.")
+    if frame.masks.links_of(frame.state.head).get(table.link) is Mode.MEAN:
+        return tr("You have muted this link, so it passes none of this on.")
+    if table.readers is None:
+        return ""
+    if frame.state.head[0] == frame.model_info.config.n_layers - 1:
+        return tr("With these words, it hardly changes the next token.")
+    if not table.readers:
+        return tr("In your text, it hardly changes the next token, or where later heads look.")
+    head, query, _ = table.readers[0]
+    return tr(
+        "It writes for later layers: without it, {word} looks elsewhere in {head}.",
+        word=quoted_at(frame.tokens, query),
+        head=head_words(head),
+    )
+
+
+def _head_mask(frame: Frame, table: LinkTable) -> MaskValue | None:
+    return frame.masks.value_at(frame.state.head, table.link.query)
+
+
+def columns(frame: Frame, table: LinkTable, *, is_narrow: bool = False) -> list[Column]:
+    """Returns the table's columns: the word, the link's weight, and what the link then writes."""
+    rows = table.rows
+    query, key = table.link
+    names = [word_name(frame, row.ids, table.place) for row in rows]
+    weights = np.array([row.weight for row in rows], np.float32)
+    if is_narrow:
+        weight_title = tr("weight")
+    elif table.place == query:
+        weight_title = tr("the link gets")
+    else:
+        weight_title = tr("{query} gives it", query=quoted_at(frame.tokens, query))
+    word_column = Texts(
+        names,
+        tips=[_word_tip(frame, row, name) for row, name in zip(rows, names, strict=True)],
+        tags=[TAGS[row.origin] for row in rows],
+        title=tr("With this word") if is_narrow else tr("With this word there"),
+        ink="key" if table.place == key else "query",
+        width=70,
+        share=1,
+    )
+    is_stressed = [row.origin is not Origin.TYPICAL for row in rows]
+    meaning = tr("weight")
+    weight_columns = [
+        Bars(
+            weights,
+            meaning,
+            Scale(),
+            title=weight_title,
+            ink="attention",
+            share=0.5 if is_narrow else 1.6,
+            stressed=is_stressed,
+        ),
+        Numbers(weights, meaning, whole_percent, width=36 if is_narrow else 56, align=0.2),
+    ]
+    if not frame.model_info.metadata.trained:
+        return [word_column, *weight_columns]
+    return [word_column, *weight_columns, *_writes_columns(frame, table, is_narrow)]
+
+
+def _writes_columns(frame: Frame, table: LinkTable, is_narrow: bool) -> list[Column]:
+    names = []
+    inks: list[Role] = []
+    changes = []
+    tips = []
+    probs = np.full((len(table.rows), 2), np.nan, np.float32)  # muted, and not
+    for index, row in enumerate(table.rows):
+        if row.writes is None:
+            names.append("…")
+            inks.append("muted")
+            changes.append("")
+            tips.append(tr("not known yet"))
+            continue
+        token, muted, unmuted = row.writes
+        name = word_name(frame, [token], table.link.query + 1)
+        tips.append(
+            tr(
+                "The next token that gains most is {word}.\nIts chance is {muted} with the link "
+                "muted, and {unmuted} with it.",
+                word=quoted(name),
+                muted=format_precise(muted),
+                unmuted=format_precise(unmuted),
+            )
+        )
+        if row.writes.is_clear:
+            names.append(name)
+            inks.append("text")
+            changes.append(f"{whole_percent(muted)} → {whole_percent(unmuted)}")
+            probs[index] = muted, unmuted
+        else:
+            names.append(tr("nothing"))
+            inks.append("muted")
+            changes.append("")
+    title = tr("makes likelier next") if is_narrow else tr("and the link makes likelier next")
+    written: list[Column] = [
+        Texts(names, inks, tips, title=title, ink="value", width=60, share=0.6, runs_on=200),
+        Texts(changes, (), tips, width=84),
+    ]
+    if not is_narrow:
+        gains = Gains(probs[:, 1], tr("chance"), Scale(), before=probs[:, 0], ink="value", share=1)
+        written.append(gains)
+    return written
+
+
+def _word_tip(frame: Frame, row: LinkRow, name: str) -> str:
+    tip = tr("{word}: the link's score is {score}.", word=name, score=format_precise(row.score))
+    if len(row.ids) == 1:
+        return tip
+    last = quoted(frame.model_info.tokenizer.label(row.ids[-1]))
+    pieces = tr(
+        "It is {count} tokens, and this is the last, {last}.", count=len(row.ids), last=last
+    )
+    return join_sentences(tip, pieces)

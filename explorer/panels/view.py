@@ -59,18 +59,31 @@ class ResultView(StoreObserver, Generic[R]):
         """Says why there is no result. The view has been emptied already."""
         self.show_nothing(join_sentences(no_result.headline, no_result.problem))
 
+    def add_fold(self, panel: ResultView[object]) -> None:
+        """Takes in the panel of a view that is a fold of this one."""
+        raise NotImplementedError
+
     def has_part(self, frame: Frame) -> bool:
-        return frame.state.view is not self.view or bool(frame.focus and frame.focus.view)
+        return not self._is_shown(frame) or bool(
+            frame.focus and self._own_result(frame, frame.focus)
+        )
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
-        if isinstance(focus.view, NoResult):
+        result = self._own_result(frame, focus)
+        if isinstance(result, NoResult):
             self.blank("")
-            self.explain(frame, focus.view)
+            self.explain(frame, result)
         else:  # `show_frame` lets only this view's own results through
-            self.show_result(frame, focus, cast("R", focus.view))
+            self.show_result(frame, focus, cast("R", result))
 
     def show_frame(self, frame: Frame | None) -> None:
-        if frame and frame.state.view is not self.view:  # only the view on screen is computed
+        if frame and not self._is_shown(frame):  # only the view on screen is computed
             self.blank("")  # or its old numbers would show for a moment when it returns
         else:
             super().show_frame(frame)
+
+    def _is_shown(self, frame: Frame) -> bool:
+        return self.view in (frame.state.view, frame.state.view.tab)
+
+    def _own_result(self, frame: Frame, focus: Focus) -> object:
+        return focus.view if frame.state.view is self.view else focus.tab

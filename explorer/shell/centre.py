@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
+TABS = [view for view in View if not view.is_fold]
+
 
 class ViewsPanel(Panel):
     """The centre panel: the room's tabs, the question bar, the current view and the masks."""
@@ -30,7 +32,7 @@ class ViewsPanel(Panel):
         super().__init__(session.store)
         self._session = session
         self._aside_layout = aside_layout
-        self.tabs = Segments([(view, view.caption, view.tip) for view in View], tight=False)
+        self.tabs = Segments([(view, view.caption, view.tip) for view in TABS], tight=False)
         self.question = QuestionBar(self.store)
         self.hint = Label(look="action")
         self.hint.hide()
@@ -43,17 +45,20 @@ class ViewsPanel(Panel):
         self.tabs.chosen.connect(lambda view: self.store.update(view=view))
 
     def show_state(self, state: State) -> None:
-        self.tabs.show_value(state.view)
+        self.tabs.show_value(state.view.tab)
         shows_pairs = state.shows_pairs
         if not self.is_new(state.view, shows_pairs):
             return
-        for view in View:
+        for view in TABS:
             self.tabs.buttons[view].setVisible(view.room is state.view.room)
         # Each pair has its own question, so the question bar does not apply to a set of them.
         self.question.setVisible(Pane.QUESTION in state.view.panes and not shows_pairs)
-        current = self.views.get(state.view) or self._build_view(state.view)
+        for view in (state.view.tab, state.view):
+            if view not in self.views:
+                self._build_view(view)
+        current = self.views[state.view.tab]
         self._stack.setCurrentWidget(current)
-        for panel in self.views.values():
+        for panel in (panel for view, panel in self.views.items() if not view.is_fold):
             is_current = panel is current
             # A stack is as large as its largest page, unless the hidden ones are ignored.
             policy = QSizePolicy.Policy.Preferred if is_current else QSizePolicy.Policy.Ignored
@@ -67,13 +72,15 @@ class ViewsPanel(Panel):
         self.hint.setText(hint)
         self.hint.setVisible(bool(hint))
 
-    def _build_view(self, view: View) -> ResultView[object]:
+    def _build_view(self, view: View) -> None:
         """Builds a view's panel. This is put off until first use, so the window opens sooner."""
         panel: ResultView[object] = view.part("panel").PANEL(self._session)
         self.views[view] = panel
-        self._stack.addWidget(panel)
-        chain_focus(self.question.place, panel)
+        if view.is_fold:
+            self.views[view.tab].add_fold(panel)
+        else:
+            self._stack.addWidget(panel)
+            chain_focus(self.question.place, panel)
         if panel.aside:
             self._aside_layout.insertWidget(0, panel.aside)
         panel.catch_up()
-        return panel

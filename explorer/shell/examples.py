@@ -15,6 +15,7 @@ from headscope.explorer.views.layers.choices import DAYS_IN_TURN
 from headscope.explorer.views.probe.choices import SAME_WORD
 from headscope.explorer.views.read.choices import FORGETTING
 from headscope.explorer.views.sources.choices import INDUCTION
+from headscope.explorer.views.steps.choices import TABLES
 from headscope.explorer.views.training.choices import LEARNING
 from headscope.explorer.views.write.choices import STUTTER
 from headscope.language import Message
@@ -38,6 +39,7 @@ EXAMPLES = (
         ),
         State(text=CAT, head=(3, 2), pinned=word(CAT, "cat")),
     ),
+    *TABLES,
     Example(
         Message("One head holds up the answer"),
         Message(

@@ -17,7 +17,7 @@ from headscope.explorer.session.store import Store
 from headscope.explorer.shell.keys import shortcuts
 from headscope.explorer.shell.manual import Manual, glossary_window
 from headscope.explorer.shell.tour.guide import Tour
-from headscope.explorer.views.steps.choices import StepsChoices
+from headscope.explorer.views.steps.choices import StepsChoices, with_fold
 from headscope.language import LANGUAGES, MODEL_WRITTEN, Message, tr, translated
 from headscope.models.masks import Mode
 from headscope.widgets.controls.buttons import add_action
@@ -118,7 +118,8 @@ def _add_start_token_action(menu: QMenu, store: Store) -> None:
 def fill_view_menu(menu: QMenu, store: Store) -> None:
     for number, view in enumerate(View, 1):
         keys = f"Ctrl+{number}" if number < 10 else f"Ctrl+Shift+{view.name[0]}"
-        add_action(menu, view.caption, view.tip, partial(store.update, view=view), keys)
+        show = partial(store.update, view=view)
+        add_action(menu, view.caption, view.tip, show, *([] if view.is_fold else [keys]))
     menu.addSeparator()
     add_action(
         menu,
@@ -263,7 +264,7 @@ def _toggle_centre_keys(store: Store) -> None:
     """Toggles subtracting the mean key, and unfolds the table that shows the effect."""
     choices = store.state.of(StepsChoices)
     state = store.state.choosing(replace(choices, centre_keys=not choices.centre_keys))
-    store.set(state.unfolding(Fold.ARITHMETIC))
+    store.set(with_fold(state, Fold.ARITHMETIC) if state.view.tab is View.STEPS else state)
 
 
 def _move_chosen_token(store: Store, offset: int) -> None:

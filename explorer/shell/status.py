@@ -44,7 +44,7 @@ STOPPED_MESSAGES = {
     Task.CHANGES: Message("The models are not compared over all the pairs."),
     Task.SUGGESTIONS: Message("Stopped looking for a text B."),
     Task.MATTERS: Message("The links' effects are not estimated."),
-    Task.LINK_WORDS: Message("No words are tried for this link."),
+    Task.LINK_WORDS: Message("Stopped trying words."),
     Task.PERPLEXITY: Message("Stopped scoring the text."),
     Task.RULES: Message("The rules are not fitted."),
     Task.ORDER: Message("The safest heads are not found."),

@@ -156,4 +156,10 @@ def grouped_matmul(per_head: Tensor, per_kv_head: Tensor) -> Tensor:
     batch, n_heads, n_queries, d_inner = per_head.shape
     n_kv_heads = per_kv_head.shape[1]
     grouped = per_head.reshape(batch, n_kv_heads, n_heads // n_kv_heads * n_queries, d_inner)
-    return (grouped @ per_kv_head).view(batch, n_heads, n_queries, per_kv_head.shape[-1])
+    if len(per_kv_head) < batch:  # the texts share it, and `@` would copy it for each
+        rows = grouped.transpose(0, 1).flatten(1, 2)  # [n_kv_heads, every text's rows, d_inner]
+        product: Tensor = (rows @ per_kv_head[0]).unflatten(1, (batch, grouped.shape[2]))
+        product = product.transpose(0, 1)
+    else:
+        product = grouped @ per_kv_head
+    return product.reshape(batch, n_heads, n_queries, per_kv_head.shape[-1])

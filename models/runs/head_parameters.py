@@ -20,6 +20,7 @@ def extract_head_parameters(transformer: Transformer, head: Head) -> dict[str, T
             tensors[f"{prefix}_query"] = query.chunk(config.n_heads)[head_index].t()
             tensors[f"{prefix}_key"] = key.chunk(config.n_kv_heads)[kv_index].t()
             tensors[f"{prefix}_value"] = value.chunk(config.n_kv_heads)[kv_index].t()
+    tensors["W_output"] = transformer.output_matrices(layer)[head_index].t()
     for name, norm in (("norm", block.norm), ("query", block.query_norm), ("key", block.key_norm)):
         if norm:
             tensors[f"{name}_scale"] = norm.scale

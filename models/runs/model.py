@@ -85,6 +85,16 @@ class Model(LoadedModel):
         return extract_head_parameters(self.transformer, self.config.check_head(head))
 
     @default_torch_settings()
+    def embedding(self) -> Tensor:
+        """Returns [vocab_size, d_model]: each token's vector, as it enters the residual stream."""
+        return self.transformer.embed_tokens(torch.arange(self.config.vocab_size)).cpu()
+
+    @default_torch_settings()
+    def unembedding(self) -> Tensor:
+        """Returns [vocab_size, d_model]: the rows that make the final norm's output into logits."""
+        return self.transformer.parameters.unembedding.matrix.cpu().clone()
+
+    @default_torch_settings()
     def untrained(self, seed: int = 0) -> "Model":
         """Returns a model of the same shape and vocabulary with random weights, as a control."""
         if not is_integer(seed) or not 0 <= seed < 2**63:

@@ -61,20 +61,22 @@ def tokens_from_ids(tokenizer: Tokenizer, ids: Sequence[int], start_id: int | No
     return with_continuation(tokenizer, prefix, len(prefix), ids[len(prefix) :])
 
 
-def with_token(tokenizer: Tokenizer, tokens: Tokens, position: int, token: int) -> Tokens | None:
-    """Returns the tokens with one replaced, or None if no text can have that token there."""
+def with_word(
+    tokenizer: Tokenizer, tokens: Tokens, position: int, word: Sequence[int]
+) -> Tokens | None:
+    """Returns the tokens with one replaced by a word's, or None if no text can have them there."""
     start, stop = tokens.spans[position]
-    token_text = tokenizer.text_of(token)
-    if token_text is None or start < 0:
+    if start < 0 or incomplete_character(tokenizer, word):
         return None
-    ids = (*tokens.ids[:position], token, *tokens.ids[position + 1 :])
+    word_text = tokenizer.spelled(word)
+    ids = (*tokens.ids[:position], *word, *tokens.ids[position + 1 :])
     start_id = ids[0] if tokens.has_start else None
     # The plainest spelling that works is best: a word's space may be in the text already.
-    for spelling, is_kept in ((token_text.strip(), False), (token_text, False), (token_text, True)):
+    for spelling, is_kept in ((word_text.strip(), False), (word_text, False), (word_text, True)):
         shift = len(spelling) - (stop - start)
         kept_tokens = [earlier for earlier in tokens.kept if earlier.stop <= start]
         if is_kept:
-            kept_tokens.append(KeptToken(start, stop + shift, (token,)))
+            kept_tokens += _as_kept(tokenizer, word, start)
         kept_tokens += [
             KeptToken(later.start + shift, later.stop + shift, later.ids)
             for later in tokens.kept
@@ -87,6 +89,20 @@ def with_token(tokenizer: Tokenizer, tokens: Tokens, position: int, token: int) 
     return None
 
 
+def _as_kept(tokenizer: Tokenizer, ids: Sequence[int], start: int) -> list[KeptToken]:
+    """Returns the kept tokens of some ids whose text begins at the character `start`."""
+    kept = []
+    group: list[int] = []  # tokens that share a character
+    for n, token in enumerate(ids, 1):
+        group.append(token)
+        if n == len(ids) or not incomplete_character(tokenizer, group):
+            stop = start + len(tokenizer.spelled(group))
+            kept.append(KeptToken(start, stop, tuple(group)))
+            start = stop
+            group = []
+    return kept
+
+
 def _with_tail(
     tokenizer: Tokenizer,
     tokens: Tokens,
@@ -96,16 +112,8 @@ def _with_tail(
     tail: list[int],
 ) -> Tokens:
     """Returns the first `prefix_length` tokens, followed by the ids of `tail` as kept tokens."""
-    text = prefix_text
-    tail_kept: list[KeptToken] = []
-    group: list[int] = []  # tokens that share a character
-    for n, token in enumerate(tail, 1):
-        group.append(token)
-        if n == len(tail) or not incomplete_character(tokenizer, group):
-            start = len(text)
-            text += tokenizer.spelled(group)
-            tail_kept.append(KeptToken(start, len(text), tuple(group)))
-            group = []
+    tail_kept = _as_kept(tokenizer, tail, len(prefix_text))
+    text = prefix_text + "".join(tokenizer.spelled(token.ids) for token in tail_kept)
     spans = [(token.start, token.stop) for token in tail_kept for _ in token.ids]
     return replace(
         tokens,

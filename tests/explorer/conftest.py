@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QToolTip
 from shiboken6 import isValid
 
 from headscope.explorer import app, cli
-from headscope.explorer.compute import engine
+from headscope.explorer.compute import engine, link_table
 from headscope.explorer.document import saved
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.preferences import Preferences
@@ -13,14 +15,12 @@ from headscope.explorer.options import parse
 from headscope.explorer.shell.window import Window
 from headscope.language import use_language
 from headscope.models import load
-from headscope.models.analysis.one_head import word_list
+from headscope.models.analysis.one_head import vocabulary, word_search
 from headscope.models.rules.speed import SpeedEstimate
 from headscope.models.work import finish
 from support.driver import Driver
 from support.tiny import save_small_gpt2
 from support.window import IN_FILE
-
-EACH = word_list.EACH
 
 
 @pytest.fixture(autouse=True)
@@ -31,26 +31,49 @@ def back_to_english():
 
 
 @pytest.fixture
-def each_of_a_kind(request):
-    return EACH if "every_word" in request.fixturenames else 2
-
-
-@pytest.fixture
 def every_word():
-    """The window tries the whole list of words, as it does for a user."""
+    """The window tries all of its words, as it does for a user."""
+
+
+@pytest.fixture(scope="session")
+def vocabularies():
+    return {}
 
 
 @pytest.fixture
-def drive(qtbot, monkeypatch, each_of_a_kind):
+def few_words(request, monkeypatch, vocabularies):
+    """Every change waits for a link's table, so it tries a dozen words, unless `every_word`."""
+
+    def of_these_weights(model):
+        name = model.metadata.fingerprint
+        if model.config.vocab_size < 10_000 or not name:
+            return (yield from vocabulary.vocabulary_of(model))
+        if name not in vocabularies:  # a real model's takes a second, at each load
+            vocabularies[name] = yield from vocabulary.vocabulary_of(model)
+        return vocabularies[name]
+
+    def thinned(model):
+        found = yield from of_these_weights(model)
+        return found if found.is_exhaustive else replace(found, typical=found.typical[::24])
+
+    if "every_word" in request.fixturenames:
+        monkeypatch.setattr(word_search, "vocabulary_of", of_these_weights)
+        return
+    monkeypatch.setattr(word_search, "vocabulary_of", thinned)
+    monkeypatch.setattr(link_table, "MAX_SPARE_SECONDS", 0)
+    for name, count in {"N_NEAREST": 2, "N_LIKELIEST": 2, "N_ROUNDS": 0, "N_SEEDS": 1}.items():
+        monkeypatch.setattr(word_search, name, count)
+
+
+@pytest.fixture
+def drive(qtbot, monkeypatch, few_words):
     """Takes charge of a window, and closes it at the end.
 
     The pace is fixed, or a busy machine would make work wait for a Start that no test presses.
-    Two words of each kind are tried, since every change waits for them: see `every_word`.
     """
     monkeypatch.setattr(engine, "LULL", 0.0)
     pace = property(lambda self: 2e-10 * self._transformer.config.d_model**2)
     monkeypatch.setattr(SpeedEstimate, "_per_token", pace)
-    monkeypatch.setattr(word_list, "EACH", each_of_a_kind)
     windows = []
 
     def take(window):

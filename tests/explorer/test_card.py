@@ -1,7 +1,5 @@
 """What the head card and the wall say of a head and its rule, and when that work starts."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -25,19 +23,9 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_card_says_what_a_head_writes(ui):
     ui.replace_text(DRINK)
-    for head, change in ((9, 9), "more"), ((10, 7), "less"):
-        assert f"looks at {change} likely" in ui.click_head(head).settle().card.rule.text()
-    assert "likely" not in ui.click_head((4, 11)).settle().card.rule.text()
-
-
-@pytest.mark.slow
-def test_tokens_are_listed_only_where_the_head_moves_the_prediction(ui, gpt2):
-    writes = ui.arithmetic().writes
-    assert "changes no token's chance much" in writes.text()
-    ui.replace_text(DRINK)
-    for head in (9, 9), (10, 7):
-        assert ui.click_head(head).settle() and re.search(r"“Mary” from \d+% to 68%", writes.text())
-    assert ui.click_head((3, 2)).settle() and "Mary" not in writes.text()
+    for head, change in ((9, 9), "likelier"), ((10, 7), "less likely"):
+        assert f"looks at {change}" in ui.click_head(head).settle().card.rule.text()
+    assert "likel" not in ui.click_head((4, 11)).settle().card.rule.text()
 
 
 def test_the_card_judges_the_rule_on_the_users_text(ui, gpt2):

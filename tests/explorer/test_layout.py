@@ -17,7 +17,6 @@ from headscope.widgets.controls.buttons import MenuButton
 from headscope.widgets.controls.labels import ElidedLabel
 from support.driver import RIGHT
 from support.texts import DRINK
-from support.window import meanings
 
 
 @pytest.mark.slow
@@ -78,9 +77,8 @@ def test_the_theme_follows_the_system_unless_one_is_chosen(ui, monkeypatch):
 def test_a_first_start_opens_on_cat_with_few_controls_and_invites_to_the_tour(launch):
     ui = launch().settle()
     assert ui.window.text.heading.text() == "“cat” looks at “The”"
-    query, key, value = meanings(ui)
-    assert query.startswith("Articles and similar: “the”, “a”") and key == "Hardly any later word"
-    assert value.startswith("Most like “dog”")
+    assert ui.view.words.headline.text().startswith("It looks for words like")
+    assert ui.view.scroller.verticalScrollBar().maximum() == 0
     kinds = QAbstractButton, QAbstractSlider, QLineEdit
     controls = [x for kind in kinds for x in ui.children(kind) if x.isVisible()]
     assert len([x for x in controls if not isinstance(x, QScrollBar | MenuButton)]) <= 16

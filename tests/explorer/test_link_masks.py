@@ -79,8 +79,7 @@ def test_a_held_cell_is_marked_and_the_row_gives_way(ui):
         ui.click_token(3)
         .click_token(1, RIGHT)
         .settle()
-        .view.picture.cards[0]
-        .meaning.text()
+        .view.words.headline.text()
         .startswith("You hold")
     )
     assert "without the weights that you hold" in ui.card.verdict.text()

@@ -103,11 +103,12 @@ def test_a_view_that_needs_no_later_layer_does_not_wait_for_them(launch, tiny, g
     assert dimmed(ui) == {"next"}
     early = ui.store.latest.focus.view
     if view is View.STEPS:
-        assert "still to come" in ui.view.arithmetic.writes.text()
+        assert ui.view.picture.data.labels[0] == ui.ribbon.labels[-1]
         assert ui.view.arithmetic.keys.count == min(12, len(ui.ribbon.labels))
     gate.move(None)
-    assert view is View.STEPS or ui.check().store.frame.focus.view is early
-    ui.check()
+    late = ui.check().store.frame.focus.view
+    assert view is not View.SOURCES or late is early
+    assert view is not View.SPACE or late.low_rank is early.low_rank is not None
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from headscope.models.masks import Mode
 from support.driver import RIGHT, SHIFT
 from support.oracle import oracle, run, run_masked
 from support.texts import CAT
-from support.window import choose_for_link, copied, written
+from support.window import choose_for_link, copied, link_rows, written
 
 
 def type_into(ui, field, text):
@@ -104,9 +104,7 @@ def test_a_mask_follows_its_tokens_and_is_set_aside_until_undo(small):
 
 def test_a_mask_passes_to_a_word_that_is_tried_in_its_place(launch):
     ui = launch("--model", "toy", "--head", "0.0", "--mask", "0.0@7/6:mute").settle()
-    chart = ui.view.charts[0]
-    ui.click_row(chart.table, 0).choose("“an”", chart.words)
-    chart.words.close()
+    ui.click_row(ui.view.words.table, list(link_rows(ui.view.words)).index("an"))
     assert written(ui) == {(0, 0, 7, 6): "mean"} and "an mat" in ui.editor.text()
 
 

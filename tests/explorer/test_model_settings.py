@@ -191,7 +191,7 @@ def test_a_window_and_another_scale_reach_every_view_and_export(launch, tiny, tm
     corners = [ui.wall.tile((layer, 3)).bottomLeft() + QPointF(3, -3) for layer in range(3)]
     assert [colour_at(ui.wall, corner) == distant for corner in corners] == [True, False, True]
     plane = ui.open_view(View.SPACE).plane.data
-    close(torch.from_numpy(plane.scores).softmax(0), weights[plane.first :])
+    close(plane.weights[plane.named[0]], weights[ui.store.frame.focus.view.table.link.key])
     path = answer(tmp_path / "a.csv")
     ui.click(ui.window.grid.stages.buttons[Stage.CAUSAL]).settle().choose("Grid as CSV")
     row = list(csv.reader(path.read_text("utf-8-sig").splitlines()))[1 + 9][1:]

@@ -24,18 +24,17 @@ def test_each_room_shows_its_own_views_and_panels_and_returns_to_where_it_was(ui
     def tabs():
         return [view for view, tab in window.views.tabs.buttons.items() if tab.isVisible()]
 
-    assert tabs() == [View.STEPS, View.PROBE, View.SPACE, View.EVIDENCE]
+    assert tabs() == [View.STEPS, View.SPACE, View.EVIDENCE]
     tall = window.views.height()
     ui.click(window.rail.buttons[Room.MANY]).check()
-    assert tabs() == [View.ANSWER, View.EFFECTS, View.CIRCUIT, View.SOURCES, View.LAYERS]
+    assert tabs() == [View.ANSWER, View.EFFECTS, View.CIRCUIT, View.LAYERS]
     assert not window.heads.isVisible() and not ui.ribbon.isVisible()
     ui.wait(lambda: window.views.height() > tall + 80)
-    ui.open_view(View.SOURCES)
-    assert ui.ribbon.isVisible() and not window.views.question.isVisible()
+    ui.open_view(View.LAYERS)
     ui.choose("5.5", window.grid.head.menu()).click(window.rail.buttons[Room.ONE]).check()
     assert window.heads.isVisible() and ui.wall.head == (5, 5)
     ui.wait(lambda: window.views.height() == tall)
-    assert ui.click(window.rail.buttons[Room.MANY]).store.state.view is View.SOURCES
+    assert ui.click(window.rail.buttons[Room.MANY]).store.state.view is View.LAYERS
 
 
 @pytest.mark.mechanics

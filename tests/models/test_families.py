@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose
 
 from headscope import models
 from headscope.models.analysis.one_head.space import LowRank
-from headscope.models.analysis.one_head.vectors import head_effect
 from headscope.models.analysis.predictions import head_output
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
@@ -64,9 +63,14 @@ def test_direct_effects_follow_a_change_to_the_read_out(capped, against):
     more, less = (transformer.unembed(normed + step * written) for step in (0.01, -0.01))
     slope = float(logit_diff(more, against) - logit_diff(less, against)) / 0.02
     assert models.direct_effects(capped, 7, against)[1, 2] == pytest.approx(slope, abs=1e-3)
-    without = transformer.unembed(normed - written).softmax(0)
-    moved = float((torch.from_numpy(capped.logits()).softmax(0) - without).abs().sum()) / 2
-    assert head_effect(capped, (1, 2), len(capped.ids) - 1).moved == pytest.approx(moved, abs=1e-5)
+
+
+def test_a_links_table_follows_both_changes(capped):
+    link = models.describe_link(capped, (1, 2), 9, 3)
+    own = capped.ids[3]
+    assert link.points[own][0] == pytest.approx(capped.scores((1, 2), "scaled")[9, 3], abs=1e-4)
+    token, _, chance = link.writes(own)
+    assert chance == pytest.approx(models.answer_chance(capped, token, position=9), abs=1e-6)
 
 
 def test_the_analyses_of_scores_follow_a_change_to_their_scaling(capped):

@@ -1,4 +1,6 @@
-"""A link in words: the medians against transformers, and what is said of them."""
+"""A link's table of words: its numbers against transformers, and what is said of them."""
+
+import random
 
 import numpy as np
 import pytest
@@ -6,24 +8,224 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope.models import HeadscopeError, describe_link, load
-from headscope.models.analysis.one_head.preference import Selectivity, WordPreference
-from headscope.models.analysis.one_head.swaps import Swap, swap_work
-from headscope.models.analysis.one_head.vectors import link_effect
-from headscope.models.analysis.one_head.word_list import word_list
+from headscope.models.analysis.one_head import swaps
+from headscope.models.analysis.one_head.link_writes import find_readers
+from headscope.models.analysis.one_head.swaps import Swap
+from headscope.models.analysis.one_head.tried_words import Selectivity, judge
+from headscope.models.analysis.one_head.vocabulary import vocabulary_of
+from headscope.models.analysis.one_head.word_list import kind_of, word_list
+from headscope.models.analysis.one_head.word_search import search_words
 from headscope.models.rules.lexicon import flag
-from headscope.models.tokenizers.kept_tokens import with_token
+from headscope.models.tokenizers.kept_tokens import with_word
 from headscope.models.work import finish
-from support.oracle import oracle, projections, run
+from support.oracle import oracle, projections, run, run_masked
 from support.texts import CAT, DRINK
 from support.tiny import FAMILIES
 
 NAMED = "article,preposition,noun,plural,verb,past verb,adjective,adverb,name,number"
+MADRID = "Anna grew up in Madrid, so she speaks fluent"
+KNOWN = [  # a text, its link, a typical weight, and for some words a weight and what is written
+    (
+        MADRID,
+        (11, 2, 10, 5),
+        0.04,
+        {
+            " Madrid": (0.328, " Spanish", 0.708, 0.875),
+            " India": (0.599, " Hindi", 0.072, 0.236),
+            " Greece": (0.57, " Greek", 0.033, 0.63),
+            " Tokyo": (0.417, " Japanese", 0.301, 0.669),
+        },
+    ),
+    (
+        "Monday, Tuesday, Wednesday,",
+        (9, 1, 6, 5),
+        0.06,
+        {" Jan": (0.9, " Feb", 0.335, 0.636), " Friday": (0.75, " Saturday", 0.49, 0.764)},
+    ),
+    (
+        "You can either stay here",
+        (8, 5, 5, 3),
+        0.12,
+        {" either": (0.61, " or", 0.254, 0.388), " neither": (0.7, " nor", 0.785, 0.863)},
+    ),
+]
 
 
-def taste(trace, head, query, key, place):
-    words = word_list(trace.model)
-    weights = finish(swap_work(Swap(trace, head, place, query), words.ids)).weights[:, key]
-    return WordPreference.of(words.kinds, words.ids, weights, trace.attention(head)[query, key])
+def searched(trace, head, query, key, place=None):
+    return finish(search_words(Swap(trace, head, query, key, key if place is None else place)))
+
+
+def weights_in_transformers(source, trace, head, query, key, words, place=None):
+    ids = np.array([trace.ids[: query + 1]] * len(words))
+    ids[:, key if place is None else place] = words
+    theirs = oracle(source).base_model(torch.from_numpy(ids), output_attentions=True)
+    return theirs.attentions[head[0]][:, head[1], query, key].numpy()
+
+
+@pytest.mark.parametrize(("text", "site", "typical", "rows"), KNOWN, ids=["11.2", "9.1", "8.5"])
+def test_the_known_tables(gpt2, text, site, typical, rows):
+    link = describe_link(gpt2.run(text), site[:2], *site[2:])
+    assert len(link.best) > 2 and 150 < len(link.tried) < 250
+    assert link.typical == pytest.approx(typical, abs=0.03)
+    for word, (weight, written, *chances) in rows.items():
+        token, *found = link.writes(word)
+        assert gpt2.tokenizer.text_of(token) == written
+        assert_allclose([link.weight(word), *found], [weight, *chances], atol=0.006)
+    assert min(map(link.tried.get, link.best)) > 3 * typical
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("place", ["key", "query"])
+def test_every_number_is_that_of_transformers_under_masks(tiny, name, place, monkeypatch):
+    monkeypatch.setattr(swaps, "MAX_BLOCK_TOKENS", 60 if place == "query" else 3)  # in chunks
+    model = load(tiny(name))
+    masks = {(0, 1): "zero", (1, 0, 7): -1.0, (1, 2, 9, 8): 0.4, ("mlp 0", 8): "mean"}
+    trace = model.run(DRINK, masks=masks)
+    link = describe_link(trace, (1, 3), 9, 6, place=place)
+    means = finish(model.means.work())
+    for word in random.Random(0).sample(list(link.tried), 3):
+        ids = trace.ids[:10]
+        ids[6 if place == "key" else 9] = word
+        plain, muted = (
+            run_masked(oracle(tiny(name)), ids, masks | more, means)
+            for more in ({}, {(1, 3, 9, 6): "mean"})
+        )
+        assert link.tried[word] == pytest.approx(plain.attentions[1][0, 3, 9, 6], abs=1e-4)
+        without, chances = (each.logits[0, 9].softmax(0) for each in (muted, plain))
+        token, *found = link.writes(word)
+        assert_allclose(found, [without[token], chances[token]], atol=1e-5)
+        assert found[1] - found[0] == pytest.approx((chances - without).max(), abs=1e-5)
+
+
+def test_a_word_of_several_tokens_is_read_at_its_last_and_masks_keep_their_tokens(gpt2):
+    masks = {(9, 8, 10): "zero", (4, 11, 3, 2): 0.2}
+    link = describe_link(gpt2.run(MADRID, masks=masks), (11, 2), 10, 5)
+    longer = gpt2.run(MADRID.replace("Madrid", "Reykjavik"))
+    last = len(longer.ids) - 1
+    longer = gpt2.run(longer.ids, masks={(9, 8, last): "zero", (4, 11, 3, 2): 0.2})
+    assert last > 11
+    weight = longer.attention((11, 2))[last, last - 5]
+    assert link.weight(" Reykjavik") == pytest.approx(weight, abs=1e-4)
+    token, _, chance = link.writes(" Reykjavik")
+    assert chance == pytest.approx(torch.tensor(longer.logits()).softmax(0)[token], abs=1e-4)
+
+
+def test_later_heads_reuse_the_survey_and_find_what_they_would_alone(tiny, monkeypatch):
+    n_run = []
+    batch = swaps.SwappedBatch
+    monkeypatch.setattr(swaps, "SwappedBatch", lambda *x: n_run.append(len(x[1])) or batch(*x))
+    trace = load(tiny("llama")).run(DRINK)
+    for head, is_cheap in (((1, 0), False), ((1, 3), True), ((0, 2), True), ((2, 1), False)):
+        n_run.clear()
+        tried = describe_link(trace, head, 9, 6).tried
+        assert (sum(n_run) < 0.4 * len(tried)) == is_cheap
+        alone = describe_link(load(tiny("llama")).run(DRINK), head, 9, 6).tried
+        assert tried == pytest.approx(alone, abs=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["gpt2", "smollm2-135m"])
+def test_named_words_beat_nine_in_ten_random_ones(real, name):
+    """benchmarks/link_tables.py has thirty links of each."""
+    rng = random.Random(0)
+    trace = real(name).run("Omar lent Julia his bicycle because hers had a flat tyre.")
+    strong = [
+        (head, query, key)
+        for head in trace.model.config.all_heads
+        for query, key in np.argwhere(trace.attention(head) >= 0.3).tolist()
+        if 0 < key < query
+    ]
+    n_named = 0
+    for link in rng.sample(strong, 4):
+        if best := describe_link(trace, *link).best:
+            words = [*best, *rng.sample(range(trace.model.config.vocab_size), 100)]
+            weights = weights_in_transformers(name, trace, *link, words)
+            assert weights[: len(best)].min() > np.quantile(weights[len(best) :], 0.9)
+            n_named += 1
+    assert n_named >= 2
+
+
+@pytest.mark.slow
+def test_the_previous_token_head_is_never_said_to_want_anything(gpt2):
+    verdicts = set()
+    for text, links in {
+        CAT: [(2, 1, 1), (4, 3, 3), (4, 3, 4), (7, 6, 7), (6, 4, 4)],
+        "the the the the": [(3, 1, 1), (3, 2, 2), (3, 3, 3)],  # these throw it off
+        "Le chat dort.\nIl (rêve) 1914": [(7, 6, 7), (12, 10, 10)],
+    }.items():
+        for link in links:
+            tried = searched(gpt2.run(text), (4, 11), *link)
+            assert not tried.best and not tried.kind
+            verdicts.add(tried.selectivity)
+    assert {Selectivity.ANY, Selectivity.PLACE} <= verdicts
+
+
+def test_weights_that_have_nothing_to_do_with_the_words_are_seldom_called_choosy():
+    rng = np.random.default_rng(0)
+    typical = tuple(range(96))
+    control = tuple(range(194, 210))
+    verdicts = [
+        judge(dict(enumerate(rng.beta(3, 9, 210))), 100, typical, control) for _ in range(200)
+    ]
+    assert sum(x in (Selectivity.CHOOSY, Selectivity.FEW) for x in verdicts) <= 10
+    weights = dict(enumerate(rng.beta(3, 9, 210))) | dict.fromkeys(control, 0.8)
+    assert judge(weights, 100, typical, control) is Selectivity.CHOOSY
+
+
+def test_a_head_that_wants_the_same_word_names_that_alone(gpt2):
+    tried = searched(gpt2.run("The fat cat sat on the cat"), (3, 0), 7, 3)
+    assert tried.selectivity is Selectivity.FEW
+    assert {gpt2.tokenizer.label(token)[:4] for token in tried.best} == {"·cat"}
+
+
+@pytest.mark.parametrize(
+    ("words", "kind"),
+    [
+        (" the a An", "articles"),
+        (" the a my", ""),
+        (" in under From", "prepositions"),
+        (" in under dogs", ""),
+        (" 12 7", "numbers"),
+        (" the", ""),
+    ],
+)
+def test_a_kind_is_named_only_if_every_word_is_of_it(gpt2, words, kind):
+    assert kind_of(gpt2, gpt2.tokenizer.encode_continuation(words)) == kind
+
+
+def test_the_words_that_are_searched_are_whole_and_need_no_list(gpt2):
+    words = set(finish(vocabulary_of(gpt2)).texts.values())
+    assert {" India", " Friday", " either", " father", " hotel"} <= words
+    assert not {" sugg", " recomm", " streng", " prejud", "<|endoftext|>"} & words
+
+
+def test_the_head_that_reads_the_previous_token_head_is_found(gpt2):
+    trace = gpt2.run("Mr Dursley was the director of a firm. Mr Durs")
+    readers = finish(find_readers(trace, (4, 11, 4, 3)))
+    muted = gpt2.run(trace.ids, masks={(4, 11, 4, 3): "mean"})
+    head, query, shift = readers[0]
+    moved = abs(muted.attention(head) - trace.attention(head))[query].sum() / 2
+    assert head[0] > 4 and shift == pytest.approx(moved, abs=1e-4) and shift > 0.1
+    assert finish(find_readers(trace, (11, 0, 4, 3))) == []
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_output_matrices_are_those_of_transformers(tiny, name):
+    model = load(tiny(name))
+    theirs = oracle(tiny(name))
+    trace = model.run(DRINK)
+    every_id = torch.arange(model.config.vocab_size)
+    assert_allclose(model.embedding(), theirs.get_input_embeddings()(every_id), atol=1e-6)
+    assert_allclose(model.unembedding(), theirs.get_output_embeddings().weight)
+    projection = projections(theirs)[1]
+    contexts = run(theirs, trace.ids).contexts[1][0].flatten(-2)
+    written = sum(
+        trace.context((1, head)) @ model.head_parameters((1, head))["W_output"].numpy()
+        for head in range(model.config.n_heads)
+    )
+    assert_allclose(written, projection(contexts) - projection(0 * contexts), atol=1e-4)
+    model.unembedding().zero_(), model.embedding().zero_()  # they are copies
+    assert_allclose(model.run(DRINK).logits(), trace.logits())
 
 
 def check_medians(trace, source, head, query, key, replace=None):
@@ -37,12 +239,12 @@ def check_medians(trace, source, head, query, key, replace=None):
 
 
 @pytest.mark.slow
-def test_every_bar_of_the_first_screen_is_the_median_of_runs_in_transformers(gpt2):
+def test_each_kinds_weight_is_the_median_of_runs_in_transformers(gpt2):
     check_medians(gpt2.run(CAT), "gpt2", (3, 2), 3, 1)
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_so_is_every_bar_in_every_family_under_a_mask(tiny, name):
+def test_so_it_is_in_every_family_under_a_mask(tiny, name):
     trace = load(tiny(name)).run(DRINK, masks={(0, 1): "zero"})
     check_medians(trace, tiny(name), (2, 3), 9, 7, {(0, 1): 0.0})
 
@@ -62,63 +264,6 @@ def test_each_named_kind_has_eight_words(real, name):
     assert [len(kinds[kind]) for kind in NAMED.split(",")] == [8] * 10
 
 
-@pytest.mark.parametrize(
-    ("text", "head", "query", "key", "looks_for", "found_by"),
-    [
-        (CAT, (3, 2), 3, 1, {"article"}, {"plural", "noun"}),
-        (CAT, (4, 3), 4, 3, {"name", "noun"}, {"past verb"}),
-        (DRINK, (9, 9), 14, 2, {"name"}, Selectivity.HARDLY_ANY),
-        (CAT, (4, 11), 4, 3, Selectivity.ANY, Selectivity.ANY),
-    ],
-)
-def test_the_known_links(gpt2, text, head, query, key, looks_for, found_by):
-    for place, expected in ((key, looks_for), (query, found_by)):
-        found = taste(gpt2.run(text), head, query, key, place)
-        if isinstance(expected, Selectivity):
-            assert found.verdict is expected
-        else:
-            assert found.verdict is Selectivity.KINDS and expected <= set(found.favourites)
-
-
-@pytest.mark.slow
-def test_the_previous_token_head_is_never_said_to_want_a_kind(gpt2):
-    for text in (CAT, DRINK, "the the the the", "Monday, Tuesday, Wednesday,"):
-        trace = gpt2.run(text)
-        for query in range(2, len(trace.ids)):
-            for place in (query - 1, query):
-                assert (
-                    taste(trace, (4, 11), query, query - 1, place).verdict is not Selectivity.KINDS
-                )
-
-
-def test_kinds_that_are_shuffled_are_seldom_named(gpt2):
-    found = taste(gpt2.run(CAT), (3, 2), 3, 1, 1)
-    rng = np.random.default_rng(0)
-    ids = word_list(gpt2).ids
-    shuffled = (
-        WordPreference.of(found.words, ids, rng.permutation(found.every_weight)) for _ in range(200)
-    )
-    assert np.mean([each.verdict is Selectivity.KINDS for each in shuffled]) <= 0.05
-
-
-def test_what_a_link_writes_is_its_weighted_value_through_the_frozen_norm(gpt2):
-    trace = gpt2.run(DRINK)
-    model = oracle("gpt2")
-    streams = []
-    with model.transformer.ln_f.register_forward_pre_hook(lambda _, x: streams.append(x[0][0, -1])):
-        real = run(model, trace.ids)
-    block = model.transformer.h[9]
-    value = block.attn.c_attn(block.ln_1(real.hidden_states[9][0, 2])).view(3, 12, 64)[2, 9]
-    written = real.attentions[9][0, 9, -1, 2] * value @ projections(model)[9].weight[576:640]
-    normed = (written - written.mean()) / (streams[0].var(correction=0) + 1e-5).sqrt()
-    without = (real.logits[0, -1] - model.lm_head(normed * model.transformer.ln_f.weight)).softmax(
-        0
-    )
-    label, *chances = finish(link_effect(trace, (9, 9), 14, 2)).changes[0]
-    assert label == "·Mary"
-    assert_allclose(chances, [without[5335], real.logits[0, -1].softmax(0)[5335]], atol=1e-3)
-
-
 def test_kinds_are_read_from_the_embeddings_of_words_that_are_not_listed(gpt2):
     unseen = {
         "noun": "cat river bottles",
@@ -131,14 +276,15 @@ def test_kinds_are_read_from_the_embeddings_of_words_that_are_not_listed(gpt2):
 
 
 @pytest.mark.parametrize("text", [CAT, "Mr Dursley is", "a\n b 猫 c"])
-def test_a_token_that_is_put_in_a_text_changes_no_other(gpt2, text):
+@pytest.mark.parametrize("typed", [" dog", " Reykjavik", "猫"])
+def test_a_word_that_is_put_in_a_text_changes_no_other(gpt2, text, typed):
     tokens = gpt2.tokenize(text, True)
-    word = gpt2.tokenizer.encode_continuation(" dog")[0]
+    word = gpt2.tokenizer.encode_continuation(typed)
     fitted = 0
     for place in range(len(tokens)):
-        if changed := with_token(gpt2.tokenizer, tokens, place, word):
+        if changed := with_word(gpt2.tokenizer, tokens, place, word):
             ids = gpt2.tokenize(changed.text, True, changed.kept).ids
-            assert ids == (*tokens.ids[:place], word, *tokens.ids[place + 1 :])
+            assert ids == (*tokens.ids[:place], *word, *tokens.ids[place + 1 :])
             fitted += 1
     assert fitted == sum("/" not in label for label in tokens.labels[1:])
 
@@ -153,3 +299,11 @@ def test_mistakes_say_what_to_do(gpt2):
     ):
         with pytest.raises(HeadscopeError, match=message):
             describe_link(*arguments)
+    with pytest.raises(HeadscopeError, match='"key" or "query"'):
+        describe_link(trace, (3, 2), 3, 1, place="value")
+    for word, message in (("", "0 tokens"), (-1, "not a token"), (None, "not a token")):
+        with pytest.raises(HeadscopeError, match=message):
+            describe_link(trace, (3, 2), 3, 1).writes(word)
+    full = load("toy").run("the " * 31)
+    with pytest.raises(HeadscopeError, match="too long"):
+        describe_link(full, (0, 0), 31, 30).weight("the cat")

@@ -199,7 +199,7 @@ def test_the_public_names_are_the_promised_ones():
     promised = (
         "HeadscopeError HeadscopeWarning ablation_effects answer_chance by_hand compare_models "
         "describe_link direct_effects "
-        "find_circuit find_links head_evidence head_examples head_rules key_plane "
+        "find_circuit find_links head_evidence head_examples head_rules "
         "knockout_chances load logit_lens "
         "patching_effects score_sources study_pairs train_tiny what_and_where"
     )

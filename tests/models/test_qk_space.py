@@ -7,20 +7,28 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from headscope.models.analysis.one_head.space import LowRank, project_keys
+from headscope.models import describe_link
+from headscope.models.analysis.one_head.space import LowRank
+from support.oracle import oracle
 from support.texts import CAT, DRINK
 
 
-@pytest.mark.parametrize("first", [0, 1, 7])
-def test_the_plane_reproduces_the_centred_scores(gpt2, first):
+@pytest.mark.slow
+def test_the_map_has_each_words_real_score_and_the_main_direction_across_the_query(gpt2):
     trace = gpt2.run(CAT)
-    query = trace.query((3, 2))[7]
-    keys = trace.key((3, 2))[first:]
-    length, points = project_keys(query, keys)
-    scores = trace.scores((3, 2))[7, first:] / 8
-    assert_allclose(points[:, 0] * length / 8, scores - scores.mean(), atol=1e-4)
-    rest = keys - keys.mean(0) - np.outer(points[:, 0], query / length)
-    assert np.linalg.norm(points[:, 1]) == pytest.approx(np.linalg.norm(rest, 2), abs=1e-3)
+    words, points = zip(*describe_link(trace, (3, 2), 3, 2).points.items(), strict=True)
+    texts = [[*trace.ids[:2], word, trace.ids[3]] for word in words]
+    model = oracle("gpt2").transformer
+    inputs = model.h[3].ln_1(model(torch.tensor(texts), output_hidden_states=True).hidden_states[3])
+    queries, keys, _ = (
+        model.h[3].attn.c_attn(inputs).unflatten(-1, (3, 12, 64))[..., 2, :].unbind(2)
+    )
+    x, y = np.array(points).T
+    assert_allclose(x, (queries[:, 3] * keys[:, 2]).sum(1) / 8, atol=1e-3)
+    along = trace.query((3, 2))[3] / np.linalg.norm(trace.query((3, 2))[3])
+    centred = (keys[:, 2] - keys[:, 2].mean(0)).numpy()
+    rest = centred - np.outer(centred @ along, along)
+    assert np.linalg.norm(y) == pytest.approx(np.linalg.norm(rest, 2), rel=1e-3)
 
 
 @pytest.mark.parametrize("text", [CAT, DRINK * 6], ids=["short", "long"])

@@ -21,6 +21,7 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.mask_form import MaskForm
 from headscope.explorer.registry import Pane
+from headscope.explorer.views.steps.choices import with_fold
 from headscope.language import LANGUAGES, current_language
 from headscope.widgets.base.sizes import scale
 from headscope.widgets.controls.dimming import DimmingOverlay
@@ -233,7 +234,8 @@ class Driver:
         return self.settle()
 
     def arithmetic(self):
-        return self.unfold(Fold.ARITHMETIC).view.arithmetic
+        self.store.set(with_fold(self.store.state, Fold.ARITHMETIC))
+        return self.settle().view.arithmetic
 
     @property
     def said(self):
@@ -243,7 +245,9 @@ class Driver:
 
     def open_view(self, view):
         self.click(self.window.rail.buttons[view.room])
-        self.click(self.window.views.tabs.buttons[view]).settle()
+        self.click(self.window.views.tabs.buttons[view.tab]).settle()
+        if view.is_fold:
+            self.click(self.view.folds.buttons[view]).settle()
         return self.view
 
     def drop(self, path):

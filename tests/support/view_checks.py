@@ -17,33 +17,50 @@ from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.steps.arithmetic import LISTED
-from headscope.explorer.views.steps.choices import StepsChoices
+from headscope.explorer.views.steps.choices import StepsChoices, open_fold
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models.analysis.metric import token_ids
 from headscope.models.runs.generation import Sampler
+from headscope.widgets.base.scales import whole_percent
 from support.fresh import chance_of, close, spelled
 
 
 def _check_steps(view, fresh, result):
     trace = fresh.trace
     head = fresh.state.head
-    at = fresh.at
-    for card in view.picture.cards:
-        close(card.strip.vectors[0].values, getattr(trace, card.ink)(head)[at])
-    if result.link:
-        link = models.describe_link(trace, head, at, result.link.key)
-        for chart, medians in zip(view.charts, (link.looks_for, link.found_by), strict=True):
-            _check_bars(chart, medians)
-    if Fold.ARITHMETIC in fresh.state.unfolded:
+    ends = [fresh.at, result.link.key]
+    embedding, *_, query, key, value = view.picture.data.stages
+    close(embedding.vectors, trace.residual(0)[ends])
+    for stage in (query, key, value):
+        close(stage.vectors, getattr(trace, stage.ink)(head)[ends])
+    _check_link_table(view.words, fresh, result.table)
+    _check_link_table(view.query_words, fresh, result.query_table)
+    if open_fold(fresh.state) is Fold.ARITHMETIC:
         _check_arithmetic(view.arithmetic, fresh)
 
 
-def _check_bars(chart, medians):
-    if len(medians) == 1:  # each word then has a bar of its own
-        close(np.median(chart.trial.preference.every_weight), *medians.values())
-        medians = chart.trial.preference.medians
-    close(chart.table.columns[1].values, [medians.get(kind, np.nan) for kind in chart.rows])
-    close(chart.table.columns[1].values[[0, -1]], [max(medians.values()), min(medians.values())])
+def _with_word(fresh, place, word, masks=None):
+    ids = fresh.trace.ids
+    ids[place] = word
+    return fresh.model.run(ids, masks=fresh.trace.masks.written() | (masks or {}))
+
+
+def _check_link_table(view, fresh, table):
+    """Rounding may turn a near tie in the search, so one row's own numbers are checked."""
+    rows = [row for row in table.rows if len(row.ids) == 1] if table else []
+    assert view.table.count == (len(table.rows) if table else 0)
+    if not rows:
+        return
+    row = rows[-1]
+    index = table.rows.index(row)
+    run = _with_word(fresh, table.place, *row.ids)
+    close(view.table.columns[1].values[index], run.attention(fresh.state.head)[table.link])
+    if row.writes:
+        muted = _with_word(fresh, table.place, *row.ids, {(*fresh.state.head, *table.link): "mean"})
+        chances = [chance_of(each, table.link.query, (row.writes.token,)) for each in (muted, run)]
+        close(row.writes[1:], chances)
+        change = view.table.columns[4].texts[index]
+        assert change.endswith(whole_percent(row.writes.unmuted)) == row.writes.is_clear
 
 
 def _check_arithmetic(view, fresh):
@@ -64,9 +81,7 @@ def _check_arithmetic(view, fresh):
 
 def _check_probe(view, fresh, probed):
     found = models.what_and_where(fresh.trace, fresh.state.head, fresh.at, probed.probe.words)
-    there = found.weights[:, found.places.index(view.what.trial.place)]
-    rows = {kind: [found.words.index(n) for n in ids] for kind, ids in probed.kinds.items()}
-    _check_bars(view.what, {kind: np.median(there[each]) for kind, each in rows.items()})
+    close(view.table.content.values, found.weights)
 
 
 def _check_evidence(view, fresh, _):
@@ -77,10 +92,14 @@ def _check_evidence(view, fresh, _):
         close(view.tables[0].columns[1].values, [link.weight for link in found])
 
 
-def _check_space(view, fresh, _):
-    scores = fresh.trace.scores(fresh.state.head)[fresh.at, view.plane.data.first : fresh.at + 1]
-    root = fresh.model.config.scoring(0).divisor
-    assert_allclose(view.plane.data.scores, (scores - scores.mean()) / root, atol=5e-3)
+def _check_space(view, fresh, result):
+    if result.table:
+        *_, word = result.table.tried.weights
+        run = _with_word(fresh, result.table.place, word)
+        score = run.scores(fresh.state.head, "scaled")[result.table.link]
+        data = view.plane.data
+        shown = data.scores[-1] if data.true_angles else data.points[-1, 0]
+        assert_allclose(shown, score, atol=5e-3, rtol=1e-4)
 
 
 def _check_layers(view, fresh, result):
@@ -107,6 +126,8 @@ def _check_answer(view, fresh, result):
     assert [(x.layer, x.query, x.key) for x in view.arrows.data.arrows] == [
         (x[0], *x[2:]) for x in view.links
     ]
+    if result.table and view.link_words.isVisible():
+        _check_link_table(view.link_words, fresh, result.table)
     if view.links:
         expected = chance([]), chance(view.links), chance(view.links[-1:])
         count = len(view.links)

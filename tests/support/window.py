@@ -21,8 +21,11 @@ def compare(ui, other):
     return ui.settle()
 
 
-def meanings(ui):
-    return [card.meaning.text() for card in ui.settle().view.picture.cards]
+def link_rows(view):
+    """A link's table as it is drawn: each word's weight, and the token that it makes likelier."""
+    words, weights, _, *written = view.table.columns
+    tokens = written[0].texts if written else [""] * len(words)
+    return dict(zip(words.texts, zip(weights.values, tokens, strict=True), strict=True))
 
 
 def written(ui):

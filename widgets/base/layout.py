@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
-from PySide6.QtCore import QEvent, QObject, QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -114,9 +114,28 @@ class Scroller(ScrollArea):
         bar = self.verticalScrollBar()
         bar.setEnabled(False)  # which hides its handle
         bar.rangeChanged.connect(self._enable_bar)
+        self._top_widget: QWidget | None = None
+        bar.rangeChanged.connect(self._scroll_to_top_widget)
+        bar.actionTriggered.connect(self._forget_top_widget)
+
+    def keep_at_top(self, widget: QWidget) -> None:
+        """Scrolls to a widget, and stays there as the column changes, until the user scrolls."""
+        self._top_widget = widget
+        self._scroll_to_top_widget()
 
     def minimumSizeHint(self) -> QSize:
         return QSize(self._content.minimumSizeHint().width() + px(10), px(80))
 
     def _enable_bar(self, _minimum: int, maximum: int) -> None:
         self.verticalScrollBar().setEnabled(maximum > 0)
+
+    def _scroll_to_top_widget(self) -> None:
+        if self._top_widget:  # the layout may not have moved it yet
+            QTimer.singleShot(0, self, self._scroll_now)
+
+    def _scroll_now(self) -> None:
+        if self._top_widget:
+            self.verticalScrollBar().setValue(self._top_widget.y())
+
+    def _forget_top_widget(self) -> None:
+        self._top_widget = None

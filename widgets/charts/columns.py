@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from headscope.language import join_sentences
 from headscope.language.message import translated
-from headscope.widgets.base.paint import LEFT, RIGHT, draw_text, fill_rounded
+from headscope.widgets.base.paint import LEFT, RIGHT, draw_text, fill_rounded, text_width
 from headscope.widgets.base.scales import Array, Scale, format_precise, format_short
 from headscope.widgets.base.theme import Face, Role, colour
 
@@ -46,6 +46,7 @@ class Texts(Column):
     inks: Sequence[Role] = ()
     tips: Sequence[str] = ()
     face: Face = Face.BODY
+    tags: Sequence[str] = field(default=(), kw_only=True)  # small print after each text
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -59,6 +60,10 @@ class Texts(Column):
                 draw_text(painter, lower_cell, second_line, "muted", Face.SMALL, self.align)
                 cell = cell.translated(0, -7)
             draw_text(painter, cell, first_line, ink, self.face, self.align)
+            if self.tags and (tag := self.tags[row]):
+                rest = cell.adjusted(text_width(first_line, self.face) + 6, 0, 0, 0)
+                if rest.width() >= text_width(tag, Face.SMALL):
+                    draw_text(painter, rest, tag, "muted", Face.SMALL)
 
     def describe(self, row: int, x: float, width: float) -> str:
         return (self.tips or self.texts)[row]
@@ -147,3 +152,19 @@ class Dots(Bars):
             ]
             painter.drawPoints(points)
         painter.setOpacity(1)
+
+
+@dataclass(frozen=True, eq=False)
+class Gains(Bars):
+    """A bar for each row's value, which is paler as far as the value that it rose from."""
+
+    before: Array = field(kw_only=True)
+
+    def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
+        super().paint(painter, rows, cells)
+        veil = QColor(colour("card"))
+        veil.setAlphaF(1 - FADED_OPACITY)
+        for row, cell in zip(rows, cells, strict=True):
+            if not np.isnan(self.values[row]):
+                width = self._x(cell, float(self.before[row])) - cell.x()
+                painter.fillRect(QRectF(cell.x(), cell.y() + 4, width, cell.height() - 8), veil)

@@ -11,12 +11,12 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from headscope.language import tr, translated
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, outline, text_width
-from headscope.widgets.base.scales import Array, Scale, format_short
-from headscope.widgets.base.selection import Selection
+from headscope.widgets.base.scales import Array, Scale
 from headscope.widgets.base.theme import Face, Role, colour
 
-MAX_LABELS = 40
-PADDING = 0.17  # of the points' extent, on each side
+MAX_LABELS = 45
+DOT_OUTLINE = 0.7
+PADDING = 0.09  # of the points' extent, on each side
 LEFT_MARGIN = 40  # room for the y axis's numbers
 FOOTER_HEIGHT = 16  # room for the x axis's numbers
 
@@ -24,38 +24,44 @@ FOOTER_HEIGHT = 16  # room for the x axis's numbers
 class PlaneBounds(NamedTuple):
     """What a view of the plane has to cover, in the data's coordinates."""
 
-    tip: Array  # of the query's arrow
+    tail: Array  # of the query's arrow
+    tip: Array
     low: Array  # the corner with the lowest x and y
     high: Array
 
 
 @dataclass(frozen=True, eq=False)
 class PlaneData:
-    """All that the Q·K plane shows: the keys as points, their scores and weights, and the query."""
+    """All that the Q·K plane shows: words' keys as points, their numbers, and the query."""
 
-    first: int  # the position of the first point's token
     labels: Sequence[str]
-    points: Array  # [keys, 2]
+    points: Array  # [words, 2]
     scores: Array
     weights: Array
-    query: tuple[float, float]
+    named: Sequence[int]  # the points that are labelled first, the text's own word leading
+    query: tuple[float, float]  # its direction
     axes: tuple[str, str]
     true_angles: bool  # both axes have one scale, as is needed unless the query lies along x
 
     @property
     def dot_sizes(self) -> Array:
-        min_size = 7 if len(self.weights) <= MAX_LABELS else 4
-        sizes: Array = min_size + 12 * np.sqrt(self.weights)
+        sizes: Array = 5 + 7 * np.sqrt(self.weights)
         return sizes
 
     def bounds(self) -> PlaneBounds:
-        """Returns the arrow's tip, scaled to the keys, and the lowest and highest corners."""
-        query = np.array(self.query)
-        max_abs = np.abs(self.points).max(axis=0)
-        max_abs = np.where(max_abs > 1e-6, max_abs.max() if self.true_angles else max_abs, 1)
-        tip = query / (float(np.abs(query / max_abs).max()) or 1.0)
-        corners = np.vstack([self.points, tip, (0, 0)])
-        return PlaneBounds(tip, corners.min(0) - max_abs / 50, corners.max(0) + max_abs / 50)
+        """Returns the query's arrow, scaled to the points, and the corners that cover it all."""
+        low = self.points.min(0)
+        high = self.points.max(0)
+        extent = np.where(high - low > 1e-4, high - low, 1)
+        if self.true_angles:
+            tail = np.zeros_like(low)
+            reach = float(np.abs(self.points).max()) or 1.0
+            tip = np.array(self.query) * reach / (max(map(abs, self.query)) or 1.0)
+        else:  # it runs under the points, from the lowest score to the highest
+            tail = low - extent * (0, 0.1)
+            tip = tail + extent * (1, 0)
+        corners = np.vstack([low, high, tail, tip])
+        return PlaneBounds(tail, tip, corners.min(0) - extent / 50, corners.max(0) + extent / 50)
 
 
 class PlaneLayout(NamedTuple):
@@ -67,10 +73,10 @@ class PlaneLayout(NamedTuple):
     key_points: Array  # [keys, 2]
 
 
-def paint_plane(painter: QPainter, data: PlaneData, size: QSizeF, marks: Selection) -> None:
+def paint_plane(painter: QPainter, data: PlaneData, size: QSizeF) -> None:
     """Paints the whole plane, with numbered axes."""
     plot = QRectF(LEFT_MARGIN, 0, size.width() - LEFT_MARGIN, size.height() - FOOTER_HEIGHT)
-    tip, low, high = data.bounds()
+    tail, tip, low, high = data.bounds()
     per_unit = np.array([plot.width(), plot.height()]) / ((high - low) * (1 + 2 * PADDING))
     if data.true_angles:
         per_unit = np.full(2, per_unit.min())
@@ -90,24 +96,24 @@ def paint_plane(painter: QPainter, data: PlaneData, size: QSizeF, marks: Selecti
         draw_text(painter, y_label, f"{y:g}".replace("-", "−"), "muted", Face.SMALL, RIGHT)
     key_points = to_pixels(data.points)
     fills = Scale().pixels(data.weights).tolist()
-    painter.setPen(QPen(colour("key"), 1.5 if len(key_points) <= MAX_LABELS else 0.6))
+    painter.setPen(QPen(colour("key"), DOT_OUTLINE))
     for centre, diameter, fill in zip(
         key_points.tolist(), data.dot_sizes.tolist(), fills, strict=True
     ):
         painter.setBrush(QColor.fromRgb(fill))
         painter.drawEllipse(QPointF(*centre), diameter / 2, diameter / 2)
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    origin = QPointF(*to_pixels(np.zeros_like(tip)).tolist())
+    origin = QPointF(*to_pixels(tail).tolist())
     end = QPointF(*to_pixels(tip).tolist())
-    paint_annotations(painter, data, PlaneLayout(plot, origin, end, key_points), marks)
+    paint_annotations(painter, data, PlaneLayout(plot, origin, end, key_points), None)
 
 
 def paint_annotations(
-    painter: QPainter, data: PlaneData, layout: PlaneLayout, marks: Selection
+    painter: QPainter, data: PlaneData, layout: PlaneLayout, hovered: int | None
 ) -> None:
     """Paints the query's arrow, the axes' names and the keys' labels."""
     occupied = _paint_query(painter, data, layout)
-    _paint_labels(painter, data, layout, marks, occupied)
+    _paint_labels(painter, data, layout, hovered, occupied)
 
 
 def _round_ticks(low: float, high: float) -> list[float]:
@@ -126,15 +132,15 @@ def _paint_query(painter: QPainter, data: PlaneData, layout: PlaneLayout) -> lis
     for barb_angle in (-0.45, 0.45):
         barb = QPointF(math.cos(angle + barb_angle), math.sin(angle + barb_angle)) * 10
         painter.drawLine(tip, tip - barb)
-    name = tr("query (length {length})", length=format_short(math.hypot(*data.query), 1))
-    left = min(tip.x() - 60, plot.right() - 130)
-    key_points = layout.key_points[:MAX_LABELS].tolist()
+    name = tr("query")
+    left = min(tip.x() - 40, plot.right() - 50)
+    key_points = layout.key_points.tolist()
 
     def overlap_cost(rect: QRectF) -> int:
         n_covered = sum(rect.adjusted(0, -6, 0, 6).contains(*point) for point in key_points)
         return n_covered if plot.contains(rect) else n_covered + 9
 
-    above_and_below = [QRectF(left, tip.y() + dy, 130, 14) for dy in (-20, 7)]
+    above_and_below = [QRectF(left, tip.y() + dy, 50, 14) for dy in (-20, 7)]
     name_rect = min(above_and_below, key=overlap_cost)
     x_rect = QRectF(plot.right() - 160, plot.bottom() - 16, 156, 14)
     y_rect = QRectF(plot.left() + 5, plot.top(), 130, 14)
@@ -149,45 +155,45 @@ def _paint_labels(
     painter: QPainter,
     data: PlaneData,
     layout: PlaneLayout,
-    marks: Selection,
+    hovered: int | None,
     occupied: list[QRectF],
 ) -> None:
-    """Labels the keys wherever there is still room, the marked and the strongest first."""
+    """Labels the points wherever there is still room: the named, and then the loneliest."""
     plot = layout.plot
-    key_points = layout.key_points.tolist()
-    marked = [
-        position - data.first for position in (marks.hovered, marks.second) if position is not None
-    ]
-    marked = [key for key in marked if 0 <= key < len(key_points)]
-    visible = [key for key in np.argsort(-data.weights).tolist() if plot.contains(*key_points[key])]
-    if len(visible) <= MAX_LABELS:
-        for key in visible:
-            x, y = key_points[key]
-            occupied.append(QRectF(x - 4, y - 4, 8, 8))
-    n_labels = MAX_LABELS if len(visible) <= MAX_LABELS else 6
-    for key in dict.fromkeys(marked + visible[:n_labels]):
-        x, y = key_points[key]
-        weight = float(data.weights[key])
-        text = data.labels[key] + (f"  {weight:.0%}" if weight >= 0.05 else "")
-        width = text_width(text, Face.SMALL_BOLD) + 2
-        gap = 6 + 6 * math.sqrt(weight)
+    points = layout.key_points
+    own = data.named[0]
+    ringed = [own] if hovered is None else [hovered, own]
+    distances = np.linalg.norm(points[:, None] - points, axis=-1)
+    loneliness = np.sort(distances, axis=1)[:, : min(4, len(points))].sum(1)
+    order = dict.fromkeys([*ringed, *data.named, *np.argsort(-loneliness).tolist()])
+    visible = [index for index in order if plot.contains(*points[index].tolist())]
+    for index in visible[:MAX_LABELS]:
+        x, y = points[index].tolist()
+        is_named = index in ringed or index in data.named
+        face = Face.SMALL_BOLD if is_named else Face.SMALL
+        text = data.labels[index]
+        width = text_width(text, face) + 2
+        gap = float(data.dot_sizes[index]) / 2 + 3
         corners = [(gap, -7), (-gap - width, -7), (-width / 2, -gap - 13), (-width / 2, gap)]
         candidates = [QRectF(x + dx, y + dy, width, 13) for dx, dy in corners]
-        inside = list(filter(plot.contains, candidates))
-        free = [rect for rect in inside if not any(map(rect.intersects, occupied))]
-        if key in visible[:1] and not free:  # the strongest is labelled, if need be over a dot
-            free = sorted(
-                inside or candidates, key=lambda rect: sum(map(rect.intersects, occupied))
-            )
-        if free:
-            label_rect = free[0]
-            occupied.append(label_rect)
+        free = [
+            rect
+            for rect in candidates
+            if plot.contains(rect) and not any(map(rect.intersects, occupied))
+        ]
+        rect = min(free, key=lambda rect: _n_covered(rect, points), default=None)
+        if rect and (is_named or not _n_covered(rect, points)):
+            occupied.append(rect)
             painter.setOpacity(0.8)
-            painter.fillRect(label_rect, colour("card"))
+            painter.fillRect(rect, colour("card"))
             painter.setOpacity(1)
-            ink: Role = "key" if key in marked else "text"
-            face = Face.SMALL_BOLD if key in marked else Face.SMALL
-            draw_text(painter, label_rect, text, ink, face)
-        if key in marked:
-            painter.setPen(QPen(colour("key"), 1.5, Qt.PenStyle.DashLine))
+            ink: Role = "text" if is_named else "muted"
+            draw_text(painter, rect, text, "key" if index in ringed else ink, face)
+        if index in ringed:
+            painter.setPen(QPen(colour("key"), 1.5))
             painter.drawEllipse(QPointF(x, y), gap, gap)
+
+
+def _n_covered(rect: QRectF, points: Array) -> int:
+    offsets = np.abs(points - rect.center().toTuple())
+    return int((offsets < (rect.width() / 2 + 2, rect.height() / 2 + 2)).all(1).sum())

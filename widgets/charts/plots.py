@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import (
     QBrush,
     QColor,
@@ -22,11 +22,10 @@ import pyqtgraph as pg  # after PySide6, so that it binds to the same Qt
 
 from headscope.language import labelled, tr, translated
 from headscope.widgets.base.scales import Array, Scale, format_precise
-from headscope.widgets.base.selection import Selection
 from headscope.widgets.base.sizes import apply_scaled, px, scale, unscaled
 from headscope.widgets.base.theme import Face, colour, scaled_font
 from headscope.widgets.charts.plane_figure import (
-    MAX_LABELS,
+    DOT_OUTLINE,
     PADDING,
     PlaneData,
     PlaneLayout,
@@ -102,20 +101,20 @@ class RankCurve(GraphPlot):
 
 
 class Plane(GraphPlot):
-    """A plot of the Q·K plane, with the query as an arrow and each key as a dot."""
+    """A plot of the Q·K plane, with the query as an arrow and each word's key as a dot."""
 
-    clicked = Signal(int)
-    hovered = Signal(object)
+    clicked = Signal(int)  # the index of a point
 
     def __init__(self) -> None:
         self.data: PlaneData | None = None
         self.dots = pg.ScatterPlotItem()
         tooltip = tr(
-            "Click a key to mark it. The wheel zooms, a drag pans, and 0 shows everything."
+            "Click a word, or choose it with ← and → and press Enter, to put it in your text. The "
+            "wheel zooms, a drag pans, and 0 shows everything."
         )
         super().__init__(tr("Q·K plane"), tooltip)
-        self.marks = Selection()
-        self._arrow_tip = QPointF()
+        self.hovered: int | None = None
+        self._arrow = QLineF()
         self._press_point = QPointF()
         self.addItem(self.dots)
         apply_scaled(self.setMinimumHeight, 150)
@@ -125,25 +124,20 @@ class Plane(GraphPlot):
         super().restyle()
         if self.data:
             weights = self.data.weights
-            has_few_keys = len(self.data.weights) <= MAX_LABELS
             self.dots.setData(
                 pos=self.data.points,
                 size=np.round(self.data.dot_sizes * scale()),
                 brush=[_brush(pixel) for pixel in Scale().pixels(weights).tolist()],
-                pen=pg.mkPen(colour("key"), width=1.5 if has_few_keys else 0.6),
+                pen=pg.mkPen(colour("key"), width=DOT_OUTLINE),
             )
 
     def show_plane(self, data: PlaneData | None) -> None:
         self.data = data
+        self.hovered = None
         self.dots.clear()
         self.setAspectLocked(bool(data and data.true_angles))
         self.restyle()
         self._fit_view()
-
-    def show_marks(self, marks: Selection) -> None:
-        if marks != self.marks:
-            self.marks = marks
-            self.viewport().update()
 
     def spots(self) -> Array:
         """Returns [keys, 2]: where the keys' points are on screen, as at 100%."""
@@ -153,32 +147,24 @@ class Plane(GraphPlot):
         stretch = np.array((unit - origin).toTuple(), np.float32)
         return np.asarray(self.data.points * stretch + origin.toTuple(), np.float32)
 
-    def token_at(self, point: QPointF) -> int | None:
+    def point_at(self, point: QPointF) -> int | None:
         if self.data is None:
             return None
         distances = np.hypot(*(self.spots() - (point.x(), point.y())).T)
-        return (
-            self.data.first + int(distances.argmin()) if distances.min() <= HIT_DISTANCE else None
-        )
+        return int(distances.argmin()) if distances.min() <= HIT_DISTANCE else None
 
     def tooltip_at(self, point: QPointF) -> str:
-        if self.data is None or (position := self.token_at(point)) is None:
-            return ""
         data = self.data
-        index = position - self.data.first
-        x, y = (
-            translated(labelled(axis, format_precise(value)))
+        if data is None or (index := self.point_at(point)) is None:
+            return ""
+        lines = [
+            labelled(axis, format_precise(value))
             for axis, value in zip(data.axes, data.points[index], strict=True)
-        )
-        return tr(
-            "key {token}: {word}\n{x}\n{y}\ncentred score {score}\nweight {weight}",
-            token=position,
-            word=data.labels[index],
-            x=x,
-            y=y,
-            score=format_precise(data.scores[index]),
-            weight=format_precise(data.weights[index]),
-        )
+        ]
+        if data.true_angles:
+            lines.append(labelled(tr("score"), format_precise(data.scores[index])))
+        lines.append(labelled(tr("weight"), format_precise(data.weights[index])))
+        return "\n".join([data.labels[index], *map(translated, lines)])
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
@@ -189,11 +175,10 @@ class Plane(GraphPlot):
                 scene_rect = self.getViewBox().sceneBoundingRect()
                 plot = QRectF(unscaled(scene_rect.topLeft()), unscaled(scene_rect.bottomRight()))
                 painter.setClipRect(plot)
-                origin = self._to_screen(QPointF())
-                tip = self._to_screen(self._arrow_tip)
-                paint_annotations(
-                    painter, self.data, PlaneLayout(plot, origin, tip, self.spots()), self.marks
-                )
+                tail = self._to_screen(self._arrow.p1())
+                tip = self._to_screen(self._arrow.p2())
+                layout = PlaneLayout(plot, tail, tip, self.spots())
+                paint_annotations(painter, self.data, layout, self.hovered)
 
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
@@ -201,13 +186,12 @@ class Plane(GraphPlot):
             QToolTip.showText(event.globalPos(), text or self.toolTip(), self)
             return True
         if event.type() == QEvent.Type.Leave:
-            self.hovered.emit(None)
+            self._hover(None)
         return bool(super().viewportEvent(event))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
-        if (position := self.token_at(unscaled(event.position()))) != self.marks.hovered:
-            self.hovered.emit(position)
+        self._hover(self.point_at(unscaled(event.position())))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._press_point = event.position()
@@ -216,8 +200,8 @@ class Plane(GraphPlot):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
         is_click = (event.position() - self._press_point).manhattanLength() < 5
-        if is_click and (position := self.token_at(unscaled(event.position()))) is not None:
-            self.clicked.emit(position)
+        if is_click and (index := self.point_at(unscaled(event.position()))) is not None:
+            self.clicked.emit(index)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.text() == "0":
@@ -225,8 +209,20 @@ class Plane(GraphPlot):
         elif event.text() in ("+", "=", "-"):
             factor = 1.5 if event.text() == "-" else 1 / 1.5
             self.getViewBox().scaleBy((factor, factor))
+        elif self.data and event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right):
+            by_score = np.argsort(self.data.scores).tolist()
+            rank = by_score.index(self.data.named[0] if self.hovered is None else self.hovered)
+            rank += -1 if event.key() == Qt.Key.Key_Left else 1
+            self._hover(by_score[min(max(rank, 0), len(by_score) - 1)])
+        elif self.hovered is not None and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.clicked.emit(self.hovered)
         else:
             event.ignore()
+
+    def _hover(self, index: int | None) -> None:
+        if index != self.hovered:
+            self.hovered = index
+            self.viewport().update()
 
     def _to_screen(self, point: QPointF) -> QPointF:
         return unscaled(QPointF(self.getViewBox().mapViewToScene(point)))
@@ -234,8 +230,8 @@ class Plane(GraphPlot):
     def _fit_view(self) -> None:
         """Fits the view to the keys. The query's arrow is scaled to them, whatever its length."""
         if self.data:
-            tip, low, high = self.data.bounds()
-            self._arrow_tip = QPointF(*tip)
+            tail, tip, low, high = self.data.bounds()
+            self._arrow = QLineF(*tail.tolist(), *tip.tolist())
             x_range, y_range = zip(low, high, strict=True)
             self.setRange(xRange=x_range, yRange=y_range, padding=PADDING)
 

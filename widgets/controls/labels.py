@@ -16,7 +16,7 @@ from headscope.widgets.base.glossary import definitions_in
 from headscope.widgets.controls.buttons import plain_tip
 
 Look: TypeAlias = Literal[
-    "plain", "headline", "title", "large", "muted", "note", "warning", "action",
+    "plain", "headline", "finding", "title", "large", "muted", "note", "warning", "action",
     "query", "key", "value",
 ]  # fmt: skip
 

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
+from headscope.explorer.compute.link_rows import ChosenLink, LinkTable
+from headscope.explorer.compute.link_table import link_table
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.views.answer.choices import MAX_LINKS, AnswerChoices
+from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.language import Message
 from headscope.models.analysis.attribution import explanation
 from headscope.models.analysis.attribution.explanation import Explanation, LinkAblations
 from headscope.models.analysis.attribution.links import check_explainable
-from headscope.models.analysis.one_head.link_words import LinkMeaning, link_meaning
-from headscope.models.analysis.one_head.swaps import Swap
-from headscope.models.analysis.one_head.word_list import word_list
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Link
 
@@ -28,7 +28,7 @@ class AnswerResult(NamedTuple):
     checks: LinkAblations | None
     is_checked: bool
     chosen_link: Link | None  # the link of the chosen head and tokens, if the search found it
-    meaning: LinkMeaning | None  # what the chosen link looks for and writes
+    table: LinkTable | None  # what the chosen link looks for and writes
 
 
 def compute(inputs: Inputs) -> AnswerResult | NoResult:
@@ -62,7 +62,7 @@ def compute(inputs: Inputs) -> AnswerResult | NoResult:
             checks=None,
             is_checked=False,
             chosen_link=None,
-            meaning=None,
+            table=None,
         )
     links = search.result.links
     seconds = explanation.check_seconds(trace, metric, len(links))
@@ -71,20 +71,15 @@ def compute(inputs: Inputs) -> AnswerResult | NoResult:
     if not inputs.state.shows_b:
         selection = (*inputs.state.head, inputs.position, inputs.second)
         chosen_link = next((link for link in links if link == selection), None)
-    meaning = _probe_link(inputs, chosen_link) if chosen_link else None
+    table = None
+    if chosen_link:
+        _, _, query, key = chosen_link
+        typed = inputs.state.of(StepsChoices).words
+        table = link_table(inputs, ChosenLink(query, key), key, typed, Task.VIEW)
     is_checked = check_job.result is not None
     return AnswerResult(
-        question, search.result, check_job.partial_result, is_checked, chosen_link, meaning
+        question, search.result, check_job.partial_result, is_checked, chosen_link, table
     )
-
-
-def _probe_link(inputs: Inputs, link: Link) -> LinkMeaning | None:
-    """Returns what a link does with other words as its key, or None until that is measured."""
-    trace = inputs.a.trace
-    layer, head, query, key = link
-    words = inputs.cache.cached(word_list, trace.model)
-    seconds = Swap(trace, (layer, head), key, query).seconds(len(words.ids))
-    return inputs.job(link_meaning, trace, link, seconds=seconds, task=Task.LINK_WORDS).result
 
 
 COMPUTATION: Computation[AnswerResult] = Computation.at_once(compute)

@@ -11,7 +11,6 @@ import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, format_duration
-from headscope.explorer.panels.link_words import effect_sentence, examples, preference_sentence
 from headscope.explorer.panels.question import probability_sentence
 from headscope.explorer.panels.words import (
     as_words,
@@ -24,7 +23,7 @@ from headscope.explorer.panels.words import (
     quoted_at,
 )
 from headscope.explorer.views.answer.choices import AnswerChoices
-from headscope.language import Message, join_sentences, join_with_and, tr, translated
+from headscope.language import Message, join_sentences, join_with_and, tr
 from headscope.models.heads import Link, head_name
 from headscope.widgets.base.paint import RIGHT, text_width
 from headscope.widgets.base.scales import whole_percent
@@ -332,45 +331,6 @@ def curves_data(frame: Frame, result: AnswerResult) -> CurvesData | None:
     return CurvesData(step_labels, [plot], count, count, frozenset(), describe)
 
 
-def chosen_link_description(frame: Frame, result: AnswerResult) -> str:
-    """Returns sentences on what the chosen link looks for and what it writes."""
-    assert result.chosen_link
-    layer, head, query, key = result.chosen_link
-    meaning = result.meaning
-    intro = tr(
-        "In {head}, {link}.",
-        head=head_words((layer, head)),
-        link=link_text(frame, result.chosen_link),
-    )
-    if not meaning:
-        seconds = frame.plan.seconds.get(Task.LINK_WORDS)
-        if seconds is None:
-            return tr("{start} Trying words…", start=intro)
-        return tr(
-            "{start} Trying words on it takes about {duration}: press Resume, below.",
-            start=intro,
-            duration=format_duration(seconds),
-        )
-    if meaning.value_is_empty:
-        value = tr("a nearly empty value")
-    elif meaning.value_is_like:
-        value = tr(
-            "a value most like that of {examples}", examples=examples(frame, meaning.value_is_like)
-        )
-    else:
-        value = tr("a value unlike any that we tried")
-    query_label = quoted_at(frame.a, query)
-    if layer < frame.model_info.config.n_layers - 1:
-        output_text = tr(
-            "Into {word} it writes {value}, for later layers to read.",
-            word=query_label,
-            value=value,
-        )
-    else:
-        output_text = tr("Into {word} it writes {value}.", word=query_label, value=value)
-    if query == result.question.position:
-        template = Message("What it writes changes the next token's chance: {changes}.")
-        output_text = effect_sentence(template, meaning.writes) or output_text
-    kinds = translated(preference_sentence(frame, meaning.looks_for, key))
-    kinds = kinds[0].lower() + kinds[1:]
-    return join_sentences(intro, tr("It looks for: {kinds}.", kinds=kinds), output_text)
+def chosen_link_description(frame: Frame, link: Link) -> str:
+    layer, head, _, _ = link
+    return tr("In {head}, {link}.", head=head_words((layer, head)), link=link_text(frame, link))

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QSizeF
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.exports import figures
+from headscope.explorer.exports import figures, link_table
 from headscope.explorer.exports.numbers import Rows, token_names
 from headscope.explorer.exports.script import question_lines
 from headscope.explorer.views.answer import content
-from headscope.language import tr
+from headscope.language import join_sentences, tr
 from headscope.widgets.charts.arrows_figure import ArrowsFigure
 from headscope.widgets.charts.curves_figure import CurvesFigure
 
@@ -32,6 +32,7 @@ def script(frame: Frame, result: AnswerResult) -> list[str]:
         'muted = model.run(trace.ids, masks=masks | dict.fromkeys(links, "mean"))',
         "chance = answer_chance(muted, target, against, at)",
         'print(f"With those muted, the chance is {chance:.1%}.")',
+        *(link_table.script(frame, result.table) if result.table else []),
     ]
 
 
@@ -51,6 +52,9 @@ def figure(frame: Frame, result: AnswerResult) -> figures.Figure:
         said=content.statement(frame, result),
         caveat=caveat,
     )
+    if result.table:
+        parts[0] = figures.stacked(parts[0], link_table.figure_part(frame, result.table))
+        text = join_sentences(text, link_table.caption(frame, result.table))
     return figures.beside(figures.caption(frame, text), *parts)
 
 
@@ -71,4 +75,6 @@ def table(frame: Frame, result: AnswerResult) -> Rows:
         weight = result.explanation.weights[index]
         probs = checks.alone[index], checks.together[n_muted], checks.highest_attention[n_muted]
         rows.append([n_muted, layer, head, names[query], names[key], weight, *probs])
+    if result.table:  # the chosen link's words follow, under a header of their own
+        rows += [["word", *link_table.TITLES], *link_table.rows(frame, result.table)]
     return rows

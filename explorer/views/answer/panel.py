@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.masks import MUTE, MaskEntry
-from headscope.explorer.document.state import WORK, Fold, Side
+from headscope.explorer.document.state import WORK, Side
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.finding import Finding, FindingView
+from headscope.explorer.panels.link_table import LinkTableView
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
 from headscope.explorer.views.answer import content
 from headscope.explorer.views.answer.choices import MAX_LINKS, ONE_LINK, AnswerChoices
+from headscope.explorer.views.steps.choices import StepsChoices, with_fold
 from headscope.language import Message, tr
 from headscope.models.heads import Link
 from headscope.widgets.base.layout import column, row, separator_line, widget_with
@@ -57,6 +59,7 @@ class AnswerView(FindingView["AnswerResult"]):
             tr("The control"), tr("Drag, or use the arrow keys, to choose how many links.")
         )
         self.words = Label(lines=2)
+        self.link_words = LinkTableView(context, self._set_typed_words, is_narrow=True)
         self.sides = Segments(SIDES)
         self.count_label = ElidedLabel()
         self.caveat = Label(look="note")
@@ -68,7 +71,7 @@ class AnswerView(FindingView["AnswerResult"]):
         )
         self.mute_all = button(tr("Mute these"), tip, lambda: self._mute(*self.links))
         self.offers = (
-            button(tr("Its numbers"), tr("Follow this link step by step"), self._open_arithmetic),
+            button(tr("Its numbers"), tr("Follow this link step by step"), self._open_steps),
             button(
                 tr("Why there?"),
                 tr("Ask who made it look there"),
@@ -106,22 +109,25 @@ class AnswerView(FindingView["AnswerResult"]):
         description_row.setStretchFactor(self.words, 1)
         main_column = column(self.finding, self.arrows, description_row, controls, spacing=4)
         main_column.setStretchFactor(self.arrows, 1)
+        title = PlainLabel(tr("The chance, as more links are muted"), "title")
+        self._control = widget_with(column(title, self.curves))
         side_column = column(
             PlainLabel(tr("Each link, muted alone"), "title"),
             self.table,
             separator_line(),
-            PlainLabel(tr("The chance, as more links are muted"), "title"),
-            self.curves,
+            self._control,
+            self.link_words,
         )
         side_column.setStretchFactor(self.table, 1)
         aside = widget_with(side_column)
-        apply_scaled(aside.setFixedWidth, 330)
+        apply_scaled(aside.setFixedWidth, 370)
         self.setLayout(row(main_column, aside, spacing=16))
 
     def show_state(self, state: State) -> None:
         choices = state.of(AnswerChoices)
         frame = self.store.frame
         self.sides.show_value(choices.against)
+        self.link_words.show_typed(state.of(StepsChoices).words)
         if frame and frame.state.view is self.view is state.view:
             has_switched_side = choices.against != content.is_against(frame)
             if has_switched_side or state.differences(frame.state) & set(WORK):
@@ -144,8 +150,9 @@ class AnswerView(FindingView["AnswerResult"]):
         self.arrows.show_arrows(content.arrows_data(frame, result))
         self.table.show_columns(content.columns(frame, result))
         self.curves.show_curves(content.curves_data(frame, result))
-        if self._chosen_link:
-            self.words.setText(content.chosen_link_description(frame, result))
+        if self._chosen_link and result.table:
+            self.words.setText(content.chosen_link_description(frame, self._chosen_link))
+            self.link_words.show_table(frame, result.table)
         else:
             self.words.setText(HINT if self.links else "")
         caveat = content.CAVEAT_AGAINST if content.is_against(frame) else content.CAVEAT
@@ -163,6 +170,8 @@ class AnswerView(FindingView["AnswerResult"]):
         self.mute_all.setEnabled(bool(self.links))
         for link_button in self.offers:
             link_button.setVisible(self._chosen_link is not None)
+        self._control.setVisible(self._chosen_link is None)
+        self.link_words.setVisible(self._chosen_link is not None)
 
     def _show_link_marks(self, hovered: int | None) -> None:
         marked = self.links.index(self._chosen_link) if self._chosen_link else None
@@ -177,13 +186,19 @@ class AnswerView(FindingView["AnswerResult"]):
     def _choose_link(self, index: int) -> None:
         layer, head, query, key = self.links[index]
         store = self.store
+        if self.links[index] == self._chosen_link:  # a second click lets go of it
+            store.update(second=None)
+            return
         with store.masks.reporting():
             pinned, second = store.masks.anchors([query, key], in_a=True)
             side = Side.A if store.state.shows_b else store.state.side
             store.update(head=(layer, head), pinned=pinned, second=second, side=side)
 
-    def _open_arithmetic(self) -> None:
-        self.store.set(replace(self.store.state, view=View.STEPS).unfolding(Fold.ARITHMETIC))
+    def _set_typed_words(self, words: str) -> None:
+        self.store.choose(StepsChoices, UndoLabel.QUESTION, words=words)
+
+    def _open_steps(self) -> None:
+        self.store.set(with_fold(self.store.state, None))
 
     def _mute_chosen_link(self) -> None:
         links = [self._chosen_link] if self._chosen_link else []

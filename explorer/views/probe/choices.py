@@ -12,10 +12,10 @@ from headscope.language import Message
 
 @dataclass(frozen=True)
 class ProbeChoices:
-    """The words that the user added to “What and where”, and the position that is shown."""
+    """The words that the user added to “What and where”, and the position that is marked."""
 
     words: str = ""  # more words to try, with spaces between them
-    # How many tokens before the chosen one. 0 is wherever a kind of word gets the most attention.
+    # How many tokens before the chosen one. 0 is wherever a word gets the most attention.
     back: Whole = 0
 
     shows_its_text: ClassVar[bool] = True

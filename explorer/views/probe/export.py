@@ -8,31 +8,26 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, as_safe_cell, token_names
 from headscope.explorer.exports.script import shown_trace_name
-from headscope.explorer.panels.kinds import kind_columns
 from headscope.explorer.views.probe import content
+from headscope.language import tr
 
 if TYPE_CHECKING:
     from headscope.explorer.views.probe.compute import ProbeResult
 
 
 def script(frame: Frame, result: ProbeResult) -> list[str]:
+    words = result.probe.words or None
     return [
-        f"table = what_and_where({shown_trace_name(frame)}, head, position, {result.probe.words})",
+        f"table = what_and_where({shown_trace_name(frame)}, head, position, {words})",
         'print(f"The word explains {table.what:.0%}, and the place {table.where:.0%}.")',
     ]
 
 
 def figure(frame: Frame, result: ProbeResult) -> figures.Figure:
-    summary = content.PositionSummary(frame, result)
-    assert summary.shown_probe
-    preference = summary.shown_probe.preference
-    titles = summary.titles
-    charts = (
-        kind_columns(preference, [*preference.ranked], "query", titles.kinds),
-        summary.columns(titles.positions),
-    )
-    caption = figures.caption(frame, str(content.statement(frame, result, summary)))
-    return figures.beside(caption, *(figures.table_part(columns, 340) for columns in charts))
+    data = content.heatmap_data(frame, result)
+    assert data
+    heatmap = figures.heat_part(data, tr("weight"), tr("in the place of"), tr("word"))
+    return figures.beside(figures.caption(frame, str(content.statement(frame, result))), heatmap)
 
 
 def table(frame: Frame, result: ProbeResult) -> Rows:

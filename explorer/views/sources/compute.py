@@ -2,16 +2,15 @@
 
 from typing import NamedTuple
 
-import torch
-
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
+from headscope.explorer.compute.link_table import chosen_link
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.sources.choices import SourcesChoices
 from headscope.language import Message
 from headscope.models.analysis.attribution.score_sources import ScoreSources, score_sources_work
-from headscope.models.analysis.one_head.patterns import top_key_indices, top_keys
+from headscope.models.analysis.one_head.patterns import top_keys
 from headscope.models.analysis.one_head.vectors import head_arrays
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
@@ -35,21 +34,23 @@ def compute(inputs: Inputs) -> Work[SourcesResult | NoResult]:
     text_run = inputs.text_run
     state = inputs.state
     versus = text_run.trace.tokens.find(state.of(SourcesChoices).versus)
-    return text_run.cached_work(
-        _explain_score, text_run, state.head, inputs.position, inputs.second, versus
-    )
+    query = inputs.position
+    key = inputs.second  # unlike the table, this can be about the start token
+    if key is None or key not in text_run.trace.model.config.scoring(state.head[0]).visible_keys(
+        query
+    ):
+        link = chosen_link(inputs)
+        key = link.key if link else query
+    return text_run.cached_work(_explain_score, text_run, state.head, query, key, versus)
 
 
 def _explain_score(
-    text_run: TextRun, head: Head, query: int, key: int | None, versus: int | None
+    text_run: TextRun, head: Head, query: int, key: int, versus: int | None
 ) -> Work[SourcesResult | NoResult]:
-    """Explains a key's score. If no key that the query sees is marked, it takes the top one."""
     trace = text_run.trace
     layer, _ = head
     visible_keys = trace.model.config.scoring(layer).visible_keys(query)
     weights = text_run.cached(head_arrays, trace, head).attention[query]
-    if key is None or key not in visible_keys:
-        key = int(top_key_indices(torch.from_numpy(weights[: query + 1])))
     if versus not in visible_keys or versus == key:
         versus = None
     try:

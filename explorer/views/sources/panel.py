@@ -53,8 +53,9 @@ class SourcesView(FindingView["SourcesResult"]):
             tr("Key"), tr("The key to explain. Right-click a token to choose any.")
         )
         self.versus = MenuButton(tr("Compared with"), tr("What the key's score is compared with"))
-        query_table = Table(tr("Who wrote the query"), TIP)
-        key_table = Table(tr("Who wrote the key"), TIP)
+        n_rows = content.MAX_LISTED_WRITERS + 1
+        query_table = Table(tr("Who wrote the query"), TIP, n_rows)
+        key_table = Table(tr("Who wrote the key"), TIP, n_rows)
         self.lists = (query_table, key_table)
         Landmark.WRITERS.mark(key_table)
         self.note = Label(NOTE, "note")

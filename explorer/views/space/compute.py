@@ -1,15 +1,18 @@
-"""Computes the plane of the query and keys, and the low-rank attention grid."""
+"""Computes the map of the keys of the words that were tried, and the low-rank attention grid."""
 
 from typing import NamedTuple
 
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
+from headscope.explorer.compute.link_rows import LinkTable
+from headscope.explorer.compute.link_table import chosen_link, tried_words
+from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Fold
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.language import Message
-from headscope.models.analysis.one_head.space import LowRank, LowRankGrid, project_keys
-from headscope.models.analysis.one_head.vectors import head_arrays
+from headscope.models.analysis.one_head.space import LowRank, LowRankGrid, word_plane
+from headscope.models.analysis.one_head.tried_words import TriedWords
 from headscope.models.heads import Head
 from headscope.models.masks import Mode
 from headscope.models.runs.trace import Array, Trace
@@ -20,72 +23,58 @@ IGNORES_MASKS_REMARK = Message(
 )
 
 
-class SpaceResult(NamedTuple):
-    """The query and the keys in a plane, and the low-rank attention grid."""
+class WordMap(NamedTuple):
+    """The keys of the words that were tried, in a plane."""
 
-    first_position: int  # of the first point's key
-    points: Array  # [keys, 2]
-    query: tuple[float, float]
+    points: Array  # [words, 2]
+    query: tuple[float, float]  # its direction in that plane
     axes: tuple[str, str] | None  # their names, if they are the model's own
-    scores: Array  # of each point, scaled and centred
+
+
+class SpaceResult(NamedTuple):
+    """The words that were tried on the chosen link, their map, and the low-rank attention grid."""
+
+    table: LinkTable | None  # the start token has none
+    word_map: WordMap | None  # None until there are words
     low_rank: LowRankGrid | None  # None while it is folded, or if there are fewer than two tokens
     remarks: tuple[str, ...]
 
 
 def compute(inputs: Inputs) -> Work[SpaceResult]:
     text_run = inputs.text_run
-    state = inputs.state
-    choices = state.of(SpaceChoices)
-    wants_low_rank = Fold.DIRECTIONS in state.unfolded
-    return text_run.cached_work(
-        _compute_space,
-        text_run,
-        state.head,
-        inputs.position,
-        inputs.hidden,
-        choices,
-        wants_low_rank,
-    )
-
-
-def _compute_space(
-    text_run: TextRun,
-    head: Head,
-    position: int,
-    n_hidden: int,
-    choices: SpaceChoices,
-    wants_low_rank: bool,
-) -> Work[SpaceResult]:
-    model = text_run.trace.model
-    arrays = text_run.cached(head_arrays, text_run.trace, head)
-    layer, _ = head
-    scoring = model.config.scoring(layer)
-    first_position = scoring.first_visible_key(position, n_hidden)
-    query = arrays.query[position]
-    keys = arrays.key[first_position : position + 1]
-    query_norm, points = project_keys(query, keys)
-    scores = scoring.scaled_copy(arrays.scores[position, first_position : position + 1])
-    scores -= scores.mean()
-    query_point = (query_norm, 0.0)
-    axis_names = None
-    names = model.metadata.dimensions.key.get(head, ())
-    if choices.axes and max(choices.axes) < len(names):
-        x, y = choices.axes
-        points = keys[:, [x, y]]
-        axis_names = (names[x], names[y])
-        query_point = float(query[x]), float(query[y])
-
-    low_rank_grid = None
-    if wants_low_rank and len(arrays.query) > 1:
-        factors = text_run.cached(_factorise, text_run.trace, head)
-        overlap_by_rank = yield from text_run.cached_work(LowRank.curve, factors)
-        low_rank_grid = factors.grid_at_rank(choices.rank, overlap_by_rank)
-    link_masks = text_run.trace.masks.links_of(head).values()
-    has_held_weights = any(mask is not Mode.MEAN for mask in link_masks)
+    trace = text_run.trace
+    head = inputs.state.head
+    choices = inputs.state.of(SpaceChoices)
+    table = None
+    word_map = None
+    if link := chosen_link(inputs):
+        table = LinkTable(link, link.key, tried_words(inputs, link, link.key, Task.VIEW))
+        if table.tried:
+            word_map = text_run.cached(_map, trace, head, link.query, table.tried, choices.axes)
+    low_rank = None
+    if Fold.DIRECTIONS in inputs.state.unfolded and len(trace.tokens) > 1:
+        low_rank = yield from text_run.cached_work(_low_rank, text_run, head, choices.rank)
+    has_held_weights = any(mask is not Mode.MEAN for mask in trace.masks.links_of(head).values())
     remarks = (IGNORES_MASKS_REMARK,) if has_held_weights else ()
-    return SpaceResult(
-        first_position, points, query_point, axis_names, scores, low_rank_grid, remarks
-    )
+    return SpaceResult(table, word_map, low_rank, remarks)
+
+
+def _map(
+    trace: Trace, head: Head, position: int, tried: TriedWords, axes: tuple[int, int] | None
+) -> WordMap:
+    query = trace.query(head)[position]
+    names = trace.model.metadata.dimensions.key.get(head, ())
+    if axes and max(axes) < len(names):
+        x, y = axes
+        direction = float(query[x]), float(query[y])
+        return WordMap(tried.keys[:, [x, y]], direction, (names[x], names[y]))
+    return WordMap(word_plane(tried, query), (1, 0), None)
+
+
+def _low_rank(text_run: TextRun, head: Head, rank: int) -> Work[LowRankGrid]:
+    factors = text_run.cached(_factorise, text_run.trace, head)
+    overlap_by_rank = yield from text_run.cached_work(LowRank.curve, factors)
+    return factors.grid_at_rank(rank, overlap_by_rank)
 
 
 def _factorise(trace: Trace, head: Head) -> LowRank:

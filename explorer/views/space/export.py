@@ -8,50 +8,61 @@ from PySide6.QtCore import QSizeF
 
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
-from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.exports.numbers import Rows, as_safe_cell
 from headscope.explorer.exports.script import shown_trace_name
 from headscope.explorer.views.space import content
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.language import join_sentences, tr
+from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
-from headscope.widgets.base.selection import Selection
-from headscope.widgets.charts.plane_figure import paint_plane
+from headscope.widgets.charts.plane_figure import PlaneData, paint_plane
 
 if TYPE_CHECKING:
     from headscope.explorer.views.space.compute import SpaceResult
 
 
 def script(frame: Frame, result: SpaceResult) -> list[str]:
+    if not (result.table and result.word_map):
+        return []
+    query, key = result.table.link
     trace = shown_trace_name(frame)
-    first = result.first_position
-    points = f"key_plane({trace}, head, position, {first})"
-    if result.axes:
+    lines = [f"link = describe_link({trace}, head, {query}, {key})", "points = link.points"]
+    if result.word_map.axes:
         axes = list(frame.state.of(SpaceChoices).axes or ())
-        points = f"{trace}.key(head)[{first}:{first + len(result.points)}, {axes}]"
+        run = f"model.run([*{trace}.ids[:{key}], word])"
+        lines[-1] = f"points = {{word: {run}.key(head)[-1, {axes}] for word in link.tried}}"
     return [
-        f"points = {points}",
-        f"for label, (x, y) in zip({trace}.labels[{first}:], points):",
-        '    print(f"{x:+.2f} {y:+.2f}", label)',
+        *lines,
+        "for word, (x, y) in points.items():",
+        '    print(f"{x:+.2f} {y:+.2f}", model.run([word]).labels[0])',
     ]
 
 
 def figure(frame: Frame, result: SpaceResult) -> figures.Figure:
-    assert frame.focus
-    data = content.plane_data(frame, frame.focus, result)
+    data = _plane_data(frame, result)
     size = QSizeF(640, 420)
-    marks = Selection(frame.focus.position, second=frame.focus.second)
-    text = tr(
-        "Head {head}. {said}",
-        head=head_name(frame.state.head),
-        said=content.statement(frame, frame.focus, result),
+    head = head_name(frame.state.head)
+    text = join_sentences(
+        tr("Head {head}. {said}", head=head, said=content.statement(frame, result)),
+        tr("A dot is larger and darker the more weight it gets."),
     )
-    text = join_sentences(text, tr("A dot is larger and darker the more weight it gets."))
     return figures.Figure(
-        size, lambda painter: paint_plane(painter, data, size, marks), figures.caption(frame, text)
+        size, lambda painter: paint_plane(painter, data, size), figures.caption(frame, text)
     )
 
 
 def table(frame: Frame, result: SpaceResult) -> Rows:
-    names = token_names(frame.tokens)[result.first_position :]
-    rows = zip(names, *result.points.T, result.scores, strict=False)
-    return [["key", *(result.axes or content.DEFAULT_AXIS_NAMES), "centred score"], *rows]
+    data = _plane_data(frame, result)
+    assert result.table and result.table.tried
+    label = frame.model_info.tokenizer.label
+    names = [as_safe_cell(token, label(token)) for token in result.table.tried.weights]
+    rows = zip(names, *data.points.T, data.scores, data.weights, strict=True)
+    axes = data.axes if data.true_angles else ("along the query", "across the query")
+    return [["word", *axes, "scaled score", "weight"], *rows]
+
+
+def _plane_data(frame: Frame, result: SpaceResult) -> PlaneData:
+    data = content.plane_data(frame, result)
+    if data is None:
+        raise HeadscopeError("The start token has no map. Choose a word of the text.")
+    return data

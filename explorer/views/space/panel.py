@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING
 
+from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.fold import FoldOut
+from headscope.explorer.panels.put_word import put_word
 from headscope.explorer.panels.view import ResultView, ViewContext
 from headscope.explorer.panels.words import as_words
 from headscope.explorer.registry import View
@@ -19,7 +22,7 @@ from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.grid import Grid
 from headscope.widgets.charts.grid_figure import GridData
 from headscope.widgets.charts.plots import Plane, RankCurve
-from headscope.widgets.controls.buttons import MenuButton, add_action, slider
+from headscope.widgets.controls.buttons import MenuButton, add_action, button, slider
 from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
@@ -29,16 +32,18 @@ if TYPE_CHECKING:
 
 
 class SpaceView(ResultView["SpaceResult"]):
-    """Shows the query and keys in a plane, and the low-rank attention grid."""
+    """Shows the keys of the tried words as a map, and the low-rank attention grid."""
 
     view = View.SPACE
 
     def __init__(self, context: ViewContext) -> None:
         store = context.store
         super().__init__(store)
-        self.heading = Label(look="title")
+        self._shown: tuple[Frame, SpaceResult] | None = None
+        self.heading = Label(look="finding")
+        self.resume = button(tr("Resume"), tr("Try the words"), partial(context.start, Task.VIEW))
         self.note = Label(look="note")
-        self.summary = Label(content.DEFAULT_AXES_HINT, "note")
+        self.summary = Label(look="note", lines=2)
         self.axes = MenuButton(
             tr("Axes"), tr("Look along the query, or along two named dimensions")
         )
@@ -65,14 +70,13 @@ class SpaceView(ResultView["SpaceResult"]):
         apply_scaled(self._low_rank_box.setMinimumHeight, 190)
         caption = tr("The numbers")
         self.fold = FoldOut(store, Fold.DIRECTIONS, caption, self.note, self._low_rank_box)
-        heading = row(self.heading, self.axes)
+        heading = row(self.heading, self.resume, self.axes)
         heading.setStretchFactor(self.heading, 1)
         layout = column(heading, self.summary, self.plane, self.fold, spacing=4)
         layout.setStretchFactor(self.plane, 1)
         self.setLayout(column(Scroller(layout)))
         self.axes.menu().aboutToShow.connect(self._fill_axes_menu)
-        self.plane.clicked.connect(store.toggle_second)
-        self.plane.hovered.connect(store.hover_token)
+        self.plane.clicked.connect(self._put_word)
         self.grid.clicked.connect(store.toggle_pin)
         self.grid.moved.connect(store.pin)
         self.grid.hovered.connect(store.hover_token)
@@ -85,23 +89,27 @@ class SpaceView(ResultView["SpaceResult"]):
         self.slider.setValue(state.of(SpaceChoices).rank)
 
     def show_marks(self) -> None:
-        self.plane.show_marks(self.store.selection)
         self.grid.show_marks(self.store.selection)
 
     def show_nothing(self, hint: str) -> None:
+        self._shown = None
         self.heading.setText(hint)
+        self.summary.setText("")
+        self.resume.hide()
         self.plane.show_plane(None)
         self._clear_low_rank("")
 
     def show_result(self, frame: Frame, focus: Focus, result: SpaceResult) -> None:
-        if not self.is_new(result):
-            return
-        labels = as_words(frame.tokens)
-        statement = content.statement(frame, focus, result)
+        self._shown = frame, result
+        statement = content.statement(frame, result)
         self.heading.setText(statement.headline)
         self.summary.setText(statement.detail)
         self.note.setText(statement.statistics)
-        self.plane.show_plane(content.plane_data(frame, focus, result))
+        self.resume.setVisible(Task.VIEW in frame.stopped)
+        if not self.is_new(focus.head, result.word_map, result.low_rank):
+            return
+        labels = as_words(frame.tokens)
+        self.plane.show_plane(content.plane_data(frame, result))
         low_rank = result.low_rank
         if low_rank is None:
             self._clear_low_rank(tr("This needs at least two tokens.") if len(labels) < 2 else "")
@@ -128,6 +136,13 @@ class SpaceView(ResultView["SpaceResult"]):
         self.curve.show_curve(low_rank.curve, (low_rank.rank, low_rank.overlap))
         visibility = frame.scoring.visibility(len(labels))
         self.grid.show_grid(GridData(labels, low_rank.attention, Scale(), "weight", visibility))
+
+    def _put_word(self, index: int) -> None:
+        if self._shown:
+            frame, result = self._shown
+            if (table := result.table) and table.tried:
+                word = list(table.tried.weights)[index]
+                put_word(self.store, frame, table.link, table.place, [word])
 
     def _clear_low_rank(self, reason: str) -> None:
         self.verdict.setText(reason)

@@ -1,4 +1,4 @@
-"""Step by step: what the chosen head computes for the chosen token."""
+"""Step by step: one link of the chosen head, with its vectors and its table of words."""
 
 from typing import TYPE_CHECKING
 

@@ -8,19 +8,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from headscope.explorer.panels.base import Landmark
-from headscope.explorer.panels.link_words import effect_sentence
-from headscope.explorer.panels.words import percent
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.steps.choices import StepsChoices
-from headscope.explorer.views.steps.content import QUERY_KEY_INKS
 from headscope.explorer.views.steps.keys import key_columns, key_order
-from headscope.explorer.views.steps.picture import VECTOR_NAMES
 from headscope.language import Message, join_sentences, tr, translated
 from headscope.models.heads import head_name
 from headscope.models.masks import OFF, MaskValue, Mode
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import format_precise
 from headscope.widgets.base.sizes import apply_scaled
+from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.table import Table
 from headscope.widgets.charts.vectors import Vector, Vectors
 from headscope.widgets.controls.buttons import toggle
@@ -31,6 +28,8 @@ if TYPE_CHECKING:
     from headscope.explorer.views.steps.compute import StepsResult
     from headscope.models.analysis.one_head.vectors import InputVectors
 
+VECTOR_NAMES = {"query": Message("query"), "key": Message("key"), "value": Message("value")}
+QUERY_KEY_INKS: tuple[Role, Role] = "query", "key"
 LISTED = 12  # unless the user asks for all keys
 
 
@@ -102,24 +101,22 @@ class Arithmetic(QWidget):
         for control in (self.by_weight, self.every_key):
             control.setProperty("small", True)
         self.rows: list[int] = []  # the key shown in each row
-        self.writes = Label()
         Landmark.CONTEXT.mark(self.context)
         self.setLayout(
             column(
+                Label(tr("1. From the token to its query, key and value"), "title"),
+                self.inputs_note,
+                self.inputs,
                 row(
-                    ElidedLabel(tr("1. Scores and softmax"), "title"),
+                    ElidedLabel(tr("2. Scores and softmax"), "title"),
                     self.every_key,
                     self.by_weight,
                 ),
                 self.keys_note,
                 self.keys,
-                Label(tr("2. The context vector"), "title"),
+                Label(tr("3. The context vector"), "title"),
                 self.context_note,
                 self.context,
-                self.writes,
-                Label(tr("Before all that: the input"), "title"),
-                self.inputs_note,
-                self.inputs,
                 spacing=3,
             )
         )
@@ -138,13 +135,13 @@ class Arithmetic(QWidget):
     def clear(self) -> None:
         for table in (self.inputs, self.keys, self.context):
             table.show_columns([])
-        for label in (*self.notes, self.writes):
+        for label in self.notes:
             label.setText("")
 
     def show_result(self, frame: Frame, focus: Focus, result: StepsResult) -> None:
+        self._show_inputs(frame, focus, result.ends[0])
         self._show_keys(frame, focus)
-        self._show_context(frame, focus, result)
-        self._show_inputs(frame, focus, result.input_vectors)
+        self._show_context(frame, focus)
 
     def _show_keys(self, frame: Frame, focus: Focus) -> None:
         choices = frame.state.of(StepsChoices)
@@ -180,49 +177,37 @@ class Arithmetic(QWidget):
             )
         self.keys_note.setText(note)
 
-    def _show_context(self, frame: Frame, focus: Focus, result: StepsResult) -> None:
+    def _show_context(self, frame: Frame, focus: Focus) -> None:
         metadata = frame.model_info.metadata
-        effect = result.head_writes
         label, note = _context_text(frame, focus.position)
         context = focus.head.context[focus.position]
         self.context.show_vectors(Vector(label, context, "value", metadata.dimensions.value))
         self.context_note.setText(note)
-        if not metadata.trained:
-            effect_text = tr("This model is wired by hand, so it predicts nothing.")
-        elif effect:
-            template = Message("What this head writes changes the next token's chance: {changes}.")
-            effect_text = effect_sentence(template, effect) or (
-                tr(
-                    "What this head writes changes no token's chance much: {moved} in all. It may "
-                    "still matter to later layers.",
-                    moved=percent(effect.moved),
-                )
-            )
-        else:
-            effect_text = tr("What it does to the next token is still to come.")
-        self.writes.setText(effect_text)
 
-    def _show_inputs(self, frame: Frame, focus: Focus, walk: InputVectors) -> None:
+    def _show_inputs(self, frame: Frame, focus: Focus, own: InputVectors) -> None:
         config = frame.model_info.config
         dimension_names = frame.model_info.metadata.dimensions
         head = frame.state.head
         layer, head_index = head
         position = focus.position
         key_names = dimension_names.key.get(head, ())
-        rows = [(tr("token {word}", word=frame.tokens.labels[position]), walk.token)]
-        if walk.position is not None:
+        rows = [(tr("token {word}", word=frame.tokens.labels[position]), own.token)]
+        if own.position is not None:
             rows += [
-                (tr("+ position {position}", position=position), walk.position),
-                (tr("= input"), walk.input),
+                (tr("+ position {position}", position=position), own.position),
+                (tr("= embedding"), own.input),
             ]
-        rows.append((tr("as layer {layer} reads it", layer=layer), walk.normalized))
+        if layer:
+            rows.append((tr("input of layer {layer}", layer=layer), own.resid))
+        if "norm_scale" in frame.model_info.parts:
+            rows.append((tr("after the norm"), own.normalized))
         vectors = [Vector(label, values, names=dimension_names.residual) for label, values in rows]
         rotated = (focus.head.query[position], focus.head.key[position])
         for ink, before, after in zip(
-            QUERY_KEY_INKS, walk.unrotated or rotated, rotated, strict=True
+            QUERY_KEY_INKS, own.unrotated or rotated, rotated, strict=True
         ):
             vectors.append(Vector(VECTOR_NAMES[ink], before, ink, key_names))
-            if walk.unrotated:
+            if own.unrotated:
                 vectors.append(Vector("   " + tr("after the rotation"), after, ink))
         vectors.append(
             Vector(

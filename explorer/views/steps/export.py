@@ -5,61 +5,64 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.exports import figures
+from headscope.explorer.document.state import Fold
+from headscope.explorer.exports import figures, link_table
 from headscope.explorer.exports.numbers import Rows, token_names
 from headscope.explorer.exports.script import print_weights, shown_trace_name
-from headscope.explorer.panels.kinds import kind_columns
-from headscope.explorer.panels.words import head_words, quoted
+from headscope.explorer.panels.words import head_words, quoted_at
 from headscope.explorer.views.steps import content
+from headscope.explorer.views.steps.choices import open_fold
 from headscope.explorer.views.steps.keys import key_columns, key_order, keys_and_scores
 from headscope.language import join_sentences, tr
+from headscope.widgets.charts.link_figure import LinkFigure
 
 if TYPE_CHECKING:
+    from headscope.explorer.compute.link_rows import LinkTable
     from headscope.explorer.views.steps.compute import StepsResult
 
 MAX_FIGURE_KEYS = 64
 
 
 def script(frame: Frame, result: StepsResult) -> list[str]:
-    key_probe, _ = content.link_probes(result)
-    if not (result.link and key_probe):  # a probe that still waits for Start would make it slow
-        return []
-    link = f"link = describe_link({shown_trace_name(frame)}, head, position, {result.link.key})"
-    return [link, *print_weights(shown_trace_name(frame))]
+    lines = print_weights(shown_trace_name(frame))
+    for words in _tables(result):
+        lines += link_table.script(frame, words)
+    return lines
 
 
 def figure(frame: Frame, result: StepsResult) -> figures.Figure:
     focus = frame.focus
     assert focus
-    token = quoted(frame.tokens.labels[focus.position])
+    query, key = (quoted_at(frame.tokens, position) for position in result.link)
     head = head_words(frame.state.head)
-    text = tr("In {head}, the query of {token} against each key.", head=head, token=token)
-    if focus.position >= MAX_FIGURE_KEYS:
-        text = join_sentences(text, tr("The strongest {count} are shown.", count=MAX_FIGURE_KEYS))
-    parts = [
-        figures.table_part(key_columns(frame, focus, key_order(frame, focus, MAX_FIGURE_KEYS)), 620)
-    ]
-    if result.link:
-        text = join_sentences(
-            text, tr("Each kind's bar is the median weight of its words, in real runs.")
-        )
-        titles = content.evidence_titles(frame, result).charts
-        parts += [
-            figures.table_part(
-                kind_columns(probe.preference, [*probe.preference.ranked], ink, title), 300
-            )
-            for probe, ink, title in zip(
-                content.link_probes(result), content.QUERY_KEY_INKS, titles, strict=True
-            )
-            if probe and title
-        ]
-    return figures.beside(figures.caption(frame, text), *parts)
+    sentences = [tr("In {head}, the link from {query} to {key}.", head=head, query=query, key=key)]
+    picture = LinkFigure(content.link_data(frame, focus, result), link_table.WIDTH, 16)
+    parts = [figures.FigurePart(picture.size, picture.paint)]
+    for words in _tables(result):
+        parts.append(link_table.figure_part(frame, words))
+        sentences.append(link_table.caption(frame, words))
+    if open_fold(frame.state) is Fold.ARITHMETIC:
+        columns = key_columns(frame, focus, key_order(frame, focus, MAX_FIGURE_KEYS))
+        parts.append(figures.table_part(columns, link_table.WIDTH))
+        sentences.append(tr("Last is the query against each key."))
+        if focus.position >= MAX_FIGURE_KEYS:
+            sentences.append(tr("The strongest {count} are shown.", count=MAX_FIGURE_KEYS))
+    stack = figures.stacked(*parts)
+    return figures.beside(figures.caption(frame, join_sentences(*sentences)), stack)
 
 
 def table(frame: Frame, result: StepsResult) -> Rows:
+    """Returns a row for each key, and then one for each word of the link's tables."""
     focus = frame.focus
     assert focus
     _, scores = keys_and_scores(frame, focus)
     weights = focus.head.attention[focus.position]
-    rows = zip(token_names(frame.tokens), scores, weights, strict=False)
-    return [["key", "scaled score", "weight"], *rows]
+    rows: Rows = [["key", *link_table.TITLES]]
+    rows += zip(token_names(frame.tokens), scores, weights, strict=False)
+    for words in _tables(result):
+        rows += link_table.rows(frame, words)
+    return rows
+
+
+def _tables(result: StepsResult) -> list[LinkTable]:
+    return [words for words in (result.table, result.query_table) if words]

@@ -21,7 +21,7 @@ from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.heads import Link
 from headscope.models.limits import MAX_EXPLAINED_TOKENS
-from headscope.models.masks import LinkSite, Masks, Mode
+from headscope.models.masks import with_muted
 from headscope.models.runs.masking import MUTED
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array, Trace, as_array, check_trace
@@ -183,10 +183,9 @@ def run_with_muted(
 ) -> Work[Trace]:
     """Runs the text as far as the metric's token with more links muted, reusing `similar` runs."""
     model = trace.model
-    link_masks = Masks(frozenset((LinkSite(*link), Mode.MEAN) for link in links))
     tokens = model.tokens_of(trace.tokens.ids[: metric.position + 1])
     reusable = [run.layers for run in (trace, *similar)]
-    return run_work(model, tokens, trace.masks | link_masks, reusable)
+    return run_work(model, tokens, with_muted(trace.masks, links), reusable)
 
 
 def _score(metric: Metric, residual: Tensor) -> Tensor:

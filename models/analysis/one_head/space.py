@@ -1,59 +1,34 @@
-"""A head's Q·K space: its keys in a plane, and low-rank approximations of its scores."""
+"""A head's Q·K space: tried words' keys in a plane, and low-rank approximations of scores."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from headscope.language import Message
+from headscope.models.analysis.one_head.tried_words import TriedWords
 from headscope.models.core.scoring import Scoring, Stage
-from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import HeadscopeError
-from headscope.models.heads import Head
 from headscope.models.rules.rule import overlap
-from headscope.models.runs.trace import Array, Trace, as_array, check_trace
+from headscope.models.runs.trace import Array, as_array
 from headscope.models.work import Progress, Work
 
 CURVE_RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)  # where the overlap is measured
 
 
-class KeysInPlane(NamedTuple):
-    """A head's keys, projected onto a plane that holds the query."""
+def word_plane(tried: TriedWords, query: Array) -> Array:
+    """Returns [words, 2]: each tried word's scaled score, and its key's place across the query.
 
-    query_length: float  # the query lies along x
-    keys: Array  # [keys, 2]
-
-
-@default_torch_settings()
-def key_plane(trace: Trace, head: Head, position: int = -1, first: int = 0) -> Array:
-    """Returns [keys, 2]: the keys from `first` to `position`, in a plane that holds its query.
-
-    The keys are centred. x is along the query, and y is where they differ most apart from that.
+    Across is the direction in which the keys differ most, of those that have no effect on q·k.
     """
-    check_trace(trace)
-    position = trace.tokens.position(position)
-    first = trace.tokens.position(first)
-    if first > position:
-        raise HeadscopeError("The first key must not come after the query.")
-    return project_keys(trace.query(head)[position], trace.key(head)[first : position + 1]).keys
-
-
-def project_keys(query: Array, keys: Array) -> KeysInPlane:
-    """Projects the centred keys onto a plane, so that x times |q| is a key's centred raw score.
-
-    y is the direction in which they differ most apart from that. It has no effect on a score.
-    """
-    q = torch.from_numpy(query).double()
-    centred = torch.from_numpy(keys).double()
-    centred = centred - centred.mean(0)
-    length = float(q.norm())
-    x_axis = q / length if length else q
-    x = centred @ x_axis
-    orthogonal = centred - x[:, None] * x_axis
-    y_axis = torch.linalg.eigh(orthogonal.T @ orthogonal).eigenvectors[:, -1]
-    y_axis = y_axis * y_axis[y_axis.abs().argmax()].sign()  # so that y does not flip as one types
-    y = orthogonal @ y_axis
-    return KeysInPlane(length, as_array(torch.stack([x, y], dim=1).float()))
+    along = functional.normalize(torch.from_numpy(query).double(), dim=0)
+    keys = torch.from_numpy(tried.keys).double()
+    keys = keys - keys.mean(0)
+    orthogonal = keys - (keys @ along)[:, None] * along
+    across = torch.linalg.eigh(orthogonal.T @ orthogonal).eigenvectors[:, -1]
+    across = across * across[across.abs().argmax()].sign()  # so that it does not flip as one types
+    scores = torch.tensor(list(tried.scores.values()))
+    return as_array(torch.stack([scores, (orthogonal @ across).float()], dim=1))
 
 
 class LowRankGrid(NamedTuple):

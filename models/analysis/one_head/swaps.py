@@ -1,94 +1,194 @@
-"""Swaps other tokens in at one position of a text, reruns it from there, and reads one head."""
+"""Swaps other tokens in at one position of a text, and reruns the text from there to a query.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+`span` counts the tokens that are rerun. The earlier ones come from the trace, as a KV cache.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.prefix import SharedPrefix
-from headscope.models.core.heap import release_freed_memory
-from headscope.models.heads import Head
+from headscope.models.core.hooks import KVCache
+from headscope.models.core.pieces import Pieces
+from headscope.models.core.transformer import Activations
+from headscope.models.heads import Head, Link
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work
 
-MAX_BATCH_TOKENS = 48  # a keystroke may have to wait for one block of so many
-MAX_BATCH_KEYS = 2048  # each text of a batch has its own copy of the earlier keys
+MAX_BLOCK_TOKENS = 60  # a keystroke may have to wait for one block of so many
+MAX_RESUMABLE_SPAN = 64  # longer reruns keep no residual stream, as it would take too much memory
+MIN_WEIGHT = 1e-37  # about the smallest weight that float32 holds
+TRYING = Progress(Message("Trying words"))
 
 
 class Swap(NamedTuple):
-    """Where the tokens go, and whose attention is read. The query may be just past the text."""
+    """A link, and the position at which other tokens are put: its key's or its query's."""
 
     trace: Trace
     head: Head
-    place: int
     query: int
+    key: int
+    place: int
 
     @property
-    def ids(self) -> tuple[int, ...]:
-        """The text up to the query, with 0 at the position to be filled."""
-        ids = self.trace.tokens.ids
-        return (*ids[: self.place], 0, *ids[self.place + 1 : self.query + 1])
+    def link(self) -> Link:
+        return (*self.head, self.query, self.key)
 
-    def seconds(self, n_swaps: int) -> float:
+    @property
+    def own(self) -> int:
+        """The token that the text has at the swapped position."""
+        return self.trace.tokens.ids[self.place]
+
+    @property
+    def span(self) -> int:
+        return self.query + 1 - self.place
+
+    def seconds(self, n_tokens: int) -> float:
         """Estimates the seconds to try this many tokens."""
         model = self.trace.model
-        layer, _ = self.head
-        n_tokens = n_swaps * (self.query + 1 - self.place)
-        return n_tokens * model.speed.of_pass(1) * (layer + 1) / model.config.n_layers
+        depth = (self.head[0] + 1) / model.config.n_layers
+        return n_tokens * self.span * model.speed.of_pass(1) * depth
+
+    def batches(self, tokens: Sequence[int]) -> Iterator[Sequence[int]]:
+        size = max(1, MAX_BLOCK_TOKENS // self.span)
+        return (tokens[first : first + size] for first in range(0, len(tokens), size))
 
 
-@dataclass(frozen=True, eq=False)
-class Swapped:
-    """What a head computes with each token swapped in."""
+class LayerReading(NamedTuple):
+    """What every head of one layer makes of a swap's query and key, with one token swapped in."""
 
-    weights: Array  # [tokens, keys] the query's whole row
-    values: Array  # [tokens, d_value] each swapped token's own value
-
-
-def swap_work(swap: Swap, tokens: Sequence[int]) -> Work[Swapped]:
-    """Runs only the positions from the swap to the query, and only as far as the head's weights."""
-    trace, (layer, head_index), position, query = swap
-    transformer = trace.model.transformer
-    past = SharedPrefix(trace, position)
-    block = transformer.parameters.blocks[layer]
-    kv_head = head_index // transformer.config.heads_per_kv
-    n_keys = query + 1
-    n_rerun = n_keys - position
-    batch_size = max(1, min(MAX_BATCH_TOKENS // n_rerun, MAX_BATCH_KEYS // n_keys))
-    # Both are made first: small results that lay between the large copies would pin the heap.
-    weights = np.empty((len(tokens), n_keys), np.float32)
-    values = np.empty((len(tokens), transformer.config.d_value), np.float32)
-    for first in range(0, len(tokens), batch_size):
-        rows = slice(first, first + batch_size)
-        progress = Progress(Message("Trying words"), first / len(tokens))
-        batch = tokens[rows]
-        ids = torch.tensor([swap.ids] * len(batch), device=transformer.device)
-        ids[:, position] = ids.new_tensor(batch)
-        edit = _batch_masking(trace, ids)
-        x = transformer.embed(ids, position)
-        for activations in transformer.blocks(x, range(layer), edit, past):
-            x = activations.output
-            yield progress
-        q, k, v = transformer.project_qkv(block, transformer.normalize(x, block.norm))
-        keys, _ = past.join(layer, transformer.apply_rotary(layer, k, position), v)
-        last_query = transformer.apply_rotary(layer, q[:, :, -1:], query)
-        weights[rows] = as_array(
-            transformer.attention_weights(layer, last_query, keys, edit)[:, head_index, 0]
-        )
-        values[rows] = as_array(v[:, kv_head, 0])
-        yield progress
-    release_freed_memory()
-    return Swapped(weights, values)
+    weights: Array  # [n_heads]
+    log_odds: Array  # [n_heads] of those weights
+    scores: Array  # [n_heads] scaled
+    keys: Array  # [n_kv_heads, d_head]
 
 
-def _batch_masking(trace: Trace, ids: Tensor) -> Masking:
-    """Returns the trace's masks for a batch of texts, with each text's features for the rules."""
-    if trace.masking.described is None:
-        return trace.masking
-    features = [trace.model.lexicon.describe(row) for row in ids.tolist()]
-    return replace(trace.masking, described=torch.stack(features))
+class Rerun(NamedTuple):
+    """The run of one swapped token so far. It serves every head up to its last layer."""
+
+    layers: tuple[LayerReading, ...]
+    resid: Tensor | None  # [span, d_model] entering the last of those layers, to resume from
+
+
+Reruns: TypeAlias = dict[int, Rerun]
+
+
+class SwappedBatch:
+    """Texts that differ in one token, run a block at a time from that token to the query."""
+
+    def __init__(self, swap: Swap, tokens: Sequence[int]) -> None:
+        self.swap = swap
+        self._transformer = swap.trace.model.transformer
+        text = swap.trace.tokens.ids[: swap.query + 1]
+        self._ids = torch.tensor([text] * len(tokens), device=self._transformer.device)
+        self._ids[:, swap.place] = self._ids.new_tensor(tokens)
+        self.masking = swap.trace.masking
+        if self.masking.described is not None:  # rules read each text's own tokens
+            features = [swap.trace.model.lexicon.describe(row) for row in self._ids.tolist()]
+            self.masking = replace(self.masking, described=torch.stack(features))
+
+    def embed(self) -> Tensor:
+        return self._transformer.embed(self._ids, self.swap.place)  # [batch, span, d_model]
+
+    def block(self, layer: int, x: Tensor) -> Work[Activations]:
+        """Runs one block, in chunks short enough to give way to typing."""
+        chunks: list[Activations] = []
+        for chunk in x.split(MAX_BLOCK_TOKENS, dim=1):
+            past = _Past(self.swap, [part.key for part in chunks], [part.value for part in chunks])
+            chunks.append(self._transformer.block(layer, chunk, self.masking, past))
+            yield TRYING
+        return Activations(*(torch.cat(parts, dim=-2) for parts in zip(*chunks, strict=True)))
+
+    def block_at_query(self, layer: int, x: Tensor, run: Activations, masking: Masking) -> Tensor:
+        """Runs one block at the query alone, under other masks. `run` gives the earlier tokens."""
+        past = _Past(self.swap, [run.key[..., :-1, :]], [run.value[..., :-1, :]])
+        masking = replace(masking, described=self.masking.described)
+        return self._transformer.block(layer, x, masking, past).output
+
+    def queries_and_keys(self, layer: int, x: Tensor) -> Work[tuple[Tensor, Tensor]]:
+        """Runs only as much of a block as its attention weights need."""
+        transformer = self._transformer
+        block = transformer.parameters.blocks[layer]
+        chunks = []
+        for chunk in x.split(MAX_BLOCK_TOKENS, dim=1):
+            chunks.append(transformer.project_qkv(block, transformer.normalize(chunk, block.norm)))
+            yield TRYING
+        query, key, _ = (torch.cat(parts, dim=-2) for parts in zip(*chunks, strict=True))
+        query = transformer.apply_rotary(layer, query, self.swap.place)
+        key = transformer.apply_rotary(layer, key, self.swap.place)
+        return query, key
+
+    def read(self, layer: int, queries: Tensor, keys: Tensor) -> list[LayerReading]:
+        """Returns a layer's reading for each text, from the rerun tokens' queries and keys."""
+        transformer = self._transformer
+        trace, _, _, key, place = self.swap
+        query = queries[:, :, -1:]
+        past_keys = trace.layers[layer].read(lambda page: page.key, 0, place)
+        row = transformer.attention_weights(layer, query, [past_keys, keys], self.masking)[:, :, 0]
+        weights = row[..., key]
+        # The other keys' weights are summed, since 1 minus a weight near 1 has no digits left.
+        others = row[..., :key].sum(-1) + row[..., key + 1 :].sum(-1)
+        log_odds = weights.clamp(min=MIN_WEIGHT).log() - others.clamp(min=MIN_WEIGHT).log()
+        key_vectors = keys[:, :, key - place] if key >= place else past_keys[:, :, key]
+        key_vectors = key_vectors.expand(len(query), -1, -1)
+        per_head = key_vectors.repeat_interleave(transformer.config.heads_per_kv, dim=1)
+        scores = transformer.config.scoring(layer).scaled((query[:, :, 0] * per_head).sum(-1))
+        parts = [np.array(as_array(part)) for part in (weights, log_odds, scores, key_vectors)]
+        return [LayerReading(*rows) for rows in zip(*parts, strict=True)]
+
+
+class _Past(KVCache):
+    """The tokens before a swap, which every text of a batch shares, and then each text's own."""
+
+    def __init__(self, swap: Swap, keys: Pieces, values: Pieces) -> None:
+        self._swap = swap
+        self._keys = keys
+        self._values = values
+        self.count = swap.place + sum(chunk.shape[-2] for chunk in keys)
+
+    def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Pieces, Pieces]:
+        read = self._swap.trace.layers[layer].read
+        shared_keys = read(lambda page: page.key, 0, self._swap.place)
+        shared_values = read(lambda page: page.value, 0, self._swap.place)
+        return [shared_keys, *self._keys, key], [shared_values, *self._values, value]
+
+
+def rerun(swap: Swap, tokens: Sequence[int], reruns: Reruns) -> Work[None]:
+    """Brings each token's entry in `reruns` as far as the swap's head, from wherever it stopped."""
+    last_layer, _ = swap.head
+    by_first_layer = defaultdict(list)
+    for token in dict.fromkeys(tokens):
+        layers, resid = reruns.get(token, Rerun((), None))
+        if len(layers) <= last_layer:
+            by_first_layer[0 if resid is None else len(layers) - 1].append(token)
+    for first_layer, group in by_first_layer.items():
+        for batch in swap.batches(group):
+            yield from _rerun_batch(swap, batch, first_layer, reruns)
+
+
+def _rerun_batch(swap: Swap, tokens: Sequence[int], first_layer: int, reruns: Reruns) -> Work[None]:
+    last_layer, _ = swap.head
+    batch = SwappedBatch(swap, tokens)
+    earlier = [reruns.get(token, Rerun((), None)) for token in tokens]
+    if first_layer:
+        x = torch.stack([run.resid for run in earlier if run.resid is not None])
+    else:
+        x = batch.embed()
+    readings = []
+    for layer in range(first_layer, last_layer):
+        activations = yield from batch.block(layer, x)
+        readings.append(batch.read(layer, activations.query, activations.key))
+        x = activations.output
+    queries, keys = yield from batch.queries_and_keys(last_layer, x)
+    readings.append(batch.read(last_layer, queries, keys))
+    has_layers_left = last_layer < swap.trace.model.config.n_layers - 1
+    is_resumable = has_layers_left and swap.span <= MAX_RESUMABLE_SPAN
+    for row, token in enumerate(tokens):
+        layers = (*earlier[row].layers[:first_layer], *(layer[row] for layer in readings))
+        reruns[token] = Rerun(layers, x[row] if is_resumable else None)

@@ -1,21 +1,12 @@
-"""One head's activations, one token's inputs to it, and the direct effect of its output."""
+"""One head's activations, and one token's inputs to it."""
 
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from headscope.language import Message
-from headscope.models.analysis.predictions import ProbChange, head_output, top_indices
-from headscope.models.core.measures import total_variation
 from headscope.models.heads import Head
 from headscope.models.runs.trace import Array, Trace, as_array
-from headscope.models.work import Progress, Work
-
-N_LISTED = 3
-MIN_TOTAL_VARIATION = 0.05  # a head that directly moves less of the probability lists no tokens
-MIN_PROB_CHANGE = 0.02  # a token whose probability changes by less is not listed
 
 
 class HeadArrays(NamedTuple):
@@ -40,13 +31,6 @@ def head_arrays(trace: Trace, head: Head) -> HeadArrays:
     )
 
 
-class DirectEffect(NamedTuple):
-    """How the direct output of a head, or of one link, changes the next-token probabilities."""
-
-    moved: float
-    changes: list[ProbChange]  # from without that output to with it
-
-
 class QueryAndKey(NamedTuple):
     """One token's query and key vectors in one head."""
 
@@ -60,7 +44,8 @@ class InputVectors(NamedTuple):
     token: Array
     position: Array | None  # rotary models have none
     input: Array  # the residual stream as it enters the first layer
-    normalized: Array  # the residual stream as the head reads it, after its layer's norm
+    resid: Array  # the same as it enters the head's layer
+    normalized: Array  # that, after the layer's norm, as the head reads it
     unrotated: QueryAndKey | None  # before the rotary embedding, if the model has one
 
 
@@ -82,41 +67,7 @@ def input_vectors(trace: Trace, head: Head, arrays: HeadArrays, position: int) -
         token=as_array(transformer.embed_tokens(torch.tensor(trace.tokens.ids[position]))),
         position=None if position_table is None else as_array(position_table[position].clone()),
         input=as_array(trace.resid(0, position, position + 1)[0]),
+        resid=as_array(residual),
         normalized=as_array(transformer.normalize(residual, parameters.blocks[layer].norm)),
         unrotated=unrotated,
     )
-
-
-def head_effect(trace: Trace, head: Head, position: int) -> DirectEffect:
-    layer, head_index = head
-    return _direct_effect(trace, position, head_output(trace, layer, head_index, position))
-
-
-def link_effect(trace: Trace, head: Head, query: int, key: int) -> Work[DirectEffect]:
-    """Follows a link's weight times its value through the output matrix, with the norms frozen."""
-    yield Progress(Message("Trying words"))
-    transformer = trace.model.transformer
-    layer, head_index = head
-    weights = trace.masking.masked_values(
-        layer, trace.layer_attention(layer, query, query + 1), query
-    )
-    value = torch.from_numpy(trace.value(head)[key]).to(transformer.device)
-    output = head_output(trace, layer, head_index, query, weights[head_index, 0, key] * value)
-    return _direct_effect(trace, query, output)
-
-
-def _direct_effect(trace: Trace, position: int, output: Tensor) -> DirectEffect:
-    """Compares the prediction with what it is when `output` is taken from the normed residual."""
-    transformer = trace.model.transformer
-    normed = transformer.final_norm(trace.final_resid(position))[0]
-    probs, probs_without = transformer.unembed(torch.stack([normed, normed - output])).softmax(-1)
-    label = trace.model.tokenizer.label
-    variation = float(total_variation(probs, probs_without))
-    abs_change = (probs - probs_without).abs()
-    tokens = top_indices(abs_change, N_LISTED) if variation >= MIN_TOTAL_VARIATION else []
-    changes = [
-        ProbChange(label(token), float(probs_without[token]), float(probs[token]))
-        for token in tokens
-        if abs_change[token] >= MIN_PROB_CHANGE
-    ]
-    return DirectEffect(variation, changes)

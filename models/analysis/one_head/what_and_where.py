@@ -8,20 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from headscope.language import Message
 from headscope.models.analysis.metric import Token, token_id
-from headscope.models.analysis.one_head.swaps import Swap, swap_work
+from headscope.models.analysis.one_head.swaps import TRYING, Reruns, Swap, rerun
 from headscope.models.analysis.positions import first_text_position
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.runs.trace import Array, Trace, as_array, check_trace
-from headscope.models.work import Progress, Work, finish, with_fixed_progress
+from headscope.models.work import Work, finish, with_fixed_progress
 
 N_TEST_TOKENS = 24
 N_POSITIONS = 6
 MAX_TEXT_TOKENS = 12  # at most so many of the test tokens come from the text
-MIN_WEIGHT = 1e-37  # about the smallest weight that float32 holds
 COMMON_WORDS = (
     "the a of in and to is was he it that they big dog man ran said very with not old house on"
 )
@@ -112,30 +110,17 @@ def _default_tokens(trace: Trace, position: int) -> tuple[int, ...]:
     return tuple(islice(tokens, N_TEST_TOKENS))
 
 
-def probe_seconds(trace: Trace, head: Head, query: int, n_tokens: int) -> float:
-    positions = places_before(trace, head, query)
-    return sum(Swap(trace, head, position, query).seconds(n_tokens) for position in positions)
-
-
 def probe_work(trace: Trace, head: Head, query: int, tokens: tuple[int, ...]) -> Work[Probe]:
     """Fills a probe, starting at the position nearest to the query, which is the quickest."""
+    layer, head_index = head
     probe = Probe.empty(tokens, places_before(trace, head, query))
     for n_done, position in enumerate(reversed(probe.places)):
-        progress = Progress(Message("Trying words"), n_done / len(probe.places))
-        work = swap_work(Swap(trace, head, position, query), tokens)
-        swapped = yield from with_fixed_progress(work, progress)
-        probe.log_odds[:, -1 - n_done] = _log_odds(swapped.weights, position)
+        progress = TRYING._replace(fraction=n_done / len(probe.places))
+        reruns: Reruns = {}
+        work = rerun(Swap(trace, head, query, position, position), tokens, reruns)
+        yield from with_fixed_progress(work, progress)
+        column = [reruns[token].layers[layer].log_odds[head_index] for token in tokens]
+        probe.log_odds[:, -1 - n_done] = column
         if position != probe.places[0]:
             yield progress._replace(partial_result=replace(probe, log_odds=probe.log_odds.copy()))
     return probe
-
-
-def _log_odds(weights: Array, key: int) -> Array:
-    """Returns the log-odds of one key's weight, in each row of weights.
-
-    The other keys' weights are summed, since 1 minus a weight near 1 has no digits left.
-    """
-    key_weight = weights[:, key].clip(min=MIN_WEIGHT)
-    other_weight = (weights[:, :key].sum(1) + weights[:, key + 1 :].sum(1)).clip(min=MIN_WEIGHT)
-    log_odds: Array = np.log(key_weight) - np.log(other_weight)
-    return log_odds

@@ -1,24 +1,41 @@
-"""The test words that are swapped into a text, by kind."""
+"""Common words by their kind, and the kind that some words have in common."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from headscope.models import toy_words
+from headscope.models.rules.lexicon import WORD_CLASSES
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.tokenizers.words import WordTokenizer
 from headscope.models.training.tasks import KINDS
-from headscope.models.word_kinds import WORDS, WordsByKind, listed_words
+from headscope.models.word_kinds import PLURALS, WORDS, WordsByKind, listed_words
 
 EACH = 8
 MAX_VOCAB_WORDS_PER_KIND = 32  # where the words come from the model's own vocabulary
 MAX_SCANNED_TOKENS = 2000  # how far a vocabulary without the listed words is searched
 
 
+def _is_article(text: str) -> bool:
+    return text.strip().lower() in ("a", "an", "the") and not text[0].islower()
+
+
+# Kinds whose members can be told from their spelling alone, the narrower first.
+SPELLED_KINDS: list[tuple[str, Callable[[str], bool]]] = [
+    (PLURALS["article"], _is_article),
+    (PLURALS["number"], lambda text: text.strip().isdigit()),
+    *(
+        (WORD_CLASSES[name].plural, WORD_CLASSES[name].test)
+        for name in ("preposition", "pronoun", "conjunction", "auxiliary")
+    ),
+    (PLURALS["punctuation"], lambda text: bool(text.strip()) and not any(map(str.isalnum, text))),
+]
+
+
 class WordList(NamedTuple):
     """One model's test words, as token ids."""
 
     kinds: WordsByKind
-    is_english: bool = True  # if not, they come from the model's own vocabulary
 
     @property
     def ids(self) -> tuple[int, ...]:
@@ -34,7 +51,19 @@ def word_list(model: LoadedModel) -> WordList:
     well_covered = {kind: ids for kind, ids in listed.items() if 2 * len(ids) >= EACH}
     if 2 * len(well_covered) > len(WORDS) and not isinstance(model.tokenizer, WordTokenizer):
         return WordList(well_covered)
-    return WordList(_vocabulary_words(model), is_english=False)
+    return WordList(_vocabulary_words(model))
+
+
+def kind_of(model: LoadedModel, tokens: Sequence[int]) -> str:
+    """Names a kind, such as "articles", that several tokens are all of. Or else returns ""."""
+    if len(tokens) < 2:
+        return ""
+    if isinstance(model.tokenizer, WordTokenizer):
+        kinds = _vocabulary_words(model)
+        shared = (kind for kind, ids in kinds.items() if set(tokens) <= set(ids))
+        return next((PLURALS.get(kind, "") for kind in shared), "")
+    texts = [model.tokenizer.text_of(token) or "" for token in tokens]
+    return next((name for name, test in SPELLED_KINDS if all(map(test, texts))), "")
 
 
 def _vocabulary_words(model: LoadedModel) -> WordsByKind:

@@ -9,7 +9,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope.explorer.document.example import DAYS, EIFFEL, JORDAN
-from headscope.explorer.document.state import Fold, GridChoices, Pattern, Show, Side, WallChoices
+from headscope.explorer.document.state import GridChoices, Pattern, Show, Side, WallChoices
 from headscope.explorer.panels.words import fine_percent
 from headscope.explorer.registry import Room, View
 from headscope.explorer.views.answer.choices import AnswerChoices
@@ -18,7 +18,7 @@ from headscope.models.work import finish
 from support.driver import RIGHT
 from support.legible import faults
 from support.oracle import oracle, run_masked
-from support.window import copied
+from support.window import copied, link_rows, table
 
 STORY = (
     "Maria Kowalski grew up in a small village near the coast, where her father mended nets and "
@@ -102,20 +102,23 @@ def test_small_chances_keep_two_digits():
 
 
 @pytest.mark.slow
-def test_an_arrow_is_put_in_words_and_leads_on(ui, every_word):
+def test_a_link_shows_its_table_with_the_effect_that_the_list_gives_and_leads_on(ui, every_word):
     view = ui.choose("Why basketball").settle().view
-    words = click_arrow(ui, 0).check().view.words.text()
-    assert "“Jordan” looks at “Michael”" in words and "value most like that of “David”" in words
+    assert "“Jordan” looks at “Michael”" in click_arrow(ui, 0).check().view.words.text()
+    assert view.link_words.isVisible() and not view.curves.isVisible()
+    assert click_arrow(ui, 0).check().view.curves.isVisible()  # a second click lets go
     number = view.links.index((9, 8, 6, 2))
-    assert (
-        "“basketball” from 29% to 50%"
-        in ui.click_row(view.table, number).settle().view.words.text()
-    )
+    result = ui.click_row(view.table, number).check().store.frame.focus.view
+    rows = link_rows(view.link_words)
+    assert rows["Jordan"][1] == "basketball"
+    in_the_list = result.checks.alone[number], result.checks.together[0]
+    assert result.table.rows[0].writes[1:] == pytest.approx(in_the_list, abs=1e-4)
+    assert any("Jordan" in row[0] and "basketball" in row[3] for row in table(ui))
+    assert copied(ui)["link"].writes(" Jordan")[1:] == pytest.approx(in_the_list, abs=1e-4)
     assert ui.click(view.offers[1]).check().store.frame.focus.view.key == 2
     ui.open_view(View.ANSWER)
-    state = ui.click(view.offers[0]).settle().store.state
-    assert (state.view, state.head, state.unfolded) == (View.STEPS, (9, 8), (Fold.ARITHMETIC,))
-    assert ui.store.frame.focus.view.link[:2] == (6, 2)
+    state = ui.click(view.offers[0]).check().store.state
+    assert (state.view, state.head) == (View.STEPS, (9, 8)) and link_rows(ui.view.words) == rows
 
 
 @pytest.mark.slow

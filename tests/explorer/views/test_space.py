@@ -1,5 +1,7 @@
 """Q·K space, in the window."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -9,17 +11,34 @@ from headscope.explorer.document import saved
 from headscope.explorer.exports.export import export_view
 from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
+from headscope.explorer.views.steps.choices import TABLES
 from headscope.widgets.charts import plane_figure
-from support.window import copied
+from support.window import copied, show
 
 
-def test_the_plane_and_the_rank_slider(ui):
+@pytest.mark.slow
+def test_the_map_has_countries_in_one_corner_and_a_click_puts_one_in_the_text(ui, every_word):
+    plane = show(ui, replace(TABLES[0].state, view=View.SPACE)).plane
+    data = ui.check().view.plane.data
+    india = data.labels.index("India")
+    assert len(data.labels) > 150 and data.points[india, 0] > np.quantile(data.points[:, 0], 0.9)
+    nearest = np.argsort(np.linalg.norm(plane.spots() - plane.spots()[india], axis=1))[:10]
+    assert all(data.labels[n][0].isupper() for n in nearest)
+    spot = QPointF(*plane.spots()[india])
+    assert ui.tooltip(plane, spot).startswith("India\nscore: q·k ÷ √64")
+    assert "India" in ui.click(plane, spot).check().editor.text()
+    scores = ui.arithmetic().keys.columns[4].values
+    assert scores[5] == pytest.approx(data.points[india, 0], abs=1e-3)
+
+
+def test_the_map_zooms_and_takes_keys_and_the_rank_slider_thins_the_grid(ui):
     view = ui.open_view(View.SPACE)
-    ui.check()
-    spots = view.plane.spots()
-    assert spots[:, 0].argmax() == 6  # the strongest key lies farthest along the query
-    assert "key 6: the" in ui.tooltip(view.plane, QPointF(*spots[6]))
-    assert ui.click(view.plane, QPointF(*spots[6])).ribbon.marks.second == 6
+    plane = ui.check().view.plane
+    spread = np.ptp(plane.spots()[:, 0])
+    assert np.ptp(ui.press("+", plane).view.plane.spots()[:, 0]) > 1.4 * spread
+    ui.press("0").press("Left").press("Left").press("Right").press("Right")
+    word = plane.data.labels[plane.hovered]
+    assert ui.press("Return").check().ribbon.labels[6] == word
     assert ui.store.frame.focus.view.low_rank is None
     ui.click(view.fold.button).press("Home", view.slider).settle()
     assert "With 1 of 64" in view.verdict.text()
@@ -27,24 +46,23 @@ def test_the_plane_and_the_rank_slider(ui):
     ui.press("End").settle()
     assert "100%" in view.verdict.text()
     assert "at most" in view.caveat.text()
-    assert len(ui.choose("Hide the start token").settle().view.plane.spots()) == 7
 
 
 def test_the_toy_names_its_dimensions_and_disowns_its_predictions(launch):
     ui = launch("--model", "toy").settle()
-    table = ui.view.picture.cards[0].strip
-    point = QPointF(table.spans()[0][0] + 3, table.row_rect(0).center().y())
-    assert "dimension 0 (article)" in ui.tooltip(table, point)
+    picture = ui.view.picture
+    point = picture.figure.cell_rect(0, -3).topLeft() + QPointF(7, 8)
+    assert "dimension 0 (article)" in ui.tooltip(picture, point)
     assert "hand-wired" in ui.window.predictions.note.text()
-    assert "wired by hand" in ui.arithmetic().writes.text()
     view = ui.open_view(View.SPACE)
     ui.choose("Article and position", view.axes.menu()).check()
-    assert view.plane.data.points[6].tolist() == [1, 6 / 32]
+    assert view.plane.data.points[view.plane.data.named[0]].tolist() == [1, 6 / 32]
+    assert_allclose(list(copied(ui)["points"].values()), view.plane.data.points, atol=1e-5)
     for other in (View.LAYERS, View.EFFECTS):
         assert "hand-wired" in ui.open_view(other).finding.summary.text()
 
 
-def test_the_strongest_key_keeps_its_label_in_a_small_plane(ui, monkeypatch):
+def test_the_users_word_keeps_its_label_in_a_small_plane(ui, monkeypatch):
     drawn = []
     draw = plane_figure.draw_text
     monkeypatch.setattr(plane_figure, "draw_text", lambda *x: drawn.append(x[2]) or draw(*x))
@@ -55,8 +73,8 @@ def test_the_strongest_key_keeps_its_label_in_a_small_plane(ui, monkeypatch):
         ui.settle()
         drawn.clear()
         plane.grab()
-        label = plane.data.labels[plane.data.weights.argmax()]
-        assert any(text.startswith(f"{label}  ") for text in drawn), head
+        label = plane.data.labels[plane.data.named[0]]
+        assert label in drawn, head
 
 
 @pytest.mark.slow
@@ -64,11 +82,9 @@ def test_a_file_and_a_script_name_the_revision_and_the_plane_exports(ui, answer,
     ui.open_view(View.SPACE)
     revision = ui.settle().store.model_info.metadata.revision
     assert len(revision) == 40 and f"revision={revision!r}" in script(ui.store.frame)
-    assert_allclose(copied(ui)["points"], ui.view.plane.data.points, atol=2e-3)
+    assert_allclose(list(copied(ui)["points"].values()), ui.view.plane.data.points, atol=2e-3)
     drawn = export_view(ui.store.frame, ".svg").decode()
-    assert "x: along the query" in drawn and drawn.count("<circle") == len(
-        ui.view.plane.data.points
-    )
+    assert "x: score: q·k" in drawn and drawn.count("<circle") == 1 + len(ui.view.plane.data.points)
     answer(path := tmp_path / "a.headscope")
     ui.choose("Save as")
     file = saved.read_file(path)
