@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from headscope.explorer.document.example import FIRST_SCREEN
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.state import Fold, State
+from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.hands_on import HANDS_ON
@@ -21,10 +21,11 @@ from headscope.explorer.views.answer.choices import ONE_LINK, AnswerChoices
 from headscope.explorer.views.circuit.choices import CIRCUIT, GREATER_THAN
 from headscope.explorer.views.effects.choices import NAMES
 from headscope.explorer.views.hand.choices import TASKS
+from headscope.explorer.views.steps.choices import TABLES
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 DRAWN = 6  # links, in the animation
-CROPPED = {"greater-than": 420, "read": 160, "probe": 330}  # pixels from the top
+CROPPED = {"greater-than": 420, "read": 160}  # pixels from the top
 
 
 def picture(window: Window, part: QWidget) -> Image.Image:
@@ -38,6 +39,7 @@ def stills(window: Window) -> None:
     examples = {example.state.view: example.state for example in EXAMPLES}
     for name, state, part in (
         ("window", FIRST_SCREEN, window),
+        ("table", TABLES[0].state, window),
         ("masks", HANDS_ON[0].state, window),
         ("answer", ONE_LINK.state, window),
         ("effects", NAMES.state, window),
@@ -46,8 +48,8 @@ def stills(window: Window) -> None:
         ("sources", examples[View.SOURCES], window.views),
         ("layers", examples[View.LAYERS], window.views),
         ("read", examples[View.READ], window.views),
-        ("probe", replace(EXAMPLES[0].state, view=View.PROBE), window.views),
-        ("space", State(view=View.SPACE).unfolding(Fold.DIRECTIONS), window.views),
+        ("probe", replace(TABLES[0].state, view=View.PROBE), window.views),
+        ("space", replace(TABLES[0].state, view=View.SPACE), window.views),
         ("hand", TASKS[1].applied_to(State(view=View.HAND)), window),
         ("training", examples[View.TRAINING], window),
     ):

@@ -159,7 +159,7 @@ def fill_view_menu(menu: QMenu, store: Store) -> None:
         add_action(
             menu,
             tr("&Hide the start token"),
-            tr("Fit the colours and the Q·K plane to the other tokens. No weight changes."),
+            tr("Fit the colours to the other tokens. No weight changes."),
             lambda: store.update(hide_start=not store.state.hide_start),
         )
     )

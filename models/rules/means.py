@@ -43,7 +43,7 @@ class _ActivationSums(Edit):
 
 
 def measure_means(transformer: Transformer, cache: MeasurementCache) -> Work[Means]:
-    passages = cache.reference.passages.short
+    passages = cache.reference.for_means
 
     def measure() -> Work[object]:
         sums = _ActivationSums(transformer.config)

@@ -27,6 +27,7 @@ from headscope.models.work import Progress, Work
 SHORT = 64  # tokens in a passage
 LONG_LENGTH = 256
 N_FOLDS = 4
+N_RANDOM_PASSAGES = 32
 
 
 class LayerPass(NamedTuple):
@@ -85,6 +86,22 @@ class Reference:
         long = [self._long_passage(texts[n:] + texts[:n]) for n in range(len(texts))]
         return Passages(short, torch.stack(long))
 
+    @property
+    def for_means(self) -> Tensor:
+        """The short passages or, for a model that cannot read them, seeded random tokens."""
+        try:
+            return self.passages.short
+        except HeadscopeError:
+            config = self._config
+            n_ids = min(config.vocab_size, self._tokenizer.size)
+            shape = N_RANDOM_PASSAGES, min(SHORT, config.n_ctx)
+            if shape[1] < 2:  # the first token is left out of every mean
+                raise
+            ids = torch.randint(n_ids, shape, generator=torch.Generator().manual_seed(0))
+            if config.start_id is not None:
+                ids[:, 0] = config.start_id
+            return ids
+
     def _long_passage(self, texts: list[str]) -> Tensor:
         """Returns the first text's ids. Where it has too few, the next texts follow it."""
         for text in accumulate(texts, "{}\n\n{}".format):
@@ -119,7 +136,7 @@ def cut_passages(
     ids = torch.tensor(tokenizer.split(text, limit=0)[0], dtype=torch.long)
     if config.n_ctx < 4 or len(ids) < min_passages * step:
         raise HeadscopeError(
-            "This model reads too little of the reference text for means or rules."
+            "This model reads too little of the reference text for rules or scores."
         )
     rows = ids[: len(ids) // step * step].view(-1, step)
     if config.start_id is None:

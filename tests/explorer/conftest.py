@@ -54,7 +54,9 @@ def few_words(request, monkeypatch, vocabularies):
 
     def thinned(model):
         found = yield from of_these_weights(model)
-        return found if found.is_exhaustive else replace(found, typical=found.typical[::24])
+        if found.is_exhaustive:
+            return found
+        return replace(found, typical=found.typical[::24], random=())
 
     if "every_word" in request.fixturenames:
         monkeypatch.setattr(word_search, "vocabulary_of", of_these_weights)

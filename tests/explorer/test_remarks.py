@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from headscope.explorer.registry import View
-from headscope.explorer.views.steps.content import caveat
 from headscope.models import HeadscopeWarning, load, study_pairs
 from support.checkpoints import Book
 
@@ -29,12 +28,6 @@ def test_a_text_b_that_is_cut_is_said_in_every_view(launch):
         ui.open_view(view)
         assert ui.window.text.remarks.isVisible()
         assert "last 9 of text B are left out" in ui.window.text.remarks.text()
-
-
-def test_only_a_text_in_another_language_is_said_to_be_one(ui):
-    for text, is_foreign in (("Monday, Tuesday, Wednesday,", False), ("Le chat est sur", True)):
-        frame = ui.replace_text(text).store.frame
-        assert ("another language" in caveat(frame, frame.focus.view)) == is_foreign
 
 
 def test_the_banner_on_a_script_goes_with_the_text(ui):

@@ -96,7 +96,7 @@ def random_state(rng):
         "design": pick([None, *STARTS, with_number(BOOK, Table.KEY, 0, 1, rng.uniform(-9, 9))]),
     }
     own = [
-        StepsChoices(*(pick([True, False]) for _ in range(3))),
+        StepsChoices(*(pick([True, False]) for _ in range(3)), awkward(rng)),
         SpaceChoices(rng.randint(1, 64), pick([None, (0, 2)])),
         EffectsChoices(pick(Method), pick([(), (Anchor(3),)]), rng.randint(1, 9)),
         CircuitChoices(rng.randint(1, 60), pick([True, False])),
@@ -162,6 +162,7 @@ def test_a_file_with_every_field_opens_whole(version, tmp_path):
     saved.save(file.state, again := tmp_path / "a.headscope", file.weights)
     expected = json.loads(path.read_bytes())
     if version <= 4:
+        expected["steps"]["words"] = ""
         expected |= {"version": 5, "pair": 0}
         expected["answer"] = {"count": None, "against": False}
         expected |= {"design": None, "hand": {"task": None, "all_words": False}}

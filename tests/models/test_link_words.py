@@ -7,11 +7,16 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from headscope.models import HeadscopeError, describe_link, load
+from headscope.models import HeadscopeError, answer_chance, describe_link, load
 from headscope.models.analysis.one_head import swaps
 from headscope.models.analysis.one_head.link_writes import find_readers
 from headscope.models.analysis.one_head.swaps import Swap
-from headscope.models.analysis.one_head.tried_words import Selectivity, judge
+from headscope.models.analysis.one_head.tried_words import (
+    Selectivity,
+    TriedWords,
+    judge,
+    outstanding,
+)
 from headscope.models.analysis.one_head.vocabulary import vocabulary_of
 from headscope.models.analysis.one_head.word_list import kind_of, word_list
 from headscope.models.analysis.one_head.word_search import search_words
@@ -65,7 +70,7 @@ def weights_in_transformers(source, trace, head, query, key, words, place=None):
 @pytest.mark.parametrize(("text", "site", "typical", "rows"), KNOWN, ids=["11.2", "9.1", "8.5"])
 def test_the_known_tables(gpt2, text, site, typical, rows):
     link = describe_link(gpt2.run(text), site[:2], *site[2:])
-    assert len(link.best) > 2 and 150 < len(link.tried) < 250
+    assert len(link.best) > 2 and 150 < len(link.tried) < 270
     assert link.typical == pytest.approx(typical, abs=0.03)
     for word, (weight, written, *chances) in rows.items():
         token, *found = link.writes(word)
@@ -90,11 +95,11 @@ def test_every_number_is_that_of_transformers_under_masks(tiny, name, place, mon
             run_masked(oracle(tiny(name)), ids, masks | more, means)
             for more in ({}, {(1, 3, 9, 6): "mean"})
         )
-        assert link.tried[word] == pytest.approx(plain.attentions[1][0, 3, 9, 6], abs=1e-4)
+        assert link.tried[word] == pytest.approx(float(plain.attentions[1][0, 3, 9, 6]), abs=1e-4)
         without, chances = (each.logits[0, 9].softmax(0) for each in (muted, plain))
         token, *found = link.writes(word)
         assert_allclose(found, [without[token], chances[token]], atol=1e-5)
-        assert found[1] - found[0] == pytest.approx((chances - without).max(), abs=1e-5)
+        assert found[1] - found[0] == pytest.approx(float((chances - without).max()), abs=1e-5)
 
 
 def test_a_word_of_several_tokens_is_read_at_its_last_and_masks_keep_their_tokens(gpt2):
@@ -107,7 +112,7 @@ def test_a_word_of_several_tokens_is_read_at_its_last_and_masks_keep_their_token
     weight = longer.attention((11, 2))[last, last - 5]
     assert link.weight(" Reykjavik") == pytest.approx(weight, abs=1e-4)
     token, _, chance = link.writes(" Reykjavik")
-    assert chance == pytest.approx(torch.tensor(longer.logits()).softmax(0)[token], abs=1e-4)
+    assert chance == pytest.approx(answer_chance(longer, token), abs=1e-4)
 
 
 def test_later_heads_reuse_the_survey_and_find_what_they_would_alone(tiny, monkeypatch):
@@ -164,12 +169,14 @@ def test_weights_that_have_nothing_to_do_with_the_words_are_seldom_called_choosy
     rng = np.random.default_rng(0)
     typical = tuple(range(96))
     control = tuple(range(194, 210))
-    verdicts = [
-        judge(dict(enumerate(rng.beta(3, 9, 210))), 100, typical, control) for _ in range(200)
-    ]
-    assert sum(x in (Selectivity.CHOOSY, Selectivity.FEW) for x in verdicts) <= 10
-    weights = dict(enumerate(rng.beta(3, 9, 210))) | dict.fromkeys(control, 0.8)
-    assert judge(weights, 100, typical, control) is Selectivity.CHOOSY
+
+    def verdict(chosen):
+        weights = dict(enumerate(rng.beta(3, 9, 210))) | dict.fromkeys(chosen, 0.8)
+        best = tuple(outstanding(weights, typical, random=()))
+        return judge(TriedWords(100, weights, {}, np.zeros(0), (), typical, best), control)
+
+    assert sum(verdict(()) in (Selectivity.CHOOSY, Selectivity.FEW) for _ in range(200)) <= 10
+    assert verdict(control) is Selectivity.CHOOSY
 
 
 def test_a_head_that_wants_the_same_word_names_that_alone(gpt2):

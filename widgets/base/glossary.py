@@ -153,12 +153,14 @@ GLOSSARY = (
         ),
     ),
     Definition(
-        Message("As layer 3 reads it"),
-        Message("as layer \\d+ reads it|after layers? \\d"),
-        Message(
-            "The token's numbers after the layers before that one have added to them, scaled to a "
-            "usual size."
-        ),
+        Message("Input of layer 3"),
+        Message("input of layer \\d+"),
+        Message("The token's numbers after the layers before that one have added to them."),
+    ),
+    Definition(
+        Message("Norm"),
+        Message("the norm"),
+        Message("A step that scales a token's numbers to a usual size."),
     ),
     Definition(
         Message("MLP"),

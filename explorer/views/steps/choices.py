@@ -51,7 +51,7 @@ def _example(title: str, hint: str, text: str, head: tuple[int, int], key: str) 
 TABLES = (
     _example(
         Message("From a country to its language"),
-        Message("Head 11.2 looks for a place, and writes its language. Click “India”."),
+        Message("Head 11.2 looks for a place, and writes its language. Click a word of the table."),
         "Anna grew up in Madrid, so she speaks fluent",
         (11, 2),
         "Madrid",

@@ -122,11 +122,15 @@ def describe_link(
 
 def word_ids(model: LoadedModel, word: Token) -> tuple[int, ...]:
     """Returns the tokens of a word, exactly as it is written, or raises if it cannot be spelled."""
-    if isinstance(word, str) and (lacking := model.tokenizer.dropped_characters(word)):
+    if not isinstance(word, str):
+        return (token_id(model, word),)
+    tokenizer = model.tokenizer
+    ids = tokenizer.encode_continuation(word)
+    is_unknown = len(ids) == 1 and tokenizer.text_of(ids[0]) is None
+    if is_unknown or tokenizer.dropped_characters(word):
         raise HeadscopeError(
             "{token} is not in the vocabulary of {model}.",
-            token=brief(lacking),
+            token=brief(word.strip()),
             model=model.metadata.title,
         )
-    ids = model.tokenizer.encode_continuation(word) if isinstance(word, str) else []
     return tuple(token_id(model, token) for token in (ids if len(ids) > 1 else [word]))

@@ -79,34 +79,38 @@ def median_weight(weights: dict[int, float], tokens: tuple[int, ...]) -> float:
     return float(np.median([weights[token] for token in tokens])) if tokens else 0.0
 
 
-def outstanding(weights: dict[int, float], typical: tuple[int, ...]) -> list[int]:
-    """Returns the words that get far more than typical words do, the best first."""
-    floor = max(
-        MIN_WEIGHT, CHOOSY_RATIO * median_weight(weights, typical), max(weights.values()) / 2
-    )
+def outstanding(
+    weights: dict[int, float], typical: tuple[int, ...], random: tuple[int, ...]
+) -> list[int]:
+    """Returns the words that get far more than typical and random ones do, the best first.
+
+    Some heads attend to any rare token, which typical words alone would not show.
+    """
+    floors = [MIN_WEIGHT, CHOOSY_RATIO * median_weight(weights, typical), max(weights.values()) / 2]
     if len(typical) < len(weights):  # or else the typical words are all that there are
-        floor = max(floor, float(np.quantile([weights[x] for x in typical], TYPICAL_QUANTILE)))
+        floors.append(float(np.quantile([weights[token] for token in typical], TYPICAL_QUANTILE)))
+    if len(random) > 1:
+        floors.append(sorted(weights[token] for token in random)[-2])  # one may be a true find
     ranked = sorted(weights, key=lambda token: -weights[token])
-    return [token for token in ranked if weights[token] >= floor]
+    return [token for token in ranked if weights[token] >= max(floors)]
 
 
-def judge(
-    weights: dict[int, float], own: int, typical: tuple[int, ...], control: tuple[int, ...]
-) -> Selectivity:
-    """Says how choosy a link is.
+def judge(tried: TriedWords, control: tuple[int, ...]) -> Selectivity:
+    """Says how choosy a link is, given the words that stand out as its `best`.
 
     The best of many words always get more than a typical one. So the test is on the `control`:
     their nearest neighbours, which are chosen by their embeddings alone.
     """
-    typical_weight = median_weight(weights, typical)
+    weights = tried.weights
+    typical_weight = tried.typical_weight
     if max(weights.values()) < MIN_TOP_WEIGHT:
         return Selectivity.NONE if typical_weight < MIN_WEIGHT / 2 else Selectivity.MIXED
-    if best := outstanding(weights, typical):
+    if tried.best:
         if not control or median_weight(weights, control) >= CHOOSY_RATIO * typical_weight:
             return Selectivity.CHOOSY
-        if own in best and weights[own] >= LONE_RATIO * typical_weight:
+        if tried.own in tried.best and weights[tried.own] >= LONE_RATIO * typical_weight:
             return Selectivity.FEW
-    bottom_decile = np.quantile([weights[token] for token in typical], 0.1)
+    bottom_decile = np.quantile([weights[token] for token in tried.typical], 0.1)
     if typical_weight >= MIN_ANY_WEIGHT and bottom_decile >= typical_weight / 2:
         return Selectivity.ANY
     return Selectivity.MIXED

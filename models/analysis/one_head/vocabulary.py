@@ -25,6 +25,7 @@ MAX_WORDS = 14_000  # the commonest that are searched, counted before fragments 
 MAX_PIECES = 4000  # the same for the other tokens: punctuation, and the later pieces of words
 N_CLUSTERED = 5000  # the commonest words, from which the typical ones come
 N_TYPICAL = 96
+N_RANDOM = 48
 KMEANS_STEPS = 5
 N_LABELLED = 300  # words that the model is run on, to learn what a fragment's embedding is like
 MAX_FRAGMENT_SCORE = 0.35
@@ -53,6 +54,7 @@ class Vocabulary:
     pieces: TokenGroup
     mean: Tensor  # [d_model] of their embeddings
     typical: tuple[int, ...]  # the middle word of each cluster, or every token if there are few
+    random: tuple[int, ...] = ()  # spread over all of the vocabulary, so mostly rare ones
 
     @property
     def is_exhaustive(self) -> bool:
@@ -78,15 +80,20 @@ class Vocabulary:
                 found |= dict.fromkeys(islice(new, 1))
         return list(found)
 
-    def word_pieces(self, *, opens_text: bool) -> set[int]:
-        """Returns the tokens that only ever continue a word. A text's first word has no space."""
-        whole = set(self.texts.values()) if opens_text else set()
-        pieces = ((token, self.texts[token]) for token in self.pieces.ids.tolist())
-        return {
-            token
-            for token, text in pieces
-            if text[0].isalnum() and (text[0].islower() or f" {text}" not in whole)
-        }
+    def unfit_for_word(self, *, opens_text: bool) -> set[int]:
+        """Returns the tokens that do not stand for a whole word, such as “ing”.
+
+        A text opens with “The”, which has no space. There that is a word, and “ The” is not.
+        """
+        ids = {text: token for token, text in self.texts.items()} if opens_text else {}
+        unfit = set()
+        for token in self.pieces.ids.tolist():
+            text = self.texts[token]
+            if not text[0].islower() and f" {text}" in ids:
+                unfit.add(ids[f" {text}"])
+            elif text[0].isalnum():
+                unfit.add(token)
+        return unfit
 
     def varied(self, tokens: Iterable[int], unlike: Iterable[int] = ()) -> list[int]:
         """Leaves out each token that is a near twin of an earlier one, as “Cats” is of “cat”."""
@@ -132,19 +139,19 @@ def _read_vocabulary(model: LoadedModel) -> Work[Vocabulary]:
         if is_whole.sum() >= N_LABELLED:  # an untrained model takes every word for a fragment
             words = TokenGroup(words.ids[is_whole], words.directions[is_whole])
     common = {token: texts[token] for token in (*words.ids.tolist(), *piece_ids)}
-    return Vocabulary(common, words, pieces, mean, (yield from _cluster_middles(words)))
+    typical = yield from _cluster_middles(words)
+    n_ids = min(model.config.vocab_size, model.tokenizer.base_vocab_size)
+    spread = torch.linspace(0, n_ids - 1, N_RANDOM + 2).long()[1:-1].tolist()
+    random = tuple(token for token in spread if _usable_text(model, token))
+    return Vocabulary(common, words, pieces, mean, typical, random)
 
 
 def _usable_texts(model: LoadedModel) -> Work[dict[int, str]]:
     """Returns the text of each token that could be typed, until there are enough of them."""
-    tokenizer = model.tokenizer
-    reserved = {model.config.start_id, *model.metadata.eos_ids}
     texts = {}
     n_words = 0
-    for token in range(min(model.config.vocab_size, tokenizer.size)):
-        text = tokenizer.text_of(token)
-        is_typeable = text and text.replace("\n", "").isprintable() and not SPECIAL.fullmatch(text)
-        if text and is_typeable and token not in reserved:
+    for token in range(min(model.config.vocab_size, model.tokenizer.size)):
+        if text := _usable_text(model, token):
             texts[token] = text
             if _looks_like_word(text):
                 n_words += 1
@@ -153,6 +160,14 @@ def _usable_texts(model: LoadedModel) -> Work[dict[int, str]]:
         if token % ROWS_AT_ONCE == 0:
             yield READING
     return texts
+
+
+def _usable_text(model: LoadedModel, token: int) -> str:
+    """Returns a token's text, or "" if it is a special token or nobody could type it."""
+    text = model.tokenizer.text_of(token) or ""
+    is_special = token == model.config.start_id or token in model.metadata.eos_ids
+    is_typeable = text.replace("\n", "").isprintable() and not SPECIAL.fullmatch(text)
+    return text if is_typeable and not is_special else ""
 
 
 def _looks_like_word(text: str) -> bool:

@@ -30,13 +30,14 @@ from headscope.models.work import Work, with_fixed_progress
 
 N_FIRST = 4  # these are reported at once, the text's own word among them
 N_NEAREST = 16  # to the text's own word
-N_LIKELIEST = 48  # in that place, by the model's own prediction
+N_LIKELIEST = 32  # in that place, by the model's own prediction
 N_ROUNDS = 2
 N_SEEDS = 4  # the best words so far, whose neighbours a round tries
 N_NEIGHBOURS = 6  # of each seed
 N_CONTROLS = 4  # of each seed
-N_WORDS = 210  # about so many in all
+N_WORDS = 240  # about so many in all
 MAX_BEST = 8
+N_CANDIDATES = 12  # the strongest words, of which the commonest are named
 MAX_FEW = 3
 TOKENS_PER_REPORT = 1200  # so many are run between two partial results
 
@@ -44,7 +45,7 @@ _caches: WeakKeyDictionary[LoadedModel, Callable[[Hashable], Reruns]] = WeakKeyD
 
 
 def search_words(swap: Swap) -> Work[TriedWords]:
-    """Tries about 200 words at a swap's position, and reports the best so far as it goes."""
+    """Tries about 240 words at a swap's position, and reports the best so far as it goes."""
     vocabulary = yield from vocabulary_of(swap.trace.model)
     search = _Search(swap, vocabulary)
     is_surveyed = not search.unrun(search.survey)
@@ -86,15 +87,19 @@ class _Search:
         self.progress = TRYING
         tokens = swap.trace.tokens
         own_text = swap.trace.model.tokenizer.text_of(swap.own) or ""
-        opens_text = swap.place <= first_text_position(tokens)
+        opens_text = swap.place <= first_text_position(tokens) and not own_text.startswith(" ")
         is_piece = own_text[:1].isalnum() and not opens_text
         # A piece of a word is tried only in the place of another.
-        self._unfit = set() if is_piece else vocabulary.word_pieces(opens_text=opens_text)
+        self._unfit = set() if is_piece else vocabulary.unfit_for_word(opens_text=opens_text)
         fitting = _in_turns(self._near([swap.own], N_NEAREST, [swap.own]), self._likeliest())
         # Beside a word, punctuation is no natural example, however likely it is.
         alike = [x for x in fitting if _is_word(vocabulary.texts[x]) == _is_word(own_text)]
         self.natural = vocabulary.varied([*alike, *fitting], unlike=[swap.own])[:N_SHOWN]
-        self.survey = [swap.own, *self.natural, *_in_turns(fitting, vocabulary.typical)]
+        self.survey = [
+            swap.own,
+            *self.natural,
+            *_in_turns(fitting, vocabulary.typical, vocabulary.random),
+        ]
 
     def unrun(self, tokens: Sequence[int]) -> list[int]:
         """Returns the tokens that no head of this layer or a later one has run."""
@@ -132,7 +137,8 @@ class _Search:
         weights = dict(self._weights)
         readings = {token: self._reruns[token].layers[layer] for token in weights}
         typical = tuple(token for token in self._vocabulary.typical if token in weights)
-        best = self._vocabulary.varied(outstanding(weights, typical)) if typical else []
+        random = tuple(token for token in self._vocabulary.random if token in weights)
+        best = self._nameable(outstanding(weights, typical, random)) if typical else []
         return TriedWords(
             own=self._swap.own,
             weights=weights,
@@ -145,12 +151,12 @@ class _Search:
 
     def judged(self, control: tuple[int, ...]) -> TriedWords:
         tried = self.result()
-        selectivity = judge(tried.weights, tried.own, tried.typical, control)
+        selectivity = judge(tried, control)
         if selectivity not in (Selectivity.CHOOSY, Selectivity.FEW):
             return replace(tried, selectivity=selectivity, best=())
         half_of_top = max(tried.weights.values()) / 2
         strong = [token for token, weight in tried.weights.items() if weight >= half_of_top]
-        are_few = len(self._vocabulary.varied(strong)) == len(tried.best) <= MAX_FEW
+        are_few = len(self._vocabulary.varied([*tried.best, *strong])) == len(tried.best) <= MAX_FEW
         if selectivity is Selectivity.FEW and not are_few:
             return replace(tried, selectivity=Selectivity.MIXED, best=())
         return replace(
@@ -166,7 +172,17 @@ class _Search:
 
     def _seeds(self) -> list[int]:
         ranked = sorted(self._weights, key=lambda token: -self._weights[token])
-        return self._vocabulary.varied(ranked)[:N_SEEDS]
+        return self._nameable(ranked)[:N_SEEDS]
+
+    def _nameable(self, tokens: Iterable[int]) -> list[int]:
+        """Leaves out near twins, and the rare tokens and fragments among the random ones."""
+        own = self._swap.own
+        common = [token for token in tokens if token == own or self._is_common_and_fits(token)]
+        kept = set(self._vocabulary.varied(sorted(common, key=lambda token: token != own)))
+        return [token for token in common if token in kept]
+
+    def _is_common_and_fits(self, token: int) -> bool:
+        return token in self._vocabulary.texts and token not in self._unfit
 
     def _near(self, seeds: Sequence[int], count: int, left_out: Iterable[int]) -> list[int]:
         model = self._swap.trace.model
@@ -193,7 +209,7 @@ def _reruns(swap: Swap) -> Reruns:
 
 def _commonest(ranked: list[int]) -> tuple[int, ...]:
     """Returns the best word and the commonest of the runners-up, still in their order."""
-    runners_up = sorted(ranked[1 : 2 * MAX_BEST])[: MAX_BEST - 1]  # low ids are common
+    runners_up = sorted(ranked[1:N_CANDIDATES])[: MAX_BEST - 1]  # low ids are common
     return tuple(token for token in ranked if token == ranked[0] or token in runners_up)
 
 
