@@ -9,6 +9,7 @@ from cachetools import LRUCache
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.link_rows import ChosenLink, LinkRow, LinkTable, Origin
 from headscope.explorer.compute.scheduler import LONG, Priority, Task
+from headscope.language import Message, join_sentences
 from headscope.models.analysis.one_head.link_words import word_ids
 from headscope.models.analysis.one_head.link_writes import (
     WordResult,
@@ -27,6 +28,7 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.answer_syntax import spellings
 
 MAX_TYPED_WORDS = 3
+TOO_MANY = Message("Only the first three words are tried.")
 MAX_CACHED_LINKS = 32
 MAX_SPARE_SECONDS = 3.0  # that may be spent ahead of time, on heads that nobody has chosen yet
 
@@ -82,16 +84,18 @@ def link_table(inputs: Inputs, link: ChosenLink, place: int, typed: str, task: T
     tried = tried_words(inputs, link, place, task)
     if tried is None or not inputs.is_complete:
         return LinkTable(link, place, tried, _found_rows(tried, measured.writes) if tried else ())
-    if swap.trace.model.metadata.trained:
+    if swap.trace.model.metadata.trained and not swap.is_held:
         _measure_writes(inputs, swap, measured, task)
     typed_rows, refusal = _typed_rows(inputs, swap, typed, task)
     rows = _found_rows(tried, measured.writes)
+    found = [row.ids for row in rows]
+    rows += tuple(row for row in typed_rows if row.ids not in found)
     readers = None
     if tried.selectivity and all(row.writes and not row.writes.is_clear for row in rows):
         readers = inputs.job(find_readers, swap.trace, swap.link, task=task).result
     if tried.selectivity and place == link.key:
         _prepare_other_heads(inputs, swap)
-    return LinkTable(link, place, tried, rows + typed_rows, readers, refusal)
+    return LinkTable(link, place, tried, rows, readers, refusal)
 
 
 def typed_words(swap: Swap, typed: str) -> list[str]:
@@ -154,13 +158,14 @@ def _typed_rows(
     results = _measured(inputs, swap).typed
     is_trained = swap.trace.model.metadata.trained
     rows = []
-    refusal = ""
-    for word in dict.fromkeys(typed_words(swap, typed)[:MAX_TYPED_WORDS]):
+    words = list(dict.fromkeys(typed_words(swap, typed)))
+    refusals: list[str] = [TOO_MANY] if len(words) > MAX_TYPED_WORDS else []
+    for word in words[:MAX_TYPED_WORDS]:
         try:
             ids = word_ids(swap.trace.model, word)
             check_fits(swap, ids)
         except HeadscopeError as error:
-            refusal = str(error)
+            refusals.append(str(error))
             continue
         if ids not in results:
             job = inputs.job(try_word, swap, ids, needs=[inputs.reference_jobs.means], task=task)
@@ -170,7 +175,7 @@ def _typed_rows(
             results[ids] = job.result
         weight, score, writes = results[ids]
         rows.append(LinkRow(ids, Origin.TYPED, weight, score, writes if is_trained else None))
-    return tuple(rows), refusal
+    return tuple(rows), join_sentences(*refusals)
 
 
 def _prepare_other_heads(inputs: Inputs, swap: Swap) -> None:

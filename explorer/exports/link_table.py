@@ -38,7 +38,7 @@ def script(frame: Frame, table: LinkTable) -> list[str]:
         f"words = {words!r}  # link.best searches for such ids",
         "for name, word in words.items():",
     ]
-    if not frame.model_info.metadata.trained:
+    if not link_words.shows_writes(frame, table):
         return [*lines, '    print(name, f"{link.weight(word):.0%}")']
     return [
         *lines,

@@ -95,7 +95,8 @@ class LinkTableView(QWidget):
         self.headline.setText(link_words.headline(frame, table))
         self.detail.setText(link_words.detail(frame, table))
         note = join_sentences(caveat, link_words.writes_note(frame, table))
-        self.note.setText(note or (HINT if table.rows else ""))
+        is_whole = frame.model_info.tokenizer.text_of(frame.tokens.ids[table.place]) is not None
+        self.note.setText(note or (HINT if table.rows and is_whole else ""))
         self.table.show_columns(link_words.columns(frame, table, is_narrow=self._is_narrow))
         self.table.show_marks(0 if table.rows else None, self.table.lit)
         self.resume.setVisible(Task.VIEW in frame.stopped)

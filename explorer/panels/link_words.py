@@ -35,7 +35,7 @@ TAGS = {
     Origin.TYPED: Message("typed"),
 }
 NO_SORT = Message("It is not choosy: no sort of word stands out in that place.")
-BY_PLACE = Message("It goes by place, not by word, though some words throw it off.")
+BY_PLACE = Message("This head goes by place, not by word.")
 # Each finding is worded for the words in the key's place, in the query's, and in both at once.
 FINDINGS = {
     Selectivity.CHOOSY: (
@@ -44,9 +44,9 @@ FINDINGS = {
         Message("{words} look at themselves."),
     ),
     Selectivity.FEW: (
-        Message("It looks for {words}, and hardly any other word."),
-        Message("Hardly any word looks at {key}, except {words}."),
-        Message("Hardly any word looks at itself there, except {words}."),
+        Message("It looks for {words}, and hardly any other word that we chose."),
+        Message("Hardly any word that we chose looks at {key}, except {words}."),
+        Message("Hardly any word that we chose looks at itself, except {words}."),
     ),
     Selectivity.ANY: (
         Message("It is not choosy: it looks at almost any word in that place."),
@@ -56,15 +56,17 @@ FINDINGS = {
     Selectivity.MIXED: (NO_SORT, NO_SORT, NO_SORT),
     Selectivity.PLACE: (BY_PLACE, BY_PLACE, BY_PLACE),
     Selectivity.NONE: (
-        Message("It hardly looks at that place, whichever word we put there."),
-        Message("No word that we put there looks much at {key}."),
-        Message("No word that we put there looks much at itself."),
+        Message("It hardly looks at that place, with any word that we chose."),
+        Message("No word that we chose looks much at {key}."),
+        Message("No word that we chose looks much at itself."),
     ),
 }
 
 
 def word_name(frame: Frame, ids: Sequence[int], position: int) -> str:
     """Names a word that would stand at a position: mat, or …ing for the rest of a word."""
+    if tuple(ids) == frame.tokens.ids[position : position + 1]:
+        return as_words(frame.tokens)[position]
     tokenizer = frame.model_info.tokenizer
     text = tokenizer.spelled(ids)
     label = tokenizer.label(ids[0]) if len(ids) == 1 else visible(text)
@@ -78,7 +80,7 @@ def headline(frame: Frame, table: LinkTable) -> str:
     """Sums up which words give the link its weight."""
     query, key = table.link
     tried = table.tried
-    if isinstance(frame.masks.links_of(frame.state.head).get((query, key)), float):
+    if _is_held(frame, table):
         return tr("You hold this link's weight, whatever the word.")
     if tried is None or tried.selectivity is None:
         is_stopped = frame.stopped & {Task.VIEW, Task.LINK_WORDS}
@@ -132,6 +134,8 @@ def writes_note(frame: Frame, table: LinkTable) -> str:
         return table.refusal
     if not frame.model_info.metadata.trained:
         return tr("This model is wired by hand, so it predicts nothing.")
+    if _is_held(frame, table):
+        return tr("Let go of the link to see what it writes.")
     if _head_mask(frame, table) in OFF:
         return tr("The head is off, so it passes none of this on.")
     if frame.masks.links_of(frame.state.head).get(table.link) is Mode.MEAN:
@@ -148,6 +152,14 @@ def writes_note(frame: Frame, table: LinkTable) -> str:
         word=quoted_at(frame.tokens, query),
         head=head_words(head),
     )
+
+
+def shows_writes(frame: Frame, table: LinkTable) -> bool:
+    return frame.model_info.metadata.trained and not _is_held(frame, table)
+
+
+def _is_held(frame: Frame, table: LinkTable) -> bool:
+    return isinstance(frame.masks.links_of(frame.state.head).get(table.link), float)
 
 
 def _head_mask(frame: Frame, table: LinkTable) -> MaskValue | None:
@@ -189,7 +201,7 @@ def columns(frame: Frame, table: LinkTable, *, is_narrow: bool = False) -> list[
         ),
         Numbers(weights, meaning, whole_percent, width=36 if is_narrow else 56, align=0.2),
     ]
-    if not frame.model_info.metadata.trained:
+    if not shows_writes(frame, table):
         return [word_column, *weight_columns]
     return [word_column, *weight_columns, *_writes_columns(frame, table, is_narrow)]
 

@@ -173,7 +173,7 @@ def test_weights_that_have_nothing_to_do_with_the_words_are_seldom_called_choosy
     def verdict(chosen):
         weights = dict(enumerate(rng.beta(3, 9, 210))) | dict.fromkeys(chosen, 0.8)
         best = tuple(outstanding(weights, typical, random=()))
-        return judge(TriedWords(100, weights, {}, np.zeros(0), (), typical, best), control)
+        return judge(TriedWords(100, weights, {}, np.zeros(0), (), typical, best), control, [100])
 
     assert sum(verdict(()) in (Selectivity.CHOOSY, Selectivity.FEW) for _ in range(200)) <= 10
     assert verdict(control) is Selectivity.CHOOSY
@@ -183,6 +183,8 @@ def test_a_head_that_wants_the_same_word_names_that_alone(gpt2):
     tried = searched(gpt2.run("The fat cat sat on the cat"), (3, 0), 7, 3)
     assert tried.selectivity is Selectivity.FEW
     assert {gpt2.tokenizer.label(token)[:4] for token in tried.best} == {"·cat"}
+    trace = gpt2.run("The cat sat on the mat")  # the word that it wants is elsewhere in the text
+    assert trace.ids[6] in searched(trace, (3, 0), 6, 2).best
 
 
 @pytest.mark.parametrize(

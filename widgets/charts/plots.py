@@ -115,6 +115,7 @@ class Plane(GraphPlot):
         super().__init__(tr("Q·K plane"), tooltip)
         self.hovered: int | None = None
         self._arrow = QLineF()
+        self._fitted_range: object = None
         self._press_point = QPointF()
         self.addItem(self.dots)
         apply_scaled(self.setMinimumHeight, 150)
@@ -131,13 +132,15 @@ class Plane(GraphPlot):
                 pen=pg.mkPen(colour("key"), width=DOT_OUTLINE),
             )
 
-    def show_plane(self, data: PlaneData | None) -> None:
+    def show_plane(self, data: PlaneData | None, *, has_more_of_last: bool = False) -> None:
+        """Shows the points. If they only add to the last ones, any zoom of the user's stays."""
         self.data = data
         self.hovered = None
         self.dots.clear()
         self.setAspectLocked(bool(data and data.true_angles))
         self.restyle()
-        self._fit_view()
+        if not (has_more_of_last and self.viewRange() != self._fitted_range):
+            self._fit_view()
 
     def spots(self) -> Array:
         """Returns [keys, 2]: where the keys' points are on screen, as at 100%."""
@@ -234,6 +237,7 @@ class Plane(GraphPlot):
             self._arrow = QLineF(*tail.tolist(), *tip.tolist())
             x_range, y_range = zip(low, high, strict=True)
             self.setRange(xRange=x_range, yRange=y_range, padding=PADDING)
+            self._fitted_range = self.viewRange()
 
 
 @cache

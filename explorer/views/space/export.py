@@ -64,5 +64,5 @@ def table(frame: Frame, result: SpaceResult) -> Rows:
 def _plane_data(frame: Frame, result: SpaceResult) -> PlaneData:
     data = content.plane_data(frame, result)
     if data is None:
-        raise HeadscopeError("The start token has no map. Choose a word of the text.")
+        raise HeadscopeError("There is no map, since no words have been tried on this token.")
     return data

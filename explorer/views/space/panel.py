@@ -100,6 +100,7 @@ class SpaceView(ResultView["SpaceResult"]):
         self._clear_low_rank("")
 
     def show_result(self, frame: Frame, focus: Focus, result: SpaceResult) -> None:
+        earlier = self._shown
         self._shown = frame, result
         statement = content.statement(frame, result)
         self.heading.setText(statement.headline)
@@ -109,7 +110,8 @@ class SpaceView(ResultView["SpaceResult"]):
         if not self.is_new(focus.head, result.word_map, result.low_rank):
             return
         labels = as_words(frame.tokens)
-        self.plane.show_plane(content.plane_data(frame, result))
+        is_same_map = bool(earlier and earlier[0].state == frame.state and earlier[1].word_map)
+        self.plane.show_plane(content.plane_data(frame, result), has_more_of_last=is_same_map)
         low_rank = result.low_rank
         if low_rank is None:
             self._clear_low_rank(tr("This needs at least two tokens.") if len(labels) < 2 else "")

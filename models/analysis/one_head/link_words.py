@@ -59,7 +59,10 @@ class LinkDescription:
 
     def writes(self, word: Token) -> Writes:
         """Returns the next token that the link raises most, with its chance muted and not."""
-        return self._try(word).writes
+        writes = self._try(word).writes
+        if writes is None:
+            raise HeadscopeError("A mask holds this link, so it cannot be muted as well.")
+        return writes
 
     @property
     def words(self) -> dict[str, list[int]]:

@@ -36,7 +36,7 @@ class WordResult(NamedTuple):
 
     weight: float
     score: float
-    writes: Writes
+    writes: Writes | None  # a held link has none
 
 
 def link_writes(swap: Swap, tokens: Sequence[int]) -> Work[dict[int, Writes]]:
@@ -76,10 +76,10 @@ def try_word(swap: Swap, ids: Sequence[int]) -> Work[WordResult]:
     layer, head_index = swap.head
     reruns: Reruns = {}
     yield from rerun(swap, [last], reruns)
-    writes = yield from link_writes(swap, [last])
+    writes = {} if swap.is_held else (yield from link_writes(swap, [last]))
     reading = reruns[last].layers[layer]
     return WordResult(
-        float(reading.weights[head_index]), float(reading.scores[head_index]), writes[last]
+        float(reading.weights[head_index]), float(reading.scores[head_index]), writes.get(last)
     )
 
 

@@ -49,6 +49,11 @@ class Swap(NamedTuple):
     def span(self) -> int:
         return self.query + 1 - self.place
 
+    @property
+    def is_held(self) -> bool:
+        """Whether a mask fixes the link's weight. It cannot then be muted as well."""
+        return isinstance(self.trace.masks.links_of(self.head).get((self.query, self.key)), float)
+
     def seconds(self, n_tokens: int) -> float:
         """Estimates the seconds to try this many tokens."""
         model = self.trace.model

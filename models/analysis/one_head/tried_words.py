@@ -1,5 +1,6 @@
 """The words that were tried on a link, and what may be said of them. Imports no torch."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -11,7 +12,7 @@ MIN_WEIGHT = 0.1  # a word that gets less is not attended to
 MIN_TOP_WEIGHT = 0.2  # if no word gets this, the best of them are mere noise
 MIN_ANY_WEIGHT = 0.3  # what a typical word must get, for the link to attend to any word
 CHOOSY_RATIO = 1.5  # how many times a typical word's weight the control's median must be
-LONE_RATIO = 3.0  # the same for the text's own word, if the control fails
+LONE_RATIO = 3.0  # the same for a word of the text, if the control fails
 TYPICAL_QUANTILE = 0.95  # a word is named only if it beats this share of the typical words
 MIN_GAIN = 0.02  # a next token whose probability rises by less is not named
 N_SHOWN = 5  # beside the text's own word and a typical one
@@ -95,7 +96,7 @@ def outstanding(
     return [token for token in ranked if weights[token] >= max(floors)]
 
 
-def judge(tried: TriedWords, control: tuple[int, ...]) -> Selectivity:
+def judge(tried: TriedWords, control: tuple[int, ...], of_text: Collection[int]) -> Selectivity:
     """Says how choosy a link is, given the words that stand out as its `best`.
 
     The best of many words always get more than a typical one. So the test is on the `control`:
@@ -108,7 +109,7 @@ def judge(tried: TriedWords, control: tuple[int, ...]) -> Selectivity:
     if tried.best:
         if not control or median_weight(weights, control) >= CHOOSY_RATIO * typical_weight:
             return Selectivity.CHOOSY
-        if tried.own in tried.best and weights[tried.own] >= LONE_RATIO * typical_weight:
+        if any(x in of_text and weights[x] >= LONE_RATIO * typical_weight for x in tried.best):
             return Selectivity.FEW
     bottom_decile = np.quantile([weights[token] for token in tried.typical], 0.1)
     if typical_weight >= MIN_ANY_WEIGHT and bottom_decile >= typical_weight / 2:

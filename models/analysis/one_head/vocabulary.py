@@ -110,6 +110,8 @@ class Vocabulary:
         if self.is_exhaustive:  # it is too small to spare any, and may tell “A” from “a”
             return text
         word = text.strip().casefold() or text
+        if not any(map(str.isalnum, word)):  # “...” is a twin of “.”
+            return "".join(sorted(set(word)))
         return word.removesuffix("s")[:5] if len(word) > 3 else word
 
 

@@ -30,6 +30,7 @@ from headscope.models.work import Work, with_fixed_progress
 
 N_FIRST = 4  # these are reported at once, the text's own word among them
 N_NEAREST = 16  # to the text's own word
+N_OF_TEXT = 8  # the last distinct ones up to the query, for heads that look for a repeat
 N_LIKELIEST = 32  # in that place, by the model's own prediction
 N_ROUNDS = 2
 N_SEEDS = 4  # the best words so far, whose neighbours a round tries
@@ -37,6 +38,7 @@ N_NEIGHBOURS = 6  # of each seed
 N_CONTROLS = 4  # of each seed
 N_WORDS = 240  # about so many in all
 MAX_BEST = 8
+N_ALWAYS_NAMED = 3
 N_CANDIDATES = 12  # the strongest words, of which the commonest are named
 MAX_FEW = 3
 TOKENS_PER_REPORT = 1200  # so many are run between two partial results
@@ -95,11 +97,10 @@ class _Search:
         # Beside a word, punctuation is no natural example, however likely it is.
         alike = [x for x in fitting if _is_word(vocabulary.texts[x]) == _is_word(own_text)]
         self.natural = vocabulary.varied([*alike, *fitting], unlike=[swap.own])[:N_SHOWN]
-        self.survey = [
-            swap.own,
-            *self.natural,
-            *_in_turns(fitting, vocabulary.typical, vocabulary.random),
-        ]
+        latest_first = reversed(tokens.ids[first_text_position(tokens) : swap.query + 1])
+        self._of_text = [swap.own, *list(dict.fromkeys(latest_first))[:N_OF_TEXT]]
+        others = _in_turns(self._of_text, fitting, vocabulary.typical, vocabulary.random)
+        self.survey = [swap.own, *self.natural, *others]
 
     def unrun(self, tokens: Sequence[int]) -> list[int]:
         """Returns the tokens that no head of this layer or a later one has run."""
@@ -146,12 +147,12 @@ class _Search:
             keys=np.stack([each.keys[kv_index] for each in readings.values()]),
             natural=tuple(token for token in self.natural if token in weights),
             typical=typical,
-            best=_commonest(best),
+            best=_commonest(best, self._swap.own),
         )
 
     def judged(self, control: tuple[int, ...]) -> TriedWords:
         tried = self.result()
-        selectivity = judge(tried, control)
+        selectivity = judge(tried, control, self._of_text)
         if selectivity not in (Selectivity.CHOOSY, Selectivity.FEW):
             return replace(tried, selectivity=selectivity, best=())
         half_of_top = max(tried.weights.values()) / 2
@@ -176,13 +177,15 @@ class _Search:
 
     def _nameable(self, tokens: Iterable[int]) -> list[int]:
         """Leaves out near twins, and the rare tokens and fragments among the random ones."""
-        own = self._swap.own
-        common = [token for token in tokens if token == own or self._is_common_and_fits(token)]
-        kept = set(self._vocabulary.varied(sorted(common, key=lambda token: token != own)))
+        common = [token for token in tokens if self._can_be_named(token)]
+        kept = set(
+            self._vocabulary.varied(sorted(common, key=lambda token: token not in self._of_text))
+        )
         return [token for token in common if token in kept]
 
-    def _is_common_and_fits(self, token: int) -> bool:
-        return token in self._vocabulary.texts and token not in self._unfit
+    def _can_be_named(self, token: int) -> bool:
+        is_common = token in self._vocabulary.texts and token not in self._unfit
+        return is_common or token in self._of_text
 
     def _near(self, seeds: Sequence[int], count: int, left_out: Iterable[int]) -> list[int]:
         model = self._swap.trace.model
@@ -207,10 +210,11 @@ def _reruns(swap: Swap) -> Reruns:
     return _caches[trace.model]((text, swap.key, swap.place, trace.masks))
 
 
-def _commonest(ranked: list[int]) -> tuple[int, ...]:
-    """Returns the best word and the commonest of the runners-up, still in their order."""
-    runners_up = sorted(ranked[1:N_CANDIDATES])[: MAX_BEST - 1]  # low ids are common
-    return tuple(token for token in ranked if token == ranked[0] or token in runners_up)
+def _commonest(ranked: list[int], own: int) -> tuple[int, ...]:
+    """Returns the best few words, the text's own and the commonest runners-up, in their order."""
+    runners_up = sorted(ranked[N_ALWAYS_NAMED:N_CANDIDATES], key=lambda x: (x != own, x))
+    named = [*ranked[:N_ALWAYS_NAMED], *runners_up][:MAX_BEST]  # low ids are common
+    return tuple(token for token in ranked if token in named)
 
 
 def _in_turns(*lists: Sequence[int]) -> list[int]:

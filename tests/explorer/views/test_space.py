@@ -13,6 +13,7 @@ from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
 from headscope.explorer.views.steps.choices import TABLES
 from headscope.widgets.charts import plane_figure
+from support.driver import RIGHT
 from support.window import copied, show
 
 
@@ -46,6 +47,22 @@ def test_the_map_zooms_and_takes_keys_and_the_rank_slider_thins_the_grid(ui):
     ui.press("End").settle()
     assert "100%" in view.verdict.text()
     assert "at most" in view.caveat.text()
+
+
+def test_a_zoom_stays_while_more_words_come(small, every_word):
+    ui = small("--view", "space", text=" the cat of the dog" * 8)
+    plane = ui.view.plane
+    ranges = []
+
+    def zoom_once():
+        if plane.data and ui.store.latest.focus.second is not None:
+            if not ranges:
+                ui.press("+", plane)
+            ranges.append(plane.viewRange())
+
+    ui.store.framed.connect(zoom_once)
+    ui.click_token(2, RIGHT).settle()
+    assert len(ranges) > 3 and all(each == ranges[0] for each in ranges)
 
 
 def test_the_toy_names_its_dimensions_and_disowns_its_predictions(launch):

@@ -9,7 +9,7 @@ from headscope.explorer.compute import engine, link_table, scheduler
 from headscope.explorer.document.state import Fold, State
 from headscope.explorer.registry import View
 from headscope.explorer.views.steps.choices import FOLDS, TABLES
-from headscope.models import load
+from headscope.models import HeadscopeError, load
 from headscope.models.formats.native import write_new
 from support.driver import RIGHT
 from support.fresh import close
@@ -60,7 +60,9 @@ def test_each_example_opens_on_its_table(ui, every_word, example, typed, written
 @pytest.mark.slow
 def test_a_link_that_is_not_choosy_or_wants_one_word_or_none_says_so(ui, every_word):
     ui.click_head((3, 0)).replace_text("The fat cat sat on the cat")
-    assert "“cat" in headline(ui) and headline(ui).endswith("and hardly any other word.")
+    assert "“cat" in headline(ui) and headline(ui).endswith(
+        "and hardly any other word that we chose."
+    )
     ui.click_head((4, 11)).replace_text(CAT)
     assert headline(ui) == "It is not choosy: it looks at almost any word in that place."
     assert headline(ui.click_token(0)) == "The start token sees only itself"
@@ -123,6 +125,23 @@ def test_any_word_can_be_typed_and_put_in_the_text_and_is_exported(ui):
     ui.click_row(words.table, words.table.count - 1).check()
     assert ui.editor.text() == MADRID.text.replace("Madrid", "Reykjavik")
     assert words.table.columns[1].values[0] == pytest.approx(rows["Reykjavik"][0], abs=1e-4)
+
+
+@pytest.mark.mechanics
+def test_typed_words_are_never_dropped_in_silence_or_shown_twice(ui):
+    words = ui.click_token(3).click_token(2, RIGHT).settle().view.words
+    before = words.table.count
+    ui.type("fat zebra yak gnu", words.field).check()
+    assert words.table.count == before + 2 and "first three" in words.note.text()
+
+
+def test_a_held_link_has_weights_alone(small):
+    ui = small("--mask", "1.2@last/2:0.3").click_token(2, RIGHT).check()
+    words = ui.view.words
+    assert headline(ui).startswith("You hold") and "Let go" in words.note.text()
+    assert len(words.table.columns) == 3 and np.allclose(words.table.columns[1].values, 0.3)
+    with pytest.raises(HeadscopeError, match="cannot be muted as well"):
+        copied(ui)["link"].writes(" the")
 
 
 def test_the_user_can_pick_the_link(ui):
@@ -225,7 +244,7 @@ def test_the_toy_names_its_articles_and_takes_its_users_words(launch):
     ui = launch("--model", "toy:noun=zebra", "--head", "0.0").check()
     words = ui.view.words
     assert headline(ui) == (
-        "It looks for the articles “the”, “a” and “an”, and hardly any other word."
+        "It looks for the articles “the”, “a” and “an”, and hardly any other word that we chose."
     )
     assert len(words.table.columns) == 3 and "predicts nothing" in words.note.text()
     assert "zebra" in link_rows(ui.type("zebra", words.field).check().view.words)
