@@ -222,6 +222,7 @@ def test_a_program_on_links_and_their_words(gpt2):
     assert describe_link(trace, (1, 0), 2, 1, place="query").weight(" Jordan") == pytest.approx(
         trace.attention((1, 0))[2, 1], abs=1e-4
     )
+    assert trace.resting((7, 2))[-1] >= trace.attention((7, 2))[-1, 0] > 0.5
     assert gpt2.embedding().shape == gpt2.unembedding().shape == (50257, 768)
     assert gpt2.head_parameters((1, 0))["W_output"].shape == (64, 768)
 

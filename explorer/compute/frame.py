@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.timeline_cursor import TimelineInfo
     from headscope.explorer.compute.wall import WallArrays
     from headscope.models.analysis.attribution.influential_head import InfluentialHead
+    from headscope.models.analysis.one_head.token_links import HeadLink
     from headscope.models.analysis.one_head.vectors import HeadArrays
     from headscope.models.analysis.predictions import Perplexity, Predictions, PredictionShift
     from headscope.models.rules.rule import Overlap, Rule
@@ -97,6 +98,7 @@ class Focus:
         PredictionShift | None
     )  # how the masks, if there are any, move the prediction at the text's end
     question: ResolvedQuestion | NoResult | None  # None if the view asks no question
+    links_by_key: dict[int, list[HeadLink]] | None  # in any head; None if they are not shown
     view: object  # the view's result; None while it lacks the layers that it needs
     tab: object  # the same, or if the view is a fold, the result of the view around it
 

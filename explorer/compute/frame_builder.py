@@ -39,6 +39,7 @@ from headscope.models.analysis.attribution.influential_head import (
 )
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.one_head.patterns import rule_overlap
+from headscope.models.analysis.one_head.token_links import links_by_key
 from headscope.models.analysis.one_head.vectors import head_arrays
 from headscope.models.analysis.predictions import (
     Perplexity,
@@ -307,6 +308,9 @@ class FrameBuilder:
                 results[view] = yield from computation.work(inputs)
 
         overlap = cached(rule_overlap, trace, state.head, rule) if rule and has_card else None
+        links = None
+        if has_card and Pane.TOKENS in state.view.panes:
+            links = cached(links_by_key, trace, position, inputs.n_layers_done)
         return Focus(
             position,
             inputs.second,
@@ -316,6 +320,7 @@ class FrameBuilder:
             next_tokens,
             shift,
             inputs.question,
+            links,
             view=results.get(state.view),
             tab=results.get(state.view.tab),
         )

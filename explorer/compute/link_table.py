@@ -20,10 +20,10 @@ from headscope.models.analysis.one_head.link_writes import (
 )
 from headscope.models.analysis.one_head.swaps import MAX_RESUMABLE_SPAN, Swap
 from headscope.models.analysis.one_head.tried_words import TriedWords, Writes
-from headscope.models.analysis.one_head.values import attention_sinks
 from headscope.models.analysis.one_head.vectors import head_arrays
 from headscope.models.analysis.one_head.word_search import N_WORDS, search_words, survey
 from headscope.models.analysis.positions import first_text_position
+from headscope.models.core.sinks import attention_sinks, strongest_word
 from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.answer_syntax import spellings
 
@@ -58,8 +58,7 @@ def chosen_link(inputs: Inputs) -> ChosenLink | None:
     if inputs.second is not None and inputs.second in keys:
         return ChosenLink(query, inputs.second)
     is_sink = attention_sinks(arrays.value, has_start=trace.tokens.has_start)
-    weights = arrays.attention[query]
-    return ChosenLink(query, max(keys, key=lambda key: (not is_sink[key], weights[key])))
+    return ChosenLink(query, strongest_word(arrays.attention[query], is_sink, keys))
 
 
 def tried_words(inputs: Inputs, link: ChosenLink, place: int, task: Task) -> TriedWords | None:

@@ -8,16 +8,17 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from headscope.explorer.compute.remarks import remarks_on, start_token_remark
-from headscope.explorer.document.example import Example
+from headscope.explorer.document.example import CAT, Example
 from headscope.explorer.document.masks import MUTE
 from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.editors import Editors
 from headscope.explorer.panels.grid import masked_links
 from headscope.explorer.panels.mask_menus import connect_links
+from headscope.explorer.panels.token_links import TokenLinks
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import (
     as_words,
@@ -27,13 +28,14 @@ from headscope.explorer.panels.words import (
     side_on_show,
 )
 from headscope.explorer.registry import Pane, View
-from headscope.language import join_sentences, join_with_commas, tr
-from headscope.models.analysis.one_head.values import attention_sinks
+from headscope.language import Message, join_sentences, join_with_commas, tr, translated
+from headscope.models.analysis.one_head.tried_words import MIN_WEIGHT
+from headscope.models.core.sinks import attention_sinks, strongest_word
 from headscope.models.masks import MaskValue, Mode
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
 from headscope.widgets.base.layout import column, row, widget_with
-from headscope.widgets.base.scales import Scale, format_precise, whole_percent
+from headscope.widgets.base.scales import Array, Scale, format_precise, whole_percent
 from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.ribbon import Ribbon
 from headscope.widgets.charts.ribbon_figure import NO_WEIGHTS, RibbonData
@@ -47,6 +49,11 @@ if TYPE_CHECKING:
 MANY_TOKENS = 24  # with more, the strongest keys may have scrolled out of view
 TIE_TOLERANCE = 1e-4  # weights this close count as equal
 MIN_SCALE_LIMIT = 0.01  # the colour scale never ends at a smaller weight than this
+MIN_NAMED_WEIGHT = 0.005  # a word that gets less is not named
+# Each headline is worded for a token's link to itself, and for one to another token.
+A_LITTLE = Message("{query} looks a little at itself"), Message("{query} looks a little at {key}")
+MOST = Message("{query} looks most at itself"), Message("{query} looks most at {key}")
+CLEARLY = Message("{query} looks at itself"), Message("{query} looks at {key}")
 
 
 class LinkCaption(NamedTuple):
@@ -61,56 +68,72 @@ def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
     hides_start = frame.state.hide_start and frame.tokens.has_start
     scale = Scale(float(weights[1:].max(initial=MIN_SCALE_LIMIT))) if hides_start else Scale()
     visibility = frame.scoring.visibility(len(frame.tokens))[focus.position]
-    return RibbonData(weights, scale, visibility, frame.head_is_off, masked_links(frame, focus))
+    is_sink = attention_sinks(focus.head.value, has_start=frame.tokens.has_start)
+    sinks = frozenset(np.flatnonzero(is_sink[: len(weights)]).tolist())
+    masked = masked_links(frame, focus)
+    return RibbonData(weights, scale, visibility, frame.head_is_off, masked, sinks)
 
 
 def where_it_looks(frame: Frame, focus: Focus) -> LinkCaption:
-    """Returns a headline on the chosen token's strongest link, and a sentence with its weight."""
+    """Returns a headline on the word that the chosen token looks at most, and then its weight."""
     tokens = frame.tokens
     weights = focus.head.attention[focus.position]
-    key = int(weights.argmax())
+    is_sink = attention_sinks(focus.head.value, has_start=tokens.has_start)
+    key = strongest_word(weights, is_sink, range(len(weights)))
+    if weights[key] < MIN_NAMED_WEIGHT:
+        key = int(weights.argmax())
     query_name = quoted(tokens.labels[focus.position])
     key_name = quoted_at(tokens, key)
-    share = whole_percent(weights[key])
-    is_majority = weights[key] >= 0.5
-    head_label = head_words(frame.state.head)
-    link_value = frame.masks.links_of(frame.state.head).get((focus.position, key))
-    if mask_note := _mask_note(frame, link_value):
-        head_label = tr("{what} ({detail})", what=head_label, detail=mask_note)
-    if side := side_on_show(frame):
-        head_label = tr("{where}, in {side}", where=head_label, side=side)
-
-    n_tied = int((weights > weights[key] - TIE_TOLERANCE).sum())
-    if n_tied > 1:
-        return LinkCaption(
-            tr("{who} looks at {count} tokens alike", who=query_name, count=n_tied),
-            tr("It gives each about {share}, in {where}.", share=share, where=head_label),
-        )
-    if key == focus.position:
-        detail = tr("It keeps {share} of its attention, in {where}.", share=share, where=head_label)
-        if is_majority:
-            return LinkCaption(tr("{who} looks at itself", who=query_name), detail)
-        return LinkCaption(tr("{who} looks most at itself", who=query_name), detail)
-
-    detail = tr(
-        "It gives that token {share} of its attention, in {where}.", share=share, where=head_label
-    )
-    if key == 0 and tokens.has_start:
-        if is_majority:
-            return LinkCaption(
-                tr("{who} looks at the start token", who=query_name),
-                join_sentences(detail, tr("We call that resting.")),
-            )
-        return LinkCaption(tr("{who} looks most at the start token", who=query_name), detail)
-    if not is_majority:
-        return LinkCaption(tr("{who} looks most at {whom}", who=query_name, whom=key_name), detail)
-    is_sink = attention_sinks(focus.head.value, has_start=tokens.has_start)[key]
-    if is_sink:
+    where = _head_label(frame, focus.position, key)
+    detail = tr("{share} in {where}.", share=whole_percent(weights[key]), where=where)
+    if is_sink[key]:
+        if key == 0 and tokens.has_start:
+            return LinkCaption(tr("{who} rests on the start token", who=query_name), detail)
         return LinkCaption(
             tr("{who} rests on {whom}", who=query_name, whom=key_name),
             join_sentences(detail, tr("The value there is nearly empty.")),
         )
-    return LinkCaption(tr("{query} looks at {key}", query=query_name, key=key_name), detail)
+    resting = _resting_sentence(frame, weights * is_sink)
+    n_tied = int((weights[~is_sink] > weights[key] - TIE_TOLERANCE).sum())
+    if n_tied > 1:
+        each = tr(
+            "It gives each about {share}, in {where}.",
+            share=whole_percent(weights[key]),
+            where=where,
+        )
+        return LinkCaption(
+            tr("{who} looks at {count} tokens alike", who=query_name, count=n_tied),
+            join_sentences(each, resting),
+        )
+    if weights[key] < MIN_WEIGHT:
+        at_itself, at_other = A_LITTLE
+    elif weights[key] < weights[~is_sink].sum() / 2:
+        at_itself, at_other = MOST
+    else:
+        at_itself, at_other = CLEARLY
+    template = at_itself if key == focus.position else at_other
+    headline = translated(template.filled(query=query_name, key=key_name))
+    return LinkCaption(headline, join_sentences(detail, resting))
+
+
+def _head_label(frame: Frame, query: int, key: int) -> str:
+    """Names the chosen head, with any mask that affects a link, and which text is shown."""
+    label = head_words(frame.state.head)
+    if mask_note := _mask_note(frame, frame.masks.links_of(frame.state.head).get((query, key))):
+        label = tr("{what} ({detail})", what=label, detail=mask_note)
+    if side := side_on_show(frame):
+        label = tr("{where}, in {side}", where=label, side=side)
+    return label
+
+
+def _resting_sentence(frame: Frame, sink_weights: Array) -> str:
+    total = float(sink_weights.sum())
+    if total < MIN_WEIGHT:
+        return ""
+    share = whole_percent(total)
+    if frame.tokens.has_start and whole_percent(sink_weights[0]) == share:
+        return tr("Another {share} rests on the start.", share=share)
+    return tr("Another {share} rests on the grey tokens.", share=share)
 
 
 def _mask_note(frame: Frame, link_value: MaskValue | None) -> str:
@@ -160,7 +183,8 @@ class TextPanel(Panel):
                 partial(store.try_example, example),
             )
         self.heading = Label(look="headline")
-        self.share = Label()
+        self.share = Label(look="muted")
+        self.links = TokenLinks(store)
         self.note = Label(look="note")
         self.ribbon = Ribbon()
         Landmark.TOKENS.mark(self.ribbon)
@@ -171,7 +195,10 @@ class TextPanel(Panel):
         self.open_out.hide()
         bottom = row(self.note, self.open_out)
         bottom.setStretchFactor(self.note, 1)
-        caption = widget_with(column(self.heading, self.share, None, bottom, spacing=2))
+        bottom.setAlignment(self.open_out, Qt.AlignmentFlag.AlignRight)
+        lines = column(self.heading, self.share, self.links, bottom, spacing=2)
+        lines.setStretchFactor(self.links, 1)
+        caption = widget_with(lines)
         apply_scaled(caption.setFixedWidth, 385)
         caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
         self.editors = Editors(context, model_menu, pairs_menu, self.examples, tour_button)
@@ -227,6 +254,7 @@ class TextPanel(Panel):
         self.heading.setText(caption.headline)
         self.share.setText(caption.detail)
         self.note.setText(self._note(frame))
+        self.note.setVisible(bool(self.note.text()))
 
     def show_nothing(self, hint: str) -> None:
         self.ribbon.hint = hint
@@ -267,4 +295,4 @@ class TextPanel(Panel):
                 for key in top_keys
             )
             return tr("Strongest: {names}", names=join_with_commas(names))
-        return tr("Click a word, or type your own sentence.")
+        return "" if frame.state.text != CAT else tr("Click a word, or type your own sentence.")

@@ -13,6 +13,7 @@ from torch import Tensor
 from headscope.language import Message, join_sentences
 from headscope.models.core.measures import LOGITS_AT_ONCE, token_losses
 from headscope.models.core.scoring import Stage
+from headscope.models.core.sinks import attention_sinks
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.core.transformer import Activations
 from headscope.models.errors import HeadscopeError, brief, check_type, is_integer
@@ -124,6 +125,14 @@ class Trace(Unpicklable):
         masking = self.masking.for_head(head_index)
         weights = self.model.transformer.attention_weights(layer, query, [keys], masking)
         return as_array(weights[0, 0])
+
+    def resting(self, head: Head) -> Array:
+        """Returns [T]: each query's attention on the start token and on nearly empty values."""
+        weights = self.attention(head)
+        if not self.layers:
+            return np.zeros(0, np.float32)
+        is_sink = attention_sinks(self.value(head), has_start=self.tokens.has_start)
+        return np.asarray(weights[:, is_sink].sum(1))
 
     @default_torch_settings()
     def logits(self, position: int = -1) -> Array:

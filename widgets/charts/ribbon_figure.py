@@ -18,6 +18,7 @@ from headscope.widgets.charts.grid_figure import NO_LINKS, MaskedLinks
 MAX_ARCS = 8
 MAX_MASKED_ARCS = 4  # if no more links than this are masked, each gets an arc however weak it is
 MIN_ARC_WEIGHT = 0.004
+RESTING_OPACITY = 0.4
 GRAB_DISTANCE = 6  # pixels from an arc within which the mouse is on it
 MAX_CHIP_WIDTH = 170  # a chip is the rounded box of one token
 CHIP_HEIGHT = 28
@@ -32,6 +33,7 @@ class RibbonData(NamedTuple):
     visibility: SightCodes  # of every token
     is_off: bool = False  # the weights have no effect, so they are drawn grey and dashed
     masked: MaskedLinks = NO_LINKS
+    sinks: frozenset[int] = frozenset()  # the keys on which the head only rests; they are grey
 
     @property
     def arcs(self) -> list[int]:
@@ -159,6 +161,10 @@ class RibbonFigure:
                 fill = colour("band")
                 ink = colour("muted")
                 weight = data.weights[position]
+            elif position in data.sinks:
+                fill = colour("future")
+                ink = colour("text")
+                weight = data.weights[position]
             else:
                 fill, ink = fill_and_ink(pixels[position])
                 weight = data.weights[position]
@@ -213,8 +219,9 @@ class RibbonFigure:
             is_muted = data.masked.links.get((chosen, key))
             is_active = not (data.is_off or is_muted) and weight > 0
             if is_active:
-                ink = QColor(colour("attention"))
-                ink.setAlphaF(min(1.0, 0.22 + 1.6 * weight))
+                is_sink = key in data.sinks
+                ink = QColor(colour("muted" if is_sink else "attention"))
+                ink.setAlphaF(min(RESTING_OPACITY if is_sink else 1.0, 0.22 + 1.6 * weight))
                 style = Qt.PenStyle.SolidLine
                 width = 0.8 + max_thickness * weight
             else:

@@ -12,7 +12,7 @@ from headscope.explorer.views.answer.choices import MAX_LINKS, AnswerChoices
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.language import Message
 from headscope.models.analysis.attribution import explanation
-from headscope.models.analysis.attribution.explanation import Explanation, LinkAblations
+from headscope.models.analysis.attribution.explanation import Explanation, LinkAblations, Source
 from headscope.models.analysis.attribution.links import check_explainable
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Link
@@ -29,6 +29,7 @@ class AnswerResult(NamedTuple):
     is_checked: bool
     chosen_link: Link | None  # the link of the chosen head and tokens, if the search found it
     table: LinkTable | None  # what the chosen link looks for and writes
+    source: Source | None = None  # the word that several links read, once the checks are done
 
 
 def compute(inputs: Inputs) -> AnswerResult | NoResult:
@@ -67,6 +68,10 @@ def compute(inputs: Inputs) -> AnswerResult | NoResult:
     links = search.result.links
     seconds = explanation.check_seconds(trace, metric, len(links))
     check_job = inputs.job(explanation.ablate_links, trace, metric, links, seconds=seconds)
+    source = None
+    source_links = explanation.source_links(links, check_job.result) if check_job.result else ()
+    if len(source_links) > 1 and not against:
+        source = inputs.job(explanation.ablate_source, trace, metric, source_links).result
     chosen_link = None
     if not inputs.state.shows_b:
         selection = (*inputs.state.head, inputs.position, inputs.second)
@@ -78,7 +83,7 @@ def compute(inputs: Inputs) -> AnswerResult | NoResult:
         table = link_table(inputs, ChosenLink(query, key), key, typed, Task.VIEW)
     is_checked = check_job.result is not None
     return AnswerResult(
-        question, search.result, check_job.partial_result, is_checked, chosen_link, table
+        question, search.result, check_job.partial_result, is_checked, chosen_link, table, source
     )
 
 

@@ -37,8 +37,7 @@ if TYPE_CHECKING:
     from headscope.explorer.views.answer.compute import AnswerResult
     from headscope.models.analysis.attribution.explanation import LinkAblations
 
-DEFAULT_LINK_COUNT = 6  # more are drawn if it takes more to reach EFFECT_SHARE
-EFFECT_SHARE = 0.9  # of the largest change in probability that any number of the links makes
+DEFAULT_LINK_COUNT = 6  # until the checks say how many it takes
 # Thresholds on the answer's probability with links muted, as multiples of its unmuted probability.
 DECISIVE_RATIO = 0.25  # at or under this, one link decides the answer
 IMPORTANT_RATIO = 0.5  # at or under this, the links matter together
@@ -58,10 +57,7 @@ def drawn_links(frame: Frame, result: AnswerResult) -> tuple[Link, ...]:
     links = result.explanation.links if result.explanation else ()
     count = frame.state.of(AnswerChoices).count
     if count is None and result.checks and result.is_checked:
-        changes = result.checks.together - result.checks.together[0]
-        effects = changes if is_against(frame) else -changes
-        needed_count = int(np.argmax(effects >= EFFECT_SHARE * effects.max()))
-        count = max(DEFAULT_LINK_COUNT, needed_count)
+        count = result.checks.n_leading(against=is_against(frame))
     return links[: count or DEFAULT_LINK_COUNT]
 
 
@@ -85,6 +81,8 @@ def statement(frame: Frame, result: AnswerResult) -> Statement:
                 tr("No link seems to work against {answer}.", answer=target), prob_text
             )
         return Statement(tr("No link seems to work for {answer}.", answer=target), prob_text)
+    if source_statement := _source_statement(frame, result):
+        return source_statement
     if checks and not np.isnan(checks.together[count]):
         headline = _headline(frame, result, checks, count)
         if headline:
@@ -106,6 +104,35 @@ def statement(frame: Frame, result: AnswerResult) -> Statement:
     return Statement(
         tr("Muting the links, to check them…") if checks else tr("Finding the links…"), prob_text
     )
+
+
+def _source_statement(frame: Frame, result: AnswerResult) -> Statement | None:
+    """Names the word that the answer mostly comes from, unless one link alone decides it."""
+    source = result.source
+    checks = result.checks
+    if source is None or checks is None:
+        return None
+    baseline = float(checks.together[0])
+    if source.prob > IMPORTANT_RATIO * baseline or checks.alone.min() <= DECISIVE_RATIO * baseline:
+        return None
+    values = {
+        "answer": quoted(result.question.target_label),
+        "word": quoted_at(frame.a, source.key),
+        "count": len({link[:2] for link in source.links}),
+    }
+    if values["count"] == 1:
+        headline = tr("{answer} comes mostly from {word}, through one head.", **values)
+    else:
+        headline = tr("{answer} comes mostly from {word}, through {count} heads.", **values)
+    detail = tr(
+        "Mute those {count} links from {word} together, and its chance goes from {start} to {now}.",
+        count=len(source.links),
+        word=values["word"],
+        start=fine_percent(baseline),
+        now=fine_percent(source.prob),
+    )
+    count = len(drawn_links(frame, result))
+    return Statement(headline, join_sentences(detail, _detail(frame, result, checks, count)))
 
 
 def _headline(frame: Frame, result: AnswerResult, checks: LinkAblations, count: int) -> str:
@@ -141,7 +168,8 @@ def _headline(frame: Frame, result: AnswerResult, checks: LinkAblations, count: 
             link=strongest,
         )
     if checks.together[count] <= IMPORTANT_RATIO * baseline:
-        if count == 1:
+        n_sharing = int(np.count_nonzero(checks.contributions[:count]))
+        if n_sharing == 1 and probs_muted_alone.min() <= IMPORTANT_RATIO * baseline:
             return tr(
                 "{answer} loses at least half its chance without one link: {link}.",
                 answer=target,
@@ -149,7 +177,7 @@ def _headline(frame: Frame, result: AnswerResult, checks: LinkAblations, count: 
             )
         return tr(
             "{count} links share the work for {answer}. None decides it alone.",
-            count=count,
+            count=max(n_sharing, 2),
             answer=target,
         )
     if not result.is_checked:

@@ -1,5 +1,6 @@
 """The links behind an answer as the window shows them, and the real runs that check them."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +24,9 @@ from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work, with_fixed_progress
 
 LINKS_PER_REPORT = 3
+MIN_LEADING_LINKS = 6
+EFFECT_SHARE = 0.9  # of the largest change in probability that any number of the links makes
+MIN_CONTRIBUTION = 0.01  # of the answer's probability; a link that takes away less adds nothing
 
 
 class Explanation(NamedTuple):
@@ -39,6 +43,30 @@ class LinkAblations(NamedTuple):
     alone: Array  # [links] with only link n muted
     together: Array  # [links + 1] with the first n muted
     highest_attention: Array  # [links + 1] a control, with the n links of the highest weight muted
+
+    def n_leading(self, *, against: bool) -> int:
+        """Returns how many of the first links make most of the effect, or a few if fewer do."""
+        changes = self.together - self.together[0]
+        effects = changes if against else -changes
+        return max(MIN_LEADING_LINKS, int(np.argmax(effects >= EFFECT_SHARE * effects.max())))
+
+    @property
+    def contributions(self) -> Array:
+        """[links]: the probability that muting each link takes away, or 0 if that is negligible.
+
+        Other links may stand in for one, so it is the more of alone and after those before it.
+        """
+        baseline = self.together[0]
+        drops: Array = np.fmax(baseline - self.alone, -np.diff(self.together))
+        return np.where(drops >= MIN_CONTRIBUTION * baseline, drops, 0)
+
+
+class Source(NamedTuple):
+    """The key token whose links give an answer most, and its `target_prob` with them all muted."""
+
+    key: int
+    links: tuple[Link, ...]
+    prob: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +142,22 @@ def ablate_links(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[
         if n % LINKS_PER_REPORT == 0:
             yield progress._replace(partial_result=snapshot())
     return snapshot()
+
+
+def source_links(links: tuple[Link, ...], ablations: LinkAblations) -> tuple[Link, ...]:
+    """Returns those of the leading links that read the key token which contributes most."""
+    by_key: dict[int, dict[Link, float]] = defaultdict(dict)
+    leading = links[: ablations.n_leading(against=False)]
+    for link, contribution in zip(leading, ablations.contributions.tolist(), strict=False):
+        if contribution:
+            by_key[link[3]][link] = contribution
+    return tuple(max(by_key.values(), key=lambda each: sum(each.values()), default={}))
+
+
+def ablate_source(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[Source]:
+    muted_run = yield from run_with_muted(trace, metric, links)
+    _, _, _, key = links[0]
+    return Source(key, links, target_prob(muted_run, metric))
 
 
 def estimate_links(trace: Trace, metric: Metric) -> Work[LinkEstimates]:

@@ -42,7 +42,7 @@ class ThumbnailCache:
         for layers, first_row in ((cached_layers, n_cached_rows), (new_layers, 0)):
             queries = span[first_row:]
             if layers and queries:
-                weights = torch.stack([_weights(trace, layer, queries) for layer in layers])
+                weights = torch.stack([layer_weights(trace, layer, queries) for layer in layers])
                 values[layers.start : layers.stop, :, first_row:] = keys.pooled(as_array(weights))
         self._run_key = trace.run_key
         self._keys = keys
@@ -59,7 +59,7 @@ class ThumbnailCache:
         return max(0, min(n_reusable, old_keys.span.stop, keys.span.stop) - keys.span.start)
 
 
-def _weights(trace: Trace, layer: int, queries: range) -> Tensor:
+def layer_weights(trace: Trace, layer: int, queries: range) -> Tensor:
     """Returns [heads, queries, keys], from the weights that the pass left if they cover these."""
     newest = trace.layers[layer].newest
     if newest is not None and queries.stop == newest.shape[2] and len(queries) <= newest.shape[1]:

@@ -14,6 +14,7 @@ from headscope.explorer.panels.words import fine_percent
 from headscope.explorer.registry import Room, View
 from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.explorer.views.write.choices import WriteChoices
+from headscope.models.analysis.attribution.explanation import LinkAblations, source_links
 from headscope.models.work import finish
 from support.driver import RIGHT
 from support.legible import faults
@@ -68,6 +69,28 @@ def test_the_headline_is_true_when_links_share_the_work_or_none_matter(ui):
     assert ui.said.startswith(f"It takes {halved} of the links to halve") and len(view.links) == 1
     assert ui.replace_text("Thank you very").check().said.startswith("No few links decide “much”")
     assert ui.store.frame.focus.view.checks.together.min() > 0.8
+
+
+@pytest.mark.slow
+def test_an_answer_that_comes_from_one_word_names_it(ui, gpt2):
+    ui.replace_text("Anna grew up in Madrid, so she speaks fluent").open_view(View.ANSWER)
+    assert ui.check().said.startswith("“Spanish” comes mostly from “Madrid”, through 5 heads.")
+    result = ui.store.frame.focus.view
+    links = result.source.links
+    assert {link[3] for link in links} == {5} and set(links) < set(ui.view.links)
+    ids = ui.store.frame.a.ids
+    means = finish(gpt2.means.work())
+    logits = run_masked(oracle("gpt2"), ids, dict.fromkeys(links, "mean"), means).logits
+    chance = float(logits[0, -1].softmax(0)[result.question.target[0]])
+    assert f"together, and its chance goes from 87.5% to {chance:.1%}." in ui.said
+
+
+def test_a_link_that_adds_nothing_is_not_among_those_that_share_the_work():
+    links = ((3, 0, 5, 2), (4, 0, 5, 2), (5, 0, 5, 2), (6, 0, 5, 3))
+    alone = np.float32([0.6, 0.8, 0.799, 0.7])  # the second matters only once the first is muted
+    checks = LinkAblations(alone, np.float32([0.8, 0.6, 0.3, 0.299, 0.2]), np.zeros(5))
+    assert (checks.contributions > 0).tolist() == [True, True, False, True]
+    assert source_links(links, checks) == links[:2]
 
 
 @pytest.mark.slow

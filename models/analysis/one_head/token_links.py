@@ -1,0 +1,45 @@
+"""The earlier words that one token attends to in any head, each with its strongest heads."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from headscope.models.analysis.one_head.patterns import layer_weights
+from headscope.models.core.sinks import sinks_by_norm
+from headscope.models.heads import Head
+from headscope.models.runs.trace import Trace, as_array
+
+MIN_WEIGHT = 0.15
+MAX_HEADS = 3  # for each key
+
+
+class HeadLink(NamedTuple):
+    """A head that attends from a query to a key."""
+
+    head: Head
+    weight: float
+    is_top_key: bool  # the head gives no other key more, unless that is a sink
+
+
+def links_by_key(trace: Trace, query: int, n_layers_done: int) -> dict[int, list[HeadLink]]:
+    """Returns the keys, the one with the strongest link first. Attention sinks are left out.
+
+    Links rank by plain weight: ranking by the norm of what they carry gives only the first layer.
+    """
+    heads_per_kv = trace.model.config.heads_per_kv
+    links = []
+    for layer in range(n_layers_done):
+        weights = as_array(layer_weights(trace, layer, range(query, query + 1))[:, 0])
+        norms = trace.layers[layer].read(lambda page: page.value[0].norm(dim=-1, keepdim=True))
+        is_sink = sinks_by_norm(as_array(norms)[..., 0], has_start=trace.tokens.has_start)
+        weights = np.where(is_sink[:, : query + 1].repeat(heads_per_kv, axis=0), 0, weights)
+        top_keys = weights.argmax(1).tolist()
+        links += [
+            (key, HeadLink((layer, head), float(weights[head, key]), key == top_keys[head]))
+            for head, key in np.argwhere(weights[:, :query] >= MIN_WEIGHT).tolist()
+        ]
+    by_key = defaultdict(list)
+    for key, link in sorted(links, key=lambda pair: -pair[1].weight):
+        by_key[key].append(link)
+    return {key: strongest[:MAX_HEADS] for key, strongest in by_key.items()}

@@ -1,0 +1,27 @@
+"""Attention sinks: the keys on which a head rests. Imports no torch.
+
+Those are the start token, and every token whose value in that head is nearly empty.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+NEAR_ZERO_SHARE = 1 / 3  # a value is nearly empty if its norm is under this share of the median
+
+
+def attention_sinks(values: NDArray[np.float32], *, has_start: bool) -> NDArray[np.bool_]:
+    """Returns [T] from one head's values [T, d_value]: whether each token is a sink."""
+    return sinks_by_norm(np.linalg.norm(values, axis=-1), has_start=has_start)
+
+
+def sinks_by_norm(norms: NDArray[np.float32], *, has_start: bool) -> NDArray[np.bool_]:
+    """Returns [..., T] from the norms of the values, [..., T]."""
+    of_words = norms[..., 1:] if has_start and norms.shape[-1] > 1 else norms
+    is_sink = np.asarray(norms <= NEAR_ZERO_SHARE * np.median(of_words, axis=-1, keepdims=True))
+    is_sink[..., 0] |= has_start
+    return is_sink
+
+
+def strongest_word(weights: NDArray[np.float32], is_sink: NDArray[np.bool_], keys: range) -> int:
+    """Returns which of `keys` has the most weight. A sink is chosen only if all of them are."""
+    return keys[int(np.where(is_sink[keys], weights[keys] - 2, weights[keys]).argmax())]
