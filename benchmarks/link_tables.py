@@ -9,10 +9,11 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from statistics import median
 
 import numpy as np
-from timing import TEXTS, against, header, ms, row, seconds, text_of_length
+from timing import against, header, ms, row, seconds, text_of_length
 
 from headscope.explorer.compute.engine import Engine
 from headscope.explorer.compute.frame import Frame, Request
@@ -27,7 +28,7 @@ from headscope.models.heads import Head
 from headscope.models.runs.model import Model
 from headscope.models.work import finish
 
-SENTENCES = (TEXTS / "sentences.txt").read_text().splitlines()  # model-written, before any run
+SENTENCES = Path(__file__).with_name("sentences.txt")  # model-written, before the first run
 N_LINKS = 30
 N_RANDOM_WORDS = 200
 STRONG = 0.3
@@ -114,7 +115,7 @@ def report_words(name: str, model: Model, rng: random.Random) -> None:
     """Each named word is compared with random tokens of the whole vocabulary, by real runs."""
     swaps = [
         Swap(trace, head, query, key, key)
-        for trace in map(model.run, SENTENCES)
+        for trace in map(model.run, SENTENCES.read_text("utf-8").splitlines())
         for head in model.config.all_heads
         for query, key in np.argwhere(trace.attention(head) >= STRONG).tolist()
         if 0 < key < query

@@ -75,7 +75,8 @@ class Engine:
             frame = yield from self._builder.frames(
                 request, None if is_b_alone else cursor, self._second_model
             )
-            is_view_pending = frame.running in (Task.MEANS, Task.VIEW)
+            is_view_running = frame.running is Task.LINK_WORDS and frame.view_is_busy
+            is_view_pending = is_view_running or frame.running in (Task.MEANS, Task.VIEW)
             is_withheld = is_view_pending and time.monotonic() < withhold_until
             if not is_withheld:
                 yield frame

@@ -168,7 +168,8 @@ class Scheduler:
         if job is None:
             job = Job(task, ResumableWork(partial(function, *arguments)), seconds)
         self._recent[key] = job
-        job.task = task
+        if job not in self._scheduled:  # of two that ask for it in one Frame, the first names it
+            job.task = task
         job.needs = needs
         return self.want(job)
 

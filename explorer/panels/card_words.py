@@ -66,7 +66,7 @@ def describe_by_rule(
         return Description(sentence, tr("That is without the weights that you hold."))
     if sink_share >= MOSTLY and can_report_sink:
         sentence = tr(
-            "It is resting here: it gives {first} {resting:.0%} of its attention, over the whole text.",
+            "It is resting here: it gives {first} {resting:.0%} of its attention, on average.",
             first=sink_name,
             resting=sink_share,
         )

@@ -182,7 +182,7 @@ def columns(frame: Frame, table: LinkTable, *, is_narrow: bool = False) -> list[
         names,
         tips=[_word_tip(frame, row, name) for row, name in zip(rows, names, strict=True)],
         tags=[TAGS[row.origin] for row in rows],
-        title=tr("With this word") if is_narrow else tr("With this word there"),
+        title=tr("With this word"),
         ink="key" if table.place == key else "query",
         width=70,
         share=1,

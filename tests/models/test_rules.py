@@ -327,7 +327,7 @@ def test_the_reference_text_shares_nothing_with_the_benchmarks(gpt2):
 
     texts = list((Path(__file__).parents[2] / "benchmarks" / "texts").glob("*.txt"))
     own = runs(" ".join(gpt2.cache.reference.texts))
-    assert len(texts) == 3 and not any(own & runs(path.read_text("utf-8")) for path in texts)
+    assert len(texts) == 2 and not any(own & runs(path.read_text("utf-8")) for path in texts)
 
 
 def test_a_sentence_says_nothing_twice():

@@ -337,7 +337,7 @@ class Monkey:
         )
 
     def write(self):
-        self.ui.press("Ctrl+Shift+W", self.ui.editor)
+        self.ui.press("Ctrl+9", self.ui.editor)
         self.check()
         self.ui.click(self.rng.choice(self.ui.view.panes).keep)
         self.check()

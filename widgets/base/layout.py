@@ -123,6 +123,10 @@ class Scroller(ScrollArea):
         self._top_widget = widget
         self._scroll_to_top_widget()
 
+    def ensureWidgetVisible(self, widget: QWidget, x_margin: int = 50, y_margin: int = 50) -> None:
+        self._forget_top_widget()
+        super().ensureWidgetVisible(widget, x_margin, y_margin)
+
     def minimumSizeHint(self) -> QSize:
         return QSize(self._content.minimumSizeHint().width() + px(10), px(80))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from headscope.widgets.base.paint import CENTRE, draw_text, fill_rounded, outline, text_width
+from headscope.widgets.base.paint import CENTRE, LEFT, draw_text, fill_rounded, outline, text_width
 from headscope.widgets.base.scales import Array
 from headscope.widgets.base.theme import Face, Role, colour
 from headscope.widgets.charts.strips import CAPTION, Strips, limit_of
@@ -22,6 +22,7 @@ ROW_GAP = 4
 PILL_HEIGHT = 20
 STEM = 6  # between the lower row and the pills
 UNUSED_OPACITY = 0.4
+TITLE_FACES = Face.BOLD, Face.SMALL_BOLD, Face.TINY
 QUERY_ROW = 0
 KEY_ROW = 1
 
@@ -98,13 +99,13 @@ class LinkFigure:
         _paint_wire(painter, self.cell_rect(QUERY_ROW, -3), match_rect, "query", 0)
         _paint_wire(painter, self.cell_rect(KEY_ROW, -2), match_rect, "key", 0.75)
         _paint_wire(painter, self.cell_rect(KEY_ROW, -1), carried_rect, "value", 0.5)
-        _paint_pill(painter, match, match_rect, "attention", 2 * self._pitch - GAP)
+        _paint_pill(painter, match, match_rect, "attention", 2 * self._pitch + GAP / 2)
         _paint_pill(painter, carried, carried_rect, "value", self._pitch)
 
     def _paint_stage(self, painter: QPainter, column: int, stage: Stage) -> None:
         left = self.cell_rect(0, column).left() + 3
         title = QRectF(left, 0, self._pitch - 4, TITLE_HEIGHT)
-        draw_text(painter, title, stage.title, stage.ink, Face.BOLD)
+        _draw_fitting(painter, title, stage.title, stage.ink, TITLE_FACES, LEFT)
         for index, line in enumerate(self._recipes[column]):
             rect = QRectF(left, TITLE_HEIGHT + index * LINE_HEIGHT, self._pitch - 4, LINE_HEIGHT)
             draw_text(painter, rect, line, "muted", Face.SMALL)
@@ -137,14 +138,25 @@ def _inside(cell: QRectF) -> QRectF:
 
 
 def _wrapped(steps: Sequence[str], width: float) -> list[str]:
-    """Joins the steps into as few lines as fit."""
+    """Joins the steps into as few lines as fit. A step that is too wide breaks at its spaces."""
     lines: list[str] = []
     for step in steps:
-        if lines and text_width(f"{lines[-1]}, {step}", Face.SMALL) <= width:
-            lines[-1] += f", {step}"
-        else:
-            lines.append(step)
+        parts = [step] if text_width(step, Face.SMALL) <= width else step.split()
+        for index, part in enumerate(parts):
+            joined = (" " if index else ", ").join([*lines[-1:], part])
+            if lines and text_width(joined, Face.SMALL) <= width:
+                lines[-1] = joined
+            else:
+                lines.append(part)
     return lines
+
+
+def _draw_fitting(
+    painter: QPainter, rect: QRectF, text: str, ink: Role, faces: Sequence[Face], align: float
+) -> None:
+    """Draws a text in the first of some faces in which it fits, or else in the last."""
+    fitting = (face for face in faces if text_width(text, face) <= rect.width())
+    draw_text(painter, rect, text, ink, next(fitting, faces[-1]), align)
 
 
 def _paint_wire(painter: QPainter, cell: QRectF, pill: QRectF, ink: Role, along: float) -> None:
@@ -162,7 +174,6 @@ def _paint_pill(painter: QPainter, pill: Pill, rect: QRectF, ink: Role, note_wid
     painter.setPen(QPen(colour(ink), 1))
     painter.setBrush(tint)
     painter.drawRoundedRect(rect, PILL_HEIGHT / 2, PILL_HEIGHT / 2)
-    face = Face.BOLD if text_width(pill.text, Face.BOLD) < rect.width() - 8 else Face.SMALL_BOLD
-    draw_text(painter, rect.adjusted(3, 0, -3, 0), pill.text, ink, face, CENTRE)
+    _draw_fitting(painter, rect.adjusted(3, 0, -3, 0), pill.text, ink, TITLE_FACES, CENTRE)
     note = QRectF(rect.center().x() - note_width / 2, rect.bottom() + 1, note_width, LINE_HEIGHT)
-    draw_text(painter, note, pill.note, "muted", Face.SMALL, CENTRE)
+    _draw_fitting(painter, note, pill.note, "muted", (Face.SMALL, Face.TINY), CENTRE)

@@ -87,7 +87,7 @@ def _match(frame: Frame, focus: Focus, result: StepsResult) -> Pill:
     elif frame.head_value is Mode.RULE:
         note = tr("by rule")
     else:
-        note = tr("{formula} = {score}, then softmax", formula=formula, score=format_short(score))
+        note = tr("{formula} = {score}, softmax", formula=formula, score=format_short(score))
     tip = tr(
         "The score, {formula}, is {score}.\nBeside the other keys' scores, it gives a weight of "
         "{weight}.",

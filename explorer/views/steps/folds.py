@@ -9,7 +9,7 @@ from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.steps.choices import FOLDS, open_fold, with_fold
-from headscope.language import Message, join_sentences
+from headscope.language import Message, join_sentences, translated
 from headscope.widgets.base.layout import chain_focus, column, row
 from headscope.widgets.controls.buttons import toggle
 
@@ -49,7 +49,7 @@ class Folds(StoreObserver):
         for fold, fold_button in self.buttons.items():
             caption, _ = CAPTIONS[fold]
             fold_button.setChecked(fold is opened)
-            fold_button.setText(join_sentences("▾" if fold is opened else "▸", caption))
+            fold_button.setText(join_sentences("▾" if fold is opened else "▸", translated(caption)))
         for fold, page in self._pages.items():
             page.setVisible(fold is opened)
 

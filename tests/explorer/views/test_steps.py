@@ -233,7 +233,7 @@ def test_following_the_picture_in_numpy_gives_its_numbers_in_every_family(launch
         for step in stage.steps:
             x = follow(step, x, stage.ink, parameters, model.config, 2, link)
         close(x, stage.vectors)
-    formula, score = data.match.note.removesuffix(", then softmax").split(" = ")
+    formula, score = data.match.note.removesuffix(", softmax").split(" = ")
     divisor = formula.removeprefix("q·k ÷ ")
     divisor = float(divisor[1:]) ** 0.5 if divisor.startswith("√") else float(divisor)
     product = projections[0].vectors[0] @ projections[1].vectors[1]
