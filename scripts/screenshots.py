@@ -10,7 +10,6 @@ from PySide6.QtCore import QEventLoop, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
-from headscope.explorer.document.example import FIRST_SCREEN
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
@@ -38,7 +37,6 @@ def picture(window: Window, part: QWidget) -> Image.Image:
 def stills(window: Window) -> None:
     examples = {example.state.view: example.state for example in EXAMPLES}
     for name, state, part in (
-        ("window", FIRST_SCREEN, window),
         ("table", TABLES[0].state, window),
         ("masks", HANDS_ON[0].state, window),
         ("answer", ONE_LINK.state, window),

@@ -177,7 +177,7 @@ def columns(frame: Frame, table: LinkTable, *, is_narrow: bool = False) -> list[
     elif table.place == query:
         weight_title = tr("the link gets")
     else:
-        weight_title = tr("{query} gives it", query=quoted_at(frame.tokens, query))
+        weight_title = tr("{query} gives it", query=quoted(as_words(frame.tokens)[query]))
     word_column = Texts(
         names,
         tips=[_word_tip(frame, row, name) for row, name in zip(rows, names, strict=True)],

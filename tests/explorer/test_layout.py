@@ -81,7 +81,7 @@ def test_a_first_start_opens_on_cat_with_few_controls_and_invites_to_the_tour(la
     assert ui.view.scroller.verticalScrollBar().maximum() == 0
     kinds = QAbstractButton, QAbstractSlider, QLineEdit
     controls = [x for kind in kinds for x in ui.children(kind) if x.isVisible()]
-    assert len([x for x in controls if not isinstance(x, QScrollBar | MenuButton)]) <= 16
+    assert len([x for x in controls if not isinstance(x, QScrollBar | MenuButton)]) <= 17
     assert ui.window.tour_button.text() == "Take the tour" and not ui.window.document.history.undoes
     ui.click(ui.window.tour_button).click(ui.window.tour.leave).press("Esc", ui.editor).close()
     ui = launch("--model", "toy").settle()

@@ -219,7 +219,7 @@ class Monkey:
         other = text.replace(" the", " a", 1) if self.rng.random() < 0.7 else text + " of"
         QApplication.clipboard().setText(other)
         self.ui.press("Ctrl+V").press(
-            self.rng.choice(["Ctrl+5", "Ctrl+6", "Ctrl+7", "Ctrl+7", "Ctrl+9"])
+            self.rng.choice(["Ctrl+4", "Ctrl+5", "Ctrl+6", "Ctrl+6", "Ctrl+7"])
         )
 
     def second_model(self):

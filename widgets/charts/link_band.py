@@ -69,7 +69,7 @@ class LinkBand(Canvas):
         return QRectF(left + 0.5, top + 1.5, CHIP_PITCH - CHIP_GAP, ROW_HEIGHT - 3)
 
     def least_size(self) -> QSize:
-        return QSize(200, ROW_HEIGHT)
+        return QSize(200, 0)  # it gives way to the sentences around it
 
     def sizeHint(self) -> QSize:
         return self.minimumSizeHint()
@@ -83,7 +83,8 @@ class LinkBand(Canvas):
         return ROW_HEIGHT
 
     def overflow(self) -> QSizeF:
-        return QSizeF(0, len(self.rows) * ROW_HEIGHT - self.room.height())
+        n_rows = len(self.rows) if self.viewport_rect.height() >= ROW_HEIGHT else 0
+        return QSizeF(0, n_rows * ROW_HEIGHT - self.room.height())
 
     def paint(self, painter: QPainter) -> None:
         if self.header():
@@ -132,6 +133,8 @@ class LinkBand(Canvas):
         return row, min(max(index, 0), len(self.rows[row].chips) - 1)
 
     def _visible_slots(self) -> list[Slot]:
+        if self.viewport_rect.height() < ROW_HEIGHT:
+            return []
         first = int(self.scroll_offset.y()) // ROW_HEIGHT
         rows = range(len(self.rows))[first : first + int(self.room.height()) // ROW_HEIGHT]
         return [(row, index) for row in rows for index in range(len(self.rows[row].chips))]

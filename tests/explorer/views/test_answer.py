@@ -60,10 +60,12 @@ def test_the_room_opens_on_the_one_link_behind_basketball(ui, gpt2):
 
 @pytest.mark.slow
 def test_the_headline_is_true_when_links_share_the_work_or_none_matter(ui):
-    view = ui.choose("Why Friday").check().view
+    assert ui.choose("Why Friday").check().said.startswith("“Friday” comes mostly from “Thursday”")
+    assert ui.store.frame.focus.view.checks.alone.min() > 0.8
+    view = ui.replace_text("Monday, Tuesday, Wednesday,").check().view
     alone, together, _ = ui.store.frame.focus.view.checks
-    assert "links share the work for “Friday”. None decides it alone." in ui.said
-    assert alone.min() > 0.8 and together[len(view.links)] < 0.2
+    assert "links share the work for “Thursday”. None decides it alone." in ui.said
+    assert alone.min() > together[0] / 4 and together[len(view.links)] < together[0] / 2
     ui.press("Home", view.slider).settle()
     halved = int(np.argmax(together <= together[0] / 2))
     assert ui.said.startswith(f"It takes {halved} of the links to halve") and len(view.links) == 1

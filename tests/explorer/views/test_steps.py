@@ -95,7 +95,8 @@ def test_a_head_that_parks_on_an_empty_value_is_resting(launch, real):
 
     head = next(filter(parks, trace.model.config.all_heads))
     ui = launch("--model", "smollm2-135m", "--head", "{}.{}".format(*head))
-    ui.wait(lambda: ui.window.text.heading.text() == "“mat” rests on “the”")
+    ui.wait(lambda: ui.window.text.share.text().endswith("rests on the grey tokens."))
+    assert ui.ribbon.data.sinks >= {0, 6} and "“the”" not in ui.window.text.heading.text()
 
 
 @pytest.mark.parametrize(("name", "place"), [("words", 1), ("query_words", 3)])
