@@ -75,8 +75,8 @@ class View(StrEnum):
         "evidence",
         Room.ONE,
         _ONE_HEAD_PANES,
-        Message("Evidence"),
-        Message("What it does in many sentences"),
+        Message("Where it matters"),
+        Message("Passages that need this head"),
     )
     ANSWER = (
         "answer",

@@ -20,11 +20,12 @@ if TYPE_CHECKING:
     from headscope.models.analysis.one_head.evidence import head_evidence, head_examples
     from headscope.models.analysis.one_head.link_words import describe_link
     from headscope.models.analysis.one_head.what_and_where import what_and_where
+    from headscope.models.analysis.passages.where_it_matters import where_it_matters
     from headscope.models.analysis.studies.study import study_pairs
     from headscope.models.analysis.studies.two_models import compare_models
     from headscope.models.hand import by_hand
     from headscope.models.loading.load import load
-    from headscope.models.runs.model import head_rules
+    from headscope.models.runs.model import head_rules, head_scores
     from headscope.models.training.run import train_tiny
 
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "head_evidence",
     "head_examples",
     "head_rules",
+    "head_scores",
     "knockout_chances",
     "load",
     "logit_lens",
@@ -49,6 +51,7 @@ __all__ = [
     "study_pairs",
     "train_tiny",
     "what_and_where",
+    "where_it_matters",
 ]
 
 _HOMES = {
@@ -63,12 +66,14 @@ _HOMES = {
     "head_evidence": "analysis.one_head.evidence",
     "head_examples": "analysis.one_head.evidence",
     "head_rules": "runs.model",
+    "head_scores": "runs.model",
     "knockout_chances": "analysis.attribution.knockouts",
     "logit_lens": "analysis.attribution.lens",
     "patching_effects": "analysis.attribution.sweeps",
     "score_sources": "analysis.attribution.score_sources",
     "study_pairs": "analysis.studies.study",
     "what_and_where": "analysis.one_head.what_and_where",
+    "where_it_matters": "analysis.passages.where_it_matters",
     "train_tiny": "training.run",
     "load": "loading.load",
 }

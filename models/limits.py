@@ -2,7 +2,7 @@
 
 import re
 
-from headscope.models.errors import HeadscopeError
+from headscope.models.errors import HeadscopeError, brief, is_integer
 
 MAX_TOKENS = 2048
 MAX_BYTES = 1_000_000
@@ -42,6 +42,15 @@ def too_long(size: int) -> HeadscopeError:
     return HeadscopeError(
         "That makes {size:,} bytes of text, and the limit is 1 MB. Use a part.", size=size
     )
+
+
+def check_example_count(count: int) -> None:
+    if not is_integer(count) or not 0 <= count <= MAX_EXAMPLES:
+        raise HeadscopeError(
+            "count is {count}. Ask for 0 to {max_examples} examples.",
+            count=brief(count),
+            max_examples=MAX_EXAMPLES,
+        )
 
 
 def check_page(count: int) -> None:

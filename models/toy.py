@@ -12,7 +12,6 @@ import torch
 from headscope.language import Message
 from headscope.models.designs.design import SPECIAL_TOKENS, Design, identity, matrix
 from headscope.models.hand import build_model
-from headscope.models.rules.kinds import Kind
 from headscope.models.runs.loaded import ModelMetadata, Wiring
 from headscope.models.runs.model import Model
 from headscope.models.toy_words import features_of, toy_source
@@ -73,7 +72,6 @@ QK_SPACES = (
 
 WIRING = {
     (0, 0): Wiring(
-        Kind.WORDS,
         Message(
             "From a noun, looks at the nearest article before it. Otherwise rests on the start "
             "token."
@@ -87,7 +85,6 @@ WIRING = {
         ),
     ),
     (0, 1): Wiring(
-        Kind.PREVIOUS,
         Message("Looks at the previous token."),
         Message("Its key is a position on a circle, and its query is that turned back one place"),
     ),

@@ -22,13 +22,14 @@ from headscope.models.tokenizers.base import Tokenizer, Tokens
 if TYPE_CHECKING:
     from headscope.explorer.compute.grid import GridArrays
     from headscope.explorer.compute.link_effects import LinkEffects
-    from headscope.explorer.compute.results import NoResult, ResolvedQuestion
+    from headscope.explorer.compute.results import FoundPassages, NoResult, ResolvedQuestion
     from headscope.explorer.compute.second_model import ModelBInfo
     from headscope.explorer.compute.timeline_cursor import TimelineInfo
     from headscope.explorer.compute.wall import WallArrays
     from headscope.models.analysis.attribution.influential_head import InfluentialHead
     from headscope.models.analysis.one_head.token_links import HeadLink
     from headscope.models.analysis.one_head.vectors import HeadArrays
+    from headscope.models.analysis.passages.passage import Passage
     from headscope.models.analysis.predictions import Perplexity, Predictions, PredictionShift
     from headscope.models.rules.rule import Overlap, Rule
     from headscope.models.rules.traits import Traits
@@ -94,9 +95,11 @@ class Focus:
     grid: GridArrays
     fit: Overlap | None  # how well the chosen head's rule fits this text
     predictions: Predictions | None  # none in an early Frame, or if the view does not show them
-    shift: (
-        PredictionShift | None
-    )  # how the masks, if there are any, move the prediction at the text's end
+    predicted_after: int  # the chosen token, but in an open passage its last
+    # How the masks, if there are any, move the prediction at the text's end.
+    shift: PredictionShift | None
+    passages: FoundPassages | None  # where the head matters; None if the card does not show them
+    open_passage: Passage | None  # the head's passage that is the text on show, if any
     question: ResolvedQuestion | NoResult | None  # None if the view asks no question
     links_by_key: dict[int, list[HeadLink]] | None  # in any head; None if they are not shown
     view: object  # the view's result; None while it lacks the layers that it needs

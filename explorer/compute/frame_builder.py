@@ -21,7 +21,9 @@ from headscope.explorer.compute.grid import difference_grid, effects_grid, grid_
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.link_effects import LinkEffects, link_effects_job
 from headscope.explorer.compute.memo import Memo
+from headscope.explorer.compute.passage_jobs import PassageJobs
 from headscope.explorer.compute.reference_jobs import ReferenceJobs
+from headscope.explorer.compute.results import ListsPassages
 from headscope.explorer.compute.scheduler import LONG, Job, Scheduler, Task
 from headscope.explorer.compute.second_model import ModelB, ModelBInfo
 from headscope.explorer.compute.text_run import Runner, TextRun
@@ -41,6 +43,7 @@ from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.one_head.patterns import rule_overlap
 from headscope.models.analysis.one_head.token_links import links_by_key
 from headscope.models.analysis.one_head.vectors import head_arrays
+from headscope.models.analysis.passages.passage import Passage
 from headscope.models.analysis.predictions import (
     Perplexity,
     compared_predictions,
@@ -90,6 +93,7 @@ class FrameBuilder:
         self.scheduler = Scheduler()
         self._model_cache = Memo()
         self._reference_jobs = ReferenceJobs(model, self.scheduler)
+        self._passage_jobs = PassageJobs(model, self.scheduler)
         self._reference_jobs_b = ReferenceJobs(model_b, self.scheduler) if model_b else None
         self._other_info: ModelBInfo | None = None
         self._wall_builder = WallBuilder()
@@ -157,7 +161,15 @@ class FrameBuilder:
             )
             mask_jobs += [job for job in mask_jobs_b if job not in mask_jobs]
         inputs = Inputs(
-            state, a, b, self._model_cache, reference_jobs, mask_jobs, cursor, scheduler
+            state,
+            a,
+            b,
+            self._model_cache,
+            reference_jobs,
+            self._passage_jobs,
+            mask_jobs,
+            cursor,
+            scheduler,
         )
 
         n_layers = self.model.config.n_layers
@@ -196,9 +208,9 @@ class FrameBuilder:
             if not is_transient:
                 suggested_head = self._suggest_head(trace, frame)
         if self.model.config.causal:
-            reference_jobs.schedule_rules_and_traits(
-                state, request.orders.is_reloaded or is_transient
-            )
+            is_soon_replaced = request.orders.is_reloaded or is_transient
+            reference_jobs.schedule_rules_and_traits(state, is_soon_replaced)
+            self._passage_jobs.set_transient(is_soon_replaced)
         return replace(
             frame,
             perplexity=text_perplexity,
@@ -288,9 +300,25 @@ class FrameBuilder:
         else:
             grid = cached(grid_arrays, text_run, state.head, state.grid, state.hide_start, rule)
 
+        results = {}
+        for view in dict.fromkeys((state.view, state.view.tab)):
+            computation: Computation[object] = view.part("compute").COMPUTATION
+            if with_view and (inputs.is_complete or computation.is_early):
+                results[view] = yield from computation.work(inputs)
+
+        passages = None
+        if has_card and self.model.metadata.trained:
+            passages = self._passage_jobs.of_head(state.head, Task.PASSAGES)
+        open_passage = _open_passage(trace, passages, results.get(state.view))
+        # A passage's link may be a token or two before the prediction that needs it.
+        is_at_link = open_passage and position == open_passage.query
+        predicted_after = len(trace.tokens) - 1 if is_at_link else position
+
         next_tokens = None
-        if Pane.NEXT in state.view.panes and (logits := inputs.logits):
-            position_b = pairing_of(trace, run_b.trace).counterpart(position) if run_b else None
+        if Pane.NEXT in state.view.panes and (logits := inputs.logits_after(predicted_after)):
+            position_b = None
+            if run_b:
+                position_b = pairing_of(trace, run_b.trace).counterpart(predicted_after)
             if run_b and position_b is not None:
                 next_tokens = cached(compared_predictions, logits, run_b.trace, position_b)
             else:
@@ -298,14 +326,8 @@ class FrameBuilder:
 
         shift = None
         has_shift = trace.masks and self.model.metadata.trained and state.view.room is not Room.TEXT
-        if has_shift and (logits := inputs.logits):
+        if has_shift and (logits := inputs.logits_after(predicted_after)):
             shift = cached(shift_at_end, self.model.tokenizer, logits)
-
-        results = {}
-        for view in dict.fromkeys((state.view, state.view.tab)):
-            computation: Computation[object] = view.part("compute").COMPUTATION
-            if with_view and (inputs.is_complete or computation.is_early):
-                results[view] = yield from computation.work(inputs)
 
         overlap = cached(rule_overlap, trace, state.head, rule) if rule and has_card else None
         links = None
@@ -318,7 +340,10 @@ class FrameBuilder:
             grid,
             overlap,
             next_tokens,
+            predicted_after,
             shift,
+            passages,
+            open_passage,
             inputs.question,
             links,
             view=results.get(state.view),
@@ -348,3 +373,11 @@ class FrameBuilder:
             needs=[self._reference_jobs.means],
         )
         return job.result
+
+
+def _open_passage(trace: Trace, *results: object) -> Passage | None:
+    """Returns the passage that is the trace's text, of those that some results offer."""
+    offered = [result.passages for result in results if isinstance(result, ListsPassages)]
+    return next(
+        (x for passages in offered for x in passages if x.tokens.ids == trace.tokens.ids), None
+    )

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar, TypeVarTuple
 
 from headscope.explorer.compute.memo import Memo
+from headscope.explorer.compute.passage_jobs import PassageJobs
 from headscope.explorer.compute.question import resolve_question
 from headscope.explorer.compute.reference_jobs import ReferenceJobs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
@@ -36,6 +37,7 @@ class Inputs:
     b: TextRun | None  # the run of text B, which may have no tokens
     cache: Memo  # for quick work that does not depend on the texts
     reference_jobs: ReferenceJobs  # for a job that needs the heads' means or rules
+    passage_jobs: PassageJobs
     mask_jobs: Sequence[Job[Any]]  # the jobs that must finish before all masks apply
     cursor: TimelineCursor | None  # for a model with a timeline
     scheduler: Scheduler
@@ -80,13 +82,12 @@ class Inputs:
         """Returns the position of the second marked token, if there is one."""
         return self.text_run.trace.tokens.find(self.state.second)
 
-    @property
-    def logits(self) -> Logits | None:
-        """Returns the logits after the chosen token, or None until every layer is done."""
+    def logits_after(self, position: int) -> Logits | None:
+        """Returns the logits after a token, or None until every layer is done."""
         if not self.is_complete:
             return None
         run = self.text_run
-        return run.cached(read_logits, run.trace, run.unmasked, self.position)
+        return run.cached(read_logits, run.trace, run.unmasked, position)
 
     @property
     def question(self) -> ResolvedQuestion | NoResult | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from headscope.explorer.document.state import Answer
 from headscope.language import Message
@@ -11,9 +11,25 @@ from headscope.models.heads import Head
 if TYPE_CHECKING:
     from headscope.models.analysis.circuits.suggestions import Suggestion
     from headscope.models.analysis.metric import Ids, TokenSet
+    from headscope.models.analysis.passages.passage import Passage
     from headscope.models.analysis.studies.cases import Row
     from headscope.models.analysis.studies.summary import Summary
     from headscope.models.runs.trace import Array
+
+
+class FoundPassages(NamedTuple):
+    """The passages where a head matters, the largest effect first, as far as they are known."""
+
+    passages: tuple[Passage, ...]
+    is_complete: bool
+
+
+@runtime_checkable
+class ListsPassages(Protocol):
+    """A view's result that offers passages to try."""
+
+    @property
+    def passages(self) -> tuple[Passage, ...]: ...
 
 
 class ScriptAnswers(NamedTuple):

@@ -40,6 +40,8 @@ class Task(Enum):
     MATTERS = auto()  # every link's estimated effect, for the grid or the wall
     SUGGESTIONS = auto()  # of a text B
     LINK_WORDS = auto()  # for a table of words that no export waits for
+    PASSAGES = auto()  # where the chosen head matters, for its card
+    WORD_SEARCH = auto()  # every head's passages, to find heads by a word
     PERPLEXITY = auto()
     OFFER = auto()  # finding a head worth ablating, where the user's masks change almost nothing
     RULES = auto()
@@ -148,8 +150,10 @@ class Scheduler:
         self._scheduled = []
         self._next_job = None
 
-    def want(self, job: Job[T]) -> Job[T]:
+    def want(self, job: Job[T], task: Task | None = None) -> Job[T]:
         """Schedules a job after those that are scheduled already, and returns it."""
+        if task and job not in self._scheduled:  # of two that want it, the first names it
+            job.task = task
         self._scheduled.append(job)
         return job
 
@@ -168,10 +172,8 @@ class Scheduler:
         if job is None:
             job = Job(task, ResumableWork(partial(function, *arguments)), seconds)
         self._recent[key] = job
-        if job not in self._scheduled:  # of two that ask for it in one Frame, the first names it
-            job.task = task
         job.needs = needs
-        return self.want(job)
+        return self.want(job, task)
 
     def forget(self, argument: object) -> None:
         """Drops the unfinished jobs that would keep this argument alive."""

@@ -20,6 +20,8 @@ from headscope.models.analysis.one_head.patterns import (
     pattern_differences,
 )
 from headscope.models.analysis.one_head.thumbnail_keys import ThumbnailKeys
+from headscope.models.analysis.passages.by_word import WordMatch, heads_by_word
+from headscope.models.analysis.passages.where_it_matters import PassagesByHead
 from headscope.models.analysis.studies.two_models import attention_changes
 from headscope.models.core.scoring import Scoring
 from headscope.models.runs.loaded import LoadedModel
@@ -47,6 +49,7 @@ class WallArrays(NamedTuple):
     keys: ThumbnailKeys | None = None
     peaks: Array | None = None  # [L, H], where each thumbnail has its own colour scale
     link: LinkPositions | None = None  # if the wall shows one link's weights
+    matches: tuple[WordMatch, ...] = ()  # if it shows the heads of a word
 
 
 class WallBuilder:
@@ -54,7 +57,7 @@ class WallBuilder:
 
     def __init__(self) -> None:
         self._thumbnails = ThumbnailCache()
-        self._changes = AttentionChanges()
+        self._changes = AttentionChanges(ignore_resting=True)
 
     def arrays(self, inputs: Inputs, effects: LinkEffects | None) -> Work[WallArrays]:
         """Returns the wall for the layers so far, as A − B if the difference is shown."""
@@ -65,8 +68,8 @@ class WallBuilder:
         trace = text_run.trace
         trace_b = inputs.subtracted_run.trace if inputs.subtracted_run else None
         show = inputs.state.wall.show
-        if show in (Show.PATTERN, Show.WHOLE, Show.MATTERS):
-            n_hidden = text_run.n_hidden_tokens(show is not Show.WHOLE)
+        if show in (Show.PATTERN, Show.MATTERS):
+            n_hidden = text_run.n_hidden_tokens(hide_start=True)
             span = _thumbnail_span(position, len(trace.tokens), n_hidden)
             keys = ThumbnailKeys.up_to(span, n_hidden)
             if effects and show is Show.MATTERS:
@@ -86,7 +89,21 @@ class WallBuilder:
             )
         if show is Show.CHANGE_IN_SET and inputs.other_model and inputs.state.pairs:
             return WallArrays(show, _changes_in_set(inputs, inputs.other_model))
+        word = inputs.state.wall.word.strip()
+        is_searching = show is Show.WORD and word and trace.model.metadata.trained
+        if is_searching and (passages := inputs.passage_jobs.of_all_heads()):
+            return inputs.cache.cached(_word_wall, trace.model, passages, word)
         return text_run.cached(WallArrays, show, None)
+
+
+def _word_wall(model: LoadedModel, passages: PassagesByHead, word: str) -> WallArrays:
+    """Returns each head's largest effect in a passage with a word, or 0 if it has none."""
+    effects = np.full((model.config.n_layers, model.config.n_heads), np.nan, np.float32)
+    effects.flat[: len(passages.heads)] = 0
+    matches = heads_by_word(model, passages, word)
+    for match in matches:
+        effects[match.head] = abs(match.passage.effect)
+    return WallArrays(Show.WORD, effects, matches=tuple(matches))
 
 
 def _thumbnail_span(position: int, n_tokens: int, n_hidden: int) -> range:

@@ -177,6 +177,33 @@ class Document:
             self._begin(Identity.resumed(draft.content, draft.name), draft.state, UndoLabel.OPEN)
         return model_to_download
 
+    # Trying a passage, from which one step leads back.
+
+    def begin_trial(self, state: State) -> None:
+        self.take_back()
+        self.begin(state, UndoLabel.TRIAL)
+
+    @property
+    def trial_start(self) -> Switch | None:
+        """Returns the step from the user's own work to the passages that are being tried, if any.
+
+        A passage whose text the user has replaced has become their own work.
+        """
+        start = None
+        state = self.state
+        for switch in self.history.latest_switches:
+            is_replaced = "text" in replaced_parts(work_parts(switch.opened), work_parts(state))
+            if switch.label is not UndoLabel.TRIAL or is_replaced:
+                break
+            start = switch
+            state = switch.left
+        return start
+
+    def end_trial(self) -> None:
+        """Goes back to the work from before the trial. This is a step that can be undone too."""
+        if start := self.trial_start:
+            self._begin(start.earlier, start.left, UndoLabel.RETURN)
+
     # Showing a temporary document in place of the user's, as the tour does.
 
     @property

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
 from enum import Enum, StrEnum, auto
 
 from headscope.explorer.document.identity import Identity
@@ -34,6 +35,8 @@ class UndoLabel(StrEnum):
     START = Message("new head")
     OTHER_WORD = Message("other word")
     EXAMPLE = Message("example")
+    TRIAL = Message("trying a passage")
+    RETURN = Message("going back")
     NEW = Message("new document")
     OPEN = Message("open")
     COMMAND_LINE = Message("command line")
@@ -151,6 +154,12 @@ class Switch(Change):
         super().__init__(before, after, label)
         self.earlier = earlier
         self.later = later
+        self.opened = after  # the later document, as it was at first
+
+    @property
+    def left(self) -> State:
+        """The earlier document, as it was left."""
+        return self._before
 
     def redo(self, state: State) -> State:
         self._before = state
@@ -177,6 +186,11 @@ class History:
     def next(self) -> Change | None:
         """Returns the change that Redo makes again, if any."""
         return self._undone[-1] if self._undone else None
+
+    @property
+    def latest_switches(self) -> Iterator[Switch]:
+        """Yields the changes of document that can be undone, the latest first."""
+        return (change for change in reversed(self._done) if isinstance(change, Switch))
 
     @property
     def is_dragging(self) -> bool:

@@ -170,6 +170,8 @@ def decode(text: str, name: str) -> Saved:
             values = _from_version_1(values)
         if version <= 3:
             values = _from_version_3(values)
+        if version <= 4:
+            values = _from_version_4(values)
         parts = _schema().validate_json(json.dumps(values))
     except ValidationError as error:
         raise _validation_error(name, error) from error
@@ -278,6 +280,18 @@ def _with_paths(state: State, change: Callable[[str], str]) -> State:
 def _model_with_paths(model: ModelChoice, change: Callable[[str], str]) -> ModelChoice:
     tokenizer = change(model.tokenizer) if model.tokenizer else model.tokenizer
     return replace(model, source=change(model.source), tokenizer=tokenizer)
+
+
+def _from_version_4(values: dict[str, Any]) -> dict[str, Any]:
+    """Migrates a file's values from format 4 or earlier, which may name displays that are gone."""
+    for part, name, gone, nearest in (
+        ("wall", "show", ("whole pattern", "kind"), "pattern"),
+        ("evidence", "listing", ("favoured", "wrongest"), "strongest"),
+    ):
+        choices = values.get(part)
+        if isinstance(choices, dict) and choices.get(name) in gone:
+            values = values | {part: choices | {name: nearest}}
+    return values
 
 
 def _from_version_3(values: dict[str, Any]) -> dict[str, Any]:

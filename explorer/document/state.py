@@ -23,6 +23,8 @@ from headscope.models.tokenizers.base import KeptToken, Tokens
 
 C = TypeVar("C")
 
+MAX_WORD_LENGTH = 40  # characters
+
 StatePart: TypeAlias = str | type
 """Names a piece of a State: a field, or the class of a view's choices."""
 
@@ -40,12 +42,11 @@ class Show(StrEnum):
     """What the wall shows of each head."""
 
     PATTERN = "pattern"  # without the start token, which would be a dark bar in most
-    WHOLE = "whole pattern"
     LINK = "link"
     CHANGE = "change"
     CHANGE_IN_SET = "change in set"  # between two models, over the texts of all the pairs
     MATTERS = "matters"
-    KIND = "kind"
+    WORD = "word"  # the heads whose passages look at a word, or write it
     PREVIOUS = Trait.PREVIOUS
     SAME = Trait.SAME
     INDUCTION = Trait.INDUCTION
@@ -76,6 +77,7 @@ class WallChoices:
     """The user's choice of what the wall shows of each head."""
 
     show: Show = Show.PATTERN
+    word: Annotated[str, Field(max_length=MAX_WORD_LENGTH)] = ""  # for Show.WORD
 
     @property
     def trait(self) -> Trait | None:

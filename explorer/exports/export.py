@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from headscope.explorer.compute.frame import SEES_FUTURE
 from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.disk import Content
-from headscope.explorer.exports import figures, numbers
+from headscope.explorer.exports import figures, numbers, wall
 from headscope.explorer.exports.render import render
 from headscope.explorer.panels.grid import grid_data, why_no_grid
 from headscope.language import in_english, join_sentences, tr
@@ -90,6 +90,20 @@ def export_view(frame: Frame | None, suffix: str, *, style: Style = DEFAULT_STYL
             figure = figures.with_title(figure, title)
         elif not style.has_caption:
             figure = _with_title_only(figure, frame, frame.state.view.caption)
+        return render(figure, suffix)
+
+
+def export_wall(frame: Frame | None, suffix: str, *, style: Style = DEFAULT_STYLE) -> Content:
+    """Exports All heads as .svg, .pdf, .png or .csv."""
+    frame, _ = focus_of(frame)
+    if suffix == ".csv":
+        with in_english():
+            return numbers.table_csv(wall.wall_table(frame))
+    with theme.using(style.colour_theme):
+        figure = wall.wall_figure(frame)
+        if not style.has_caption:
+            title = figures.Title(frame.model_info.metadata.title, tr("All heads"))
+            figure = figures.with_title(figure._replace(caption=""), title)
         return render(figure, suffix)
 
 

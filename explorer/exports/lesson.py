@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from headscope.explorer.exports.figures import caption
-from headscope.explorer.panels.card_words import MEASURED_ON_TEXT, describe_by_rule
+from headscope.explorer.panels.card_words import describe_by_rule
 from headscope.explorer.panels.words import head_words
 from headscope.language import capitalised, join_sentences, join_with_and, labelled, tr, translated
 from headscope.models.errors import HeadscopeError
@@ -98,8 +98,5 @@ def _head_sentence(frame: Frame, trace: Trace, head: Head) -> str:
     if not rule:
         return ""
     text_fit = rule_overlap(trace, head, rule)
-    sink_weights = trace.attention(head)[:, 0]
-    links = trace.masks.links_of(head)
-    description = describe_by_rule(rule, text_fit, sink_weights, links, trace.tokens.has_start)
-    verdict = "" if description.verdict == MEASURED_ON_TEXT else description.verdict
-    return translated(labelled(name, join_sentences(description.sentence, verdict)))
+    description = describe_by_rule(rule, text_fit, trace.resting(head), trace.masks.links_of(head))
+    return translated(labelled(name, join_sentences(*description)))

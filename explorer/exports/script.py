@@ -34,11 +34,12 @@ def script(frame: Frame) -> str:
         pinned_position = frame.tokens.find(frame.state.pinned)
         position = -1 if pinned_position is None else pinned_position
         trace_name = shown_trace_name(frame)
+        is_at_chosen = frame.focus.predicted_after == frame.focus.position
         lines += [
             "",
             f"head, position = {frame.state.head}, {position}",
             f"weights = {trace_name}.attention(head)[position]",
-            f"logits = {trace_name}.logits(position)",
+            f"logits = {trace_name}.logits({'position' if is_at_chosen else -1})",
             *_grid_lines(frame),
         ]
         lines += _view_lines(frame, frame.focus.view) or print_weights(trace_name)
@@ -176,7 +177,8 @@ def _compare_models_lines(frame: Frame) -> list[str]:
         texts = "[trace.ids]"
     else:
         return []
-    return [f"changes = compare_models(model, other_model, {texts}, masks={masks})"]
+    options = f"masks={masks}, ignore_resting=True"
+    return [f"changes = compare_models(model, other_model, {texts}, {options})"]
 
 
 def _other_model_code(other: ModelBInfo, state: State) -> str:

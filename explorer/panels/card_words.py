@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from headscope.language import Message, tr
+from headscope.language import tr
+from headscope.models.core.sinks import attention_sinks
 from headscope.models.masks import MaskValue, Mode
 from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
 from headscope.widgets.base.scales import Array, format_signed
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from headscope.models.rules.rule import Overlap, Rule
 
 GOOD_OVERLAP = 0.8  # a rule with at least this overlap describes its head well
-MEASURED_ON_TEXT = Message("Measured on your text.")
 
 
 class Description(NamedTuple):
@@ -27,17 +27,10 @@ class Description(NamedTuple):
 
 def describe(frame: Frame, focus: Focus, rule: Rule) -> Description:
     """Describes the chosen head. A rule that does not hold in the shown text is not stated."""
-    sink_weights = focus.head.attention[:, 0]
-    query_attends_to_sink = focus.position == 0 or sink_weights[focus.position] >= 0.5
+    is_sink = attention_sinks(focus.head.value, has_start=frame.tokens.has_start)
+    resting = focus.head.attention[:, is_sink].sum(1)
     links = frame.masks.links_of(frame.state.head)
-    description = describe_by_rule(
-        rule,
-        focus.fit,
-        sink_weights,
-        links,
-        frame.tokens.has_start,
-        can_report_sink=query_attends_to_sink,
-    )
+    description = describe_by_rule(rule, focus.fit, resting, links)
     if description.verdict:
         return description
     return _describe_without_rule(frame, description.sentence)
@@ -46,42 +39,35 @@ def describe(frame: Frame, focus: Focus, rule: Rule) -> Description:
 def describe_by_rule(
     rule: Rule,
     text_fit: Overlap | None,
-    sink_weights: Array,
+    resting: Array,
     links: Mapping[tuple[int, int], MaskValue],
-    has_start: bool,
-    *,
-    can_report_sink: bool = True,
 ) -> Description:
     """Describes a head from its rule, and from that rule's fit on one text.
 
-    `sink_weights` has each query's weight on the first token, which is the attention sink.
+    `resting` has each query's weight on the attention sinks.
     If the rule is of no use in that text, the sentence says so, and there is no verdict.
     """
-    sink_name = tr("the start token") if has_start else tr("the first token")
-    sink_share = float(sink_weights[1:].mean()) if len(sink_weights) > 1 else 0.0
+    resting_share = float(resting[1:].mean()) if len(resting) > 1 else 0.0
     if rule.finding:
         return Description(rule.finding, tr("The training's own test showed this."))
     if any(value is not Mode.MEAN for value in links.values()):
         sentence = tr("No simple rule describes it.") if rule.says_nothing else str(rule)
         return Description(sentence, tr("That is without the weights that you hold."))
-    if sink_share >= MOSTLY and can_report_sink:
-        sentence = tr(
-            "It is resting here: it gives {first} {resting:.0%} of its attention, on average.",
-            first=sink_name,
-            resting=sink_share,
-        )
-        return Description(sentence, MEASURED_ON_TEXT)
-    if rule.says_nothing:
-        return Description(tr("No simple rule describes it in every text."), "")
-    if text_fit and text_fit.is_poor and not rule.fit.is_poor:
-        return Description(tr("Its usual rule does not describe it in this text."), "")
-    sentence = str(rule)
-    if sink_share >= MOSTLY:
-        sentence = tr(
-            "Mostly rests on {first}. Otherwise it {does}.", first=sink_name, does=rule.does
-        )
-    elif text_fit and rule.fit.sink_share >= MOSTLY:
+    fails_here = text_fit and text_fit.is_poor and not rule.fit.is_poor
+    if rule.says_nothing or fails_here:
+        if resting_share >= MOSTLY:
+            sentence = tr("In this text it rests {share:.0%} of the time.", share=resting_share)
+        elif rule.says_nothing:
+            sentence = tr("No simple rule describes it in every text.")
+        else:
+            sentence = tr("Its usual rule does not describe it in this text.")
+        return Description(sentence, "")
+    if resting_share >= MOSTLY:
+        sentence = tr("Mostly rests in this text. Otherwise it {does}.", does=rule.does)
+    elif rule.fit.sink_share >= MOSTLY:
         sentence = tr("When it is not resting, it {does}.", does=rule.does)
+    else:
+        sentence = str(rule)
     if rule.fit.is_poor:
         return Description(sentence, tr("Only a rough description: it does more than this."))
     text_overlap = text_fit.whole if text_fit else 1
@@ -94,7 +80,7 @@ def _describe_without_rule(frame: Frame, reason: str) -> Description:
     """Says whether the head copies, if that is clear. `reason` says why its rule is of no use."""
     copying = _copying_score(frame)
     if copying is None or round(abs(copying), 1) < CLEAR_COPYING:
-        return Description(reason, tr("Click a word to see what it looks for there."))
+        return Description(reason, "")
     if copying > 0:
         sentence = tr("On average, it makes the token that it looks at likelier.")
     else:
@@ -106,7 +92,7 @@ def statistics_sentences(frame: Frame, text_fit: Overlap | None, rule: Rule) -> 
     """Returns a sentence each on the rule's fit, its fit on the shown text, and copying."""
     lines = [
         tr(
-            "Overlap with its rule: {overlap:.0%}, and {awake:.0%} when not resting "
+            "Overlap with its rule: {overlap:.0%}, and {awake:.0%} without the first token "
             "({baseline:.0%} with no rule).",
             overlap=rule.overlap,
             awake=rule.fit.off_sink,

@@ -8,14 +8,15 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.masks import value_of
 from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.base import Landmark, Panel, StoreObserver
+from headscope.explorer.panels.card_passages import CardPassages
 from headscope.explorer.panels.card_words import describe, statistics_sentences
 from headscope.explorer.panels.finding import format_duration
 from headscope.explorer.panels.fold import FoldOut
 from headscope.explorer.panels.mask_menus import add_finer_masks
 from headscope.explorer.panels.strength import StrengthDial
+from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.wall import WallView
 from headscope.explorer.panels.words import head_words
-from headscope.explorer.session.store import Store
 from headscope.language import Message, capitalised, join_sentences, tr, translated
 from headscope.models.heads import Head
 from headscope.models.masks import Mode
@@ -50,17 +51,18 @@ MODES = (
 )
 TERMS_TIP = Message("What each part of the rule adds to a key's score:")
 SWITCH_TIP = Message(
-    "Switch this head off, and see what the next token does. Off clears what it writes."
+    "Switch this head off, and see what the next token does. Off clears what it writes. In "
+    "one of its passages, it gets its mean instead."
 )
 
 
 class HeadsPanel(Panel):
     """The panel with the wall of heads and the chosen head's card."""
 
-    def __init__(self, store: Store) -> None:
-        super().__init__(store)
-        self.all = WallView(store)
-        self.card = HeadCard(store)
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__(context.store)
+        self.all = WallView(context.store)
+        self.card = HeadCard(context)
         layout = column(self.all, separator_line(), self.card)
         layout.setStretch(0, 1)
         self.fill(column(Scroller(layout)))
@@ -69,11 +71,13 @@ class HeadsPanel(Panel):
 class HeadCard(StoreObserver):
     """Says what the chosen head does. The other masks and the statistics fold out."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, context: ViewContext) -> None:
+        store = context.store
         super().__init__(store)
         self.heading = ElidedLabel(look="title")
         self.rule = Label(lines=2)
         self.verdict = Label(look="note")
+        self.passages = CardPassages(context)
         self.figures = Label(look="note")
         self.switch = toggle(tr("On"), SWITCH_TIP, self._on_switch_toggled)
         # Each head's strength before it was switched off, for when it is switched on again.
@@ -104,7 +108,9 @@ class HeadCard(StoreObserver):
         self.more = FoldOut(store, Fold.CARD, tr("More"), self.modes, mask_buttons, self.figures)
         heading = row(self.heading, self.switch)
         self.setLayout(
-            column(heading, self.rule, self.verdict, self.strength, self.more, spacing=3)
+            column(
+                heading, self.rule, self.verdict, self.passages, self.strength, self.more, spacing=3
+            )
         )
         self.numbers = [self.rule, self.verdict, self.figures]
         self.modes.chosen.connect(self._set_mode)
@@ -118,7 +124,7 @@ class HeadCard(StoreObserver):
         current_value = value_of(self.store.state.masks, *head)
         if not is_on and isinstance(current_value, float):
             self._saved_strengths[head] = current_value
-        self._set_mode(None if is_on else Mode.ZERO)
+        self._set_mode(None if is_on else self.store.masks.off_mode(head))
 
     def _set_mode(self, mode: Mode | None) -> None:
         store = self.store

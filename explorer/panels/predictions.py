@@ -43,14 +43,12 @@ class Comparison(NamedTuple):
 
 WITH_UNMASKED = Comparison(Message("now"), Message("before"), Message("chance without the masks"))
 WITH_B = Comparison("A", "B", Message("chance in B"))
-TIP = Message(
-    "Click a prediction to put it after the chosen token. “Why?”, or the key ?, explains it."
-)
+TIP = Message("Click a prediction to put it after that token. “Why?”, or the key ?, explains it.")
 
 
 def _prediction_labels(frame: Frame, focus: Focus, predictions: Predictions) -> list[str]:
     """Returns the predicted tokens' labels, marking those that would continue a word."""
-    ends_in_word = frame.tokens.labels[focus.position][-1:].isalnum()
+    ends_in_word = frame.tokens.labels[focus.predicted_after][-1:].isalnum()
     texts = (frame.model_info.tokenizer.text_of(token) or "" for token in predictions.ids)
     friendly_labels = [
         friendly_label(label, continues=ends_in_word and text[:1].isalnum())
@@ -86,7 +84,7 @@ class PredictionsPanel(Panel):
             return
         if not self.is_new(predictions, frame.state.side, frame.b is None):
             return
-        token = quoted(frame.tokens.labels[focus.position])
+        token = quoted(frame.tokens.labels[focus.predicted_after])
         side = "" if predictions.other_text else side_on_show(frame)
         if side:
             self.heading.setText(tr("Next token after {after}, in {side}", after=token, side=side))
@@ -133,12 +131,12 @@ class PredictionsPanel(Panel):
         if predictions.other_text:
             return join_sentences(
                 tr("A and B differ by {moved} of all the probability.", moved=moved),
-                read_in_b(frame, focus.position),
+                read_in_b(frame, focus.predicted_after),
             )
         if frame.subtracts:
             return tr("B has no such token, so this is A alone.")
-        is_at_end = focus.position == len(frame.tokens) - 1 and not frame.tokens.n_truncated
-        if focus.position + 1 == frame.model_info.max_tokens:
+        is_at_end = focus.predicted_after == len(frame.tokens) - 1 and not frame.tokens.n_truncated
+        if focus.predicted_after + 1 == frame.model_info.max_tokens:
             click_hint = tr("The model's context is full.")
         elif is_at_end:
             click_hint = tr("Click one to add it to your text.")
@@ -157,14 +155,14 @@ class PredictionsPanel(Panel):
         unmasked_probs = predictions.probs if predictions.other_text else predictions.baseline_probs
         # Beside B's probabilities, A's unmasked ones are known only if there are no masks.
         is_top = row == unmasked_probs.argmax() and not (predictions.other_text and frame.masks)
-        ask_why(self.store, frame, frame.focus.position, predictions.ids[row], is_top=is_top)
+        ask_why(self.store, frame, frame.focus.predicted_after, predictions.ids[row], is_top=is_top)
 
     def _insert_prediction(self, row: int) -> None:
         store = self.store
         frame = self.store.frame
         if not (frame and frame.focus and frame.focus.predictions and store.shows_text_of(frame)):
             return  # these predictions are for a text that has changed since
-        prefix_length = frame.focus.position + 1
+        prefix_length = frame.focus.predicted_after + 1
         if prefix_length == frame.model_info.max_tokens:
             store.complained.emit(tr("The model's context is full. Shorten the text first."))
             return

@@ -18,6 +18,7 @@ from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.editors import Editors
 from headscope.explorer.panels.grid import masked_links
 from headscope.explorer.panels.mask_menus import connect_links
+from headscope.explorer.panels.passages import passage_hint
 from headscope.explorer.panels.token_links import TokenLinks
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import (
@@ -39,7 +40,7 @@ from headscope.widgets.base.scales import Array, Scale, format_precise, whole_pe
 from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.ribbon import Ribbon
 from headscope.widgets.charts.ribbon_figure import NO_WEIGHTS, RibbonData
-from headscope.widgets.controls.buttons import MenuButton, add_action, toggle
+from headscope.widgets.controls.buttons import MenuButton, add_action, button, toggle
 from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
@@ -193,7 +194,15 @@ class TextPanel(Panel):
         self.open_out = toggle(tr("Open out"), tr("Give the tokens more room"), self._set_expanded)
         self.open_out.setProperty("small", True)
         self.open_out.hide()
-        bottom = row(self.note, self.open_out)
+        self.go_back = button(
+            tr("Back to my text"),
+            tr("Bring back the work that you had before you tried a passage"),
+            store.document.end_trial,
+        )
+        self.go_back.setProperty("small", True)
+        self.go_back.hide()
+        bottom = row(self.note, self.go_back, self.open_out)
+        bottom.setAlignment(self.go_back, Qt.AlignmentFlag.AlignRight)
         bottom.setStretchFactor(self.note, 1)
         bottom.setAlignment(self.open_out, Qt.AlignmentFlag.AlignRight)
         lines = column(self.heading, self.share, self.links, bottom, spacing=2)
@@ -214,6 +223,7 @@ class TextPanel(Panel):
 
         self.ribbon.clicked.connect(store.toggle_pin)
         self.ribbon.second_clicked.connect(store.toggle_second)
+        self.ribbon.joined.connect(store.find_joining_heads)
         self.ribbon.moved.connect(store.pin)
         self.ribbon.hovered.connect(store.hover_token)
         connect_links(self.ribbon.links, store, self)
@@ -222,6 +232,7 @@ class TextPanel(Panel):
 
     def show_state(self, state: State) -> None:
         self.tokens.setVisible(Pane.TOKENS in state.view.panes)
+        self.go_back.setVisible(self.store.document.trial_start is not None)
 
     def _show_remarks(self) -> None:
         frame = self.store.frame
@@ -279,6 +290,8 @@ class TextPanel(Panel):
             return tr("Type some text to begin.")
         if hint := self.store.example_hint(frame):
             return hint
+        if frame.focus and frame.focus.open_passage and not frame.masks:
+            return passage_hint(frame.focus.open_passage)
         if frame.head_is_off:
             return tr("It still looks, but passes on nothing from these tokens.")
         character = _split_character(tokens, frame.focus.position) if frame.focus else ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.panels.base import StoreObserver
-from headscope.explorer.panels.words import as_words, head_words, quoted_at
+from headscope.explorer.panels.words import as_words, head_words, quoted_at, short_head_name
 from headscope.explorer.session.store import Store
 from headscope.language import tr
 from headscope.widgets.base.layout import column
@@ -63,10 +63,7 @@ class TokenLinks(StoreObserver):
 
 
 def _chip(frame: Frame, key: int, link: HeadLink) -> Chip:
-    layer, head_index = link.head
-    text = tr(
-        "L{layer} H{head} {share}", layer=layer, head=head_index, share=whole_percent(link.weight)
-    )
+    text = f"{short_head_name(link.head)} {whole_percent(link.weight)}"
     tip = tr(
         "In {head}, {word} gets a weight of {weight}.",
         head=head_words(link.head),

@@ -33,6 +33,11 @@ def head_words(head: Head) -> str:
     return tr("layer {layer}, head {number}", layer=layer, number=head_index)
 
 
+def short_head_name(head: Head) -> str:
+    layer, head_index = head
+    return tr("L{layer} H{head}", layer=layer, head=head_index)
+
+
 def friendly_label(label: str, *, continues: bool) -> str:
     """Returns a label for a newcomer: mat for ·mat, and …ing for a later piece of a word."""
     initial = label[:1]
@@ -140,9 +145,9 @@ def fine_percent(share: float) -> str:
     return f"{share:.{decimals}%}"
 
 
-def looks_at(tokens: Tokens, key: int) -> str:
-    """Returns a short note on the key that a head attends to: “→cat”, or “rests” (the sink)."""
-    return tr("rests") if key == 0 and tokens.has_start else f"→{bare_label(tokens.labels[key])}"
+def looks_at(tokens: Tokens, key: int | None) -> str:
+    """Returns a short note on the key that a head attends to: “→cat”, or for None “rests”."""
+    return tr("rests") if key is None else f"→{bare_label(tokens.labels[key])}"
 
 
 def estimate_name(frame: Frame) -> str:

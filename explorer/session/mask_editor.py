@@ -125,7 +125,14 @@ class MaskEditor:
     def toggle(self, head: tuple[int, Part]) -> None:
         layer, part = head
         is_masked = value_of(self.entries, layer, part) is not None
-        self.set(layer, part, None if is_masked else self._view_mask_mode)
+        self.set(layer, part, None if is_masked else self.off_mode(head))
+
+    def off_mode(self, head: tuple[int, Part]) -> Mode:
+        """Returns the mask that switches a head off: the one whose effects are on show."""
+        frame = self._store.latest
+        if frame and frame.focus and frame.focus.open_passage and frame.state.head == head:
+            return Mode.MEAN
+        return self._view_mask_mode
 
     def toggle_layer(self, layer: int) -> None:
         """Masks the rest of a layer's heads or, if all are masked, unmasks them."""

@@ -263,6 +263,14 @@ class Store(QObject):
     def toggle_second(self, token: int) -> None:
         self.update(second=None if token == self.selection.second else self.anchor(token))
 
+    def find_joining_heads(self, token: int, other_token: int) -> None:
+        """Chooses the link between two tokens, and ranks the heads by their weight on it."""
+        self.update(
+            pinned=self.anchor(max(token, other_token)),
+            second=self.anchor(min(token, other_token)),
+            wall=replace(self.state.wall, show=Show.LINK),
+        )
+
     def choose_head(self, head: Head) -> None:
         self.update(head=head)
 

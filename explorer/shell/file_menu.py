@@ -20,9 +20,17 @@ from headscope.explorer.document.document import ChangedOnDiskError
 from headscope.explorer.document.model_choice import ModelChoice, Weights
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.exports import lesson, render
-from headscope.explorer.exports.export import Style, export, export_view, focus_of, result_of
+from headscope.explorer.exports.export import (
+    Style,
+    export,
+    export_view,
+    export_wall,
+    focus_of,
+    result_of,
+)
 from headscope.explorer.exports.script import script
 from headscope.explorer.exports.textbook import textbook
+from headscope.explorer.exports.wall import finished_wall
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.notices import Notices
 from headscope.language import (
@@ -108,6 +116,13 @@ class FileMenu(QMenu):
         add_action(exports, tr("Grid as CSV…"), tip, partial(self._export_head, (".csv",)))
         tip = tr("This head's ids, vectors, scores and weights")
         add_action(exports, tr("Head as .npz…"), tip, partial(self._export_head, (".npz",)))
+        exports.addSeparator()
+        tip = tr("Every head's pattern, or the numbers that Find shows")
+        add_action(
+            exports, tr("All heads as a figure…"), tip, partial(self._export_wall, FIGURE_SUFFIXES)
+        )
+        add_action(exports, tr("All heads as CSV…"), tip, partial(self._export_wall, (".csv",)))
+        exports.addSeparator()
         tip = tr("One file with the tokens, all heads and the grid, for any browser")
         add_action(exports, tr("A page to hand on…"), tip, self._export_page)
         tip = tr("That page with your notes, A and B, and the next word without each head")
@@ -264,6 +279,14 @@ class FileMenu(QMenu):
             frame, _ = result_of(self._current_frame())
             if path := self._ask_save_path(suffixes, frame.state.view):
                 build = partial(export_view, frame, path.suffix.lower(), style=self._export_style())
+                self._session.exporter.save(path, build)
+
+    def _export_wall(self, suffixes: tuple[str, ...]) -> None:
+        with self._reporting_errors():
+            frame = self._exportable_frame()
+            finished_wall(frame)
+            if path := self._ask_save_path(suffixes, "all-heads"):
+                build = partial(export_wall, frame, path.suffix.lower(), style=self._export_style())
                 self._session.exporter.save(path, build)
 
     def _export_page(self) -> None:

@@ -30,14 +30,16 @@ RUNNING_MESSAGES = {
     Task.VIEW: Message("Working on this view…"),
     Task.MATTERS: Message("Estimating what each link does…"),
     Task.LINK_WORDS: Message("Trying words…"),
+    Task.PASSAGES: Message("Looking for where this head matters…"),
+    Task.WORD_SEARCH: Message("Measuring where each head matters…"),
     Task.PERPLEXITY: Message("Scoring the text…"),
     Task.OFFER: Message("Looking for a head that matters…"),
     Task.RULES: Message("Fitting a rule to every head…"),
     Task.ORDER: Message("Finding the heads that are safest to replace…"),
     Task.TRAITS: Message("Scoring every head…"),
 }
-# The tasks that Resume restarts. A view has its own Start button, beside its estimate of the time,
-# and the timeline has its own Download button.
+# The tasks that Resume restarts. A view and the card have their own Start, beside an estimate of
+# the time, and the timeline has its own Download button.
 STOPPED_MESSAGES = {
     Task.TRAINING: Message("Stopped training."),
     Task.MEANS: Message("Stopped measuring the means."),
@@ -45,6 +47,7 @@ STOPPED_MESSAGES = {
     Task.SUGGESTIONS: Message("Stopped looking for a text B."),
     Task.MATTERS: Message("The links' effects are not estimated."),
     Task.LINK_WORDS: Message("Stopped trying words."),
+    Task.WORD_SEARCH: Message("Not every head's passages are measured."),
     Task.PERPLEXITY: Message("Stopped scoring the text."),
     Task.RULES: Message("The rules are not fitted."),
     Task.ORDER: Message("The safest heads are not found."),

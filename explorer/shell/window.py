@@ -222,7 +222,7 @@ class Window(QMainWindow):
         self.rail = Rail(store)
         self.pairs = PairsMenu(session, self.notices)
         self.text = TextPanel(session, EXAMPLES, self.models, self.pairs, self.tour_button)
-        self.heads = HeadsPanel(store)
+        self.heads = HeadsPanel(session)
         self.notes = NotesPanel(store)
         self.grid = GridPanel(store)
         self.predictions = PredictionsPanel(store)

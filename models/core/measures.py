@@ -1,7 +1,11 @@
 """The measures that several analyses share, each defined once."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional
+
+from headscope.models.core.config import Config
+from headscope.models.core.sinks import sinks_by_norm
 
 LOGITS_AT_ONCE = 32  # rows, each as long as the vocabulary
 
@@ -14,3 +18,9 @@ def total_variation(a: Tensor, b: Tensor) -> Tensor:
 def token_losses(logits: Tensor, next_ids: Tensor) -> Tensor:
     """Returns [tokens]: the loss on each next token, in nats, from [tokens, vocab_size] logits."""
     return functional.cross_entropy(logits, next_ids.to(logits.device), reduction="none")
+
+
+def sinks_of_heads(config: Config, values: Tensor, has_start: bool) -> Tensor:
+    """Returns [..., n_heads, T] of bool, from a layer's values [..., n_kv_heads, T, d_value]."""
+    is_sink = sinks_by_norm(values.norm(dim=-1).cpu().numpy(), has_start=has_start)
+    return torch.from_numpy(is_sink.repeat(config.heads_per_kv, axis=-2)).to(values.device)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 NEAR_ZERO_SHARE = 1 / 3  # a value is nearly empty if its norm is under this share of the median
+MIN_NOTED_WEIGHT = 0.1  # a head that gives no word this much, and a sink more, is said to rest
 
 
 def attention_sinks(values: NDArray[np.float32], *, has_start: bool) -> NDArray[np.bool_]:
@@ -25,3 +26,9 @@ def sinks_by_norm(norms: NDArray[np.float32], *, has_start: bool) -> NDArray[np.
 def strongest_word(weights: NDArray[np.float32], is_sink: NDArray[np.bool_], keys: range) -> int:
     """Returns which of `keys` has the most weight. A sink is chosen only if all of them are."""
     return keys[int(np.where(is_sink[keys], weights[keys] - 2, weights[keys]).argmax())]
+
+
+def top_key(weights: NDArray[np.float32], is_sink: NDArray[np.bool_]) -> int:
+    """Returns a query's strongest word, or its strongest sink if every word gets little."""
+    word = strongest_word(weights, is_sink[: len(weights)], range(len(weights)))
+    return word if weights[word] >= MIN_NOTED_WEIGHT else int(weights.argmax())

@@ -50,16 +50,9 @@ class MeasurementCache:
 
         If it has to measure, it first says how many `seconds` that will take.
         """
-        folder = cache_folder()
-        fingerprint = yield from self._fingerprint.work()
-        path = folder / f"{fingerprint}-{name}.json"
-        with suppress(*READ_ERRORS):
-            return _parse(gzip.decompress((SHIPPED / f"{path.name}.gz").read_bytes()))
-        with suppress(*READ_ERRORS):
-            content = _parse(path.read_bytes())
-            with suppress(OSError):
-                os.utime(path)  # marks it as recently used
+        if (content := (yield from self.stored(name))) is not None:
             return content
+        path = yield from self._path(name)
         if seconds:
             yield Progress(PROGRESS_TEXT, seconds=seconds())
         content = yield from measure()
@@ -67,6 +60,23 @@ class MeasurementCache:
             _write_atomically(path, json.dumps({"checksum": checksum(content), "content": content}))
             _prune(path.parent)
         return content
+
+    def stored(self, name: str) -> Work[Any]:
+        """Returns a measurement that is shipped or cached, or else None."""
+        path = yield from self._path(name)
+        with suppress(*READ_ERRORS):
+            return _parse(gzip.decompress((SHIPPED / f"{path.name}.gz").read_bytes()))
+        with suppress(*READ_ERRORS):
+            content = _parse(path.read_bytes())
+            with suppress(OSError):
+                os.utime(path)  # marks it as recently used
+            return content
+        return None
+
+    def _path(self, name: str) -> Work[Path]:
+        folder = cache_folder()
+        fingerprint = yield from self._fingerprint.work()
+        return folder / f"{fingerprint}-{name}.json"
 
 
 def _parse(data: bytes) -> Any:

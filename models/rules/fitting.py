@@ -25,6 +25,7 @@ from headscope.models.rules.speed import SpeedEstimate
 from headscope.models.rules.terms import TERMS, measure_passages
 from headscope.models.work import Progress, Work
 
+RULES_NAME = "rules-4"  # of the measurement
 TRAIN_FOLDS = (0, 1)
 TEST_FOLDS = (3,)
 PROGRESS_TEXT = Message("Fitting a rule to every head")
@@ -71,7 +72,7 @@ def fit_rules(
     heads = transformer.config.all_heads
     n_tokens = passages.folds(*TRAIN_FOLDS, *TEST_FOLDS).n_tokens
     rows = yield from cache.cached(
-        "rules-4",
+        RULES_NAME,
         lambda: _fit(transformer, lexicon, passages),
         lambda: speed.corpus_seconds(n_tokens) + SECONDS_PER_HEAD * len(heads),
     )

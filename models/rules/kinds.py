@@ -2,20 +2,18 @@
 
 from enum import StrEnum
 
-from headscope.language import Message
-
 
 class Kind(StrEnum):
     """The kind of head that a term makes, when it is the one that matters most."""
 
-    NONE = Message("no kind")
-    NEARBY = Message("distance")
-    PREVIOUS = Message("previous")
-    SELF = Message("self")
-    SAME = Message("same token")
-    INDUCTION = Message("induction")
-    WORDS = Message("word class")
-    SENTENCE = Message("sentence")
+    NONE = "no kind"
+    NEARBY = "distance"
+    PREVIOUS = "previous"
+    SELF = "self"
+    SAME = "same token"
+    INDUCTION = "induction"
+    WORDS = "word class"
+    SENTENCE = "sentence"
 
 
 class Trait(StrEnum):
@@ -30,4 +28,4 @@ class Trait(StrEnum):
 
 CLEAR_COPYING = 1.0  # logits; from here on a head is said to copy, or to suppress
 MIN_GOOD_OVERLAP = 0.65  # a rule with less overlap is not stated
-MOSTLY = 0.7  # of a head's attention on the start token, for it to count as mostly sink
+MOSTLY = 0.7  # of a head's attention on its sinks, for it to be said to rest mostly

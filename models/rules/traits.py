@@ -10,6 +10,7 @@ from torch import Tensor
 
 from headscope.language import Message
 from headscope.models.core.frozen_norm import fold_norm, norm_divisor
+from headscope.models.core.measures import sinks_of_heads
 from headscope.models.core.transformer import Activations, Transformer
 from headscope.models.rules.cache import MeasurementCache
 from headscope.models.rules.kinds import Trait
@@ -36,7 +37,7 @@ def measure_traits(
         scores |= yield from _on_repeats(transformer, passages)
         return {trait: values.nan_to_num().tolist() for trait, values in scores.items()}
 
-    cached = yield from cache.cached("traits-1", measure, lambda: speed.corpus_seconds(n_tokens))
+    cached = yield from cache.cached("traits-2", measure, lambda: speed.corpus_seconds(n_tokens))
     return {trait: np.array(cached[trait], np.float32) for trait in Trait}
 
 
@@ -48,6 +49,7 @@ def _evenly_spaced(passages: Tensor) -> Tensor:
 def _prose_scores(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, Tensor]]:
     """Returns the previous-token, sink and copying scores, each [layers, heads]."""
     config = transformer.config
+    has_start = config.start_id is not None
     previous, sink, non_sink, copying = torch.zeros(4, config.n_layers, config.n_heads)
     for ids in Passages(short=passages, long=passages[:0]).batches():
         boosts = []
@@ -55,7 +57,8 @@ def _prose_scores(transformer: Transformer, passages: Tensor) -> Work[dict[Trait
         for _, layer, activations, _ in run_passages(transformer, ids):
             weights = config.scoring(layer).weights(activations.query, activations.key)
             previous[layer] += weights.diagonal(-1, 2, 3)[..., 1:].mean(2).sum(0).cpu()
-            sink[layer] += weights[:, :, 1:, 0].mean(2).sum(0).cpu()
+            is_sink = sinks_of_heads(config, activations.value, has_start)
+            sink[layer] += (weights * is_sink[:, :, None])[:, :, 1:].sum(3).mean(2).sum(0).cpu()
             non_sink[layer] += weights[..., 1:].sum((0, 2, 3)).cpu()
             boosts.append(_logit_boosts(transformer, layer, activations, weights, directions))
             yield Progress(PROGRESS_TEXT)

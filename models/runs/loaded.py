@@ -18,7 +18,6 @@ from headscope.models.limits import MAX_TOKENS
 from headscope.models.masks import Masks, Mode
 from headscope.models.rules.cache import MeasurementCache
 from headscope.models.rules.fitting import fit_rules
-from headscope.models.rules.kinds import Kind
 from headscope.models.rules.lexicon import Lexicon
 from headscope.models.rules.means import measure_means
 from headscope.models.rules.order import order_heads_by_risk
@@ -41,9 +40,8 @@ class DimensionNames:
 
 
 class Wiring(NamedTuple):
-    """A hand-wired head's kind, with sentences on what it does and how."""
+    """Sentences on what a hand-wired head does, and how."""
 
-    kind: Kind
     does: str
     how: str
 

@@ -17,7 +17,7 @@ from headscope.models.runs.generation import Sampler, TextGenerator
 from headscope.models.runs.head_parameters import extract_head_parameters
 from headscope.models.runs.loaded import LoadedModel, ModelMetadata
 from headscope.models.runs.running import run_work
-from headscope.models.runs.trace import Trace
+from headscope.models.runs.trace import Array, Trace
 from headscope.models.tokenizers.base import Tokens, dropped_sentence
 from headscope.models.work import Work, finish
 
@@ -137,3 +137,11 @@ def head_rules(model: Model) -> dict[Head, Rule]:
     check_model(model)
     rules = finish(model.rules.work())
     return {head: rules[head] for head in finish(model.rule_order.work())}
+
+
+@default_torch_settings()
+def head_scores(model: Model) -> dict[str, Array]:
+    """Returns [L, H] scores by name: "previous", "same", "induction", "copying" and "resting"."""
+    check_model(model)
+    traits = finish(model.traits.work())
+    return {trait.value: scores.copy() for trait, scores in traits.items()}

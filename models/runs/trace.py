@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from headscope.language import Message, join_sentences
-from headscope.models.core.measures import LOGITS_AT_ONCE, token_losses
+from headscope.models.core.measures import LOGITS_AT_ONCE, sinks_of_heads, token_losses
 from headscope.models.core.scoring import Stage
-from headscope.models.core.sinks import attention_sinks
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.core.transformer import Activations
 from headscope.models.errors import HeadscopeError, brief, check_type, is_integer
@@ -128,11 +127,11 @@ class Trace(Unpicklable):
 
     def resting(self, head: Head) -> Array:
         """Returns [T]: each query's attention on the start token and on nearly empty values."""
-        weights = self.attention(head)
+        layer, head_index = self.model.config.check_head(head)
         if not self.layers:
             return np.zeros(0, np.float32)
-        is_sink = attention_sinks(self.value(head), has_start=self.tokens.has_start)
-        return np.asarray(weights[:, is_sink].sum(1))
+        is_sink = self.sinks(layer)[head_index].cpu().numpy()
+        return np.asarray(self.attention(head)[:, is_sink].sum(1))
 
     @default_torch_settings()
     def logits(self, position: int = -1) -> Array:
@@ -155,6 +154,11 @@ class Trace(Unpicklable):
     @property
     def run_key(self) -> RunKey:
         return RunKey(self.model, self.tokens.ids, self.masks)
+
+    def sinks(self, layer: int) -> Tensor:
+        """Returns [n_heads, T] of bool: the keys on which each of a layer's heads only rests."""
+        norms = self.layers[layer].read(lambda page: page.value[0].norm(dim=-1, keepdim=True))
+        return sinks_of_heads(self.model.config, norms, self.tokens.has_start)
 
     def rule_attention(self, layer: int, rule: Rule) -> Array:
         """Returns [T, T]: the weights that a rule gives on this text."""

@@ -60,6 +60,7 @@ def test_intake_is_the_length_of_what_the_heads_write_from_each_token(tiny):
         trace.attention((1, h))[6, :7, None] * trace.value((1, h))[:7] @ output[:, h].T
         for h in range(3)
     )
+    written[0] = 0  # heads only rest on the start token
     assert_allclose(contribution_norms(trace, 1, 6), np.linalg.norm(written, axis=1), atol=1e-5)
 
 

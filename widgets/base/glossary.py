@@ -84,8 +84,8 @@ GLOSSARY = (
         Message("Resting"),
         Message("\\b[Rr]est(s|ing)\\b"),
         Message(
-            "A head's weights must sum to 100%. With nothing to look for, it puts them on a token "
-            "that passes on little, such as the start token."
+            "A head's weights must sum to 100%. With nothing to look for, it puts them on the "
+            "start token, or on another whose value is nearly empty. Such tokens are grey."
         ),
     ),
     Definition(

@@ -57,7 +57,6 @@ class Theme:
     positive: str
     weight_ramp: tuple[str, ...]
     signed_ramp: tuple[str, ...]
-    kinds: tuple[str, ...]  # for categories, which have no order
 
 
 LIGHT = Theme(
@@ -81,7 +80,6 @@ LIGHT = Theme(
     positive="#b81a7d",
     weight_ramp=("#f7f5ff", "#9d8ce6", "#4327bd"),
     signed_ramp=("#625c08", "#bdb865", "#f6f6f6", "#e893c6", "#a8106f"),
-    kinds=("#e4e5ea", "#9ecbf0", "#f7c978", "#97d8bb", "#f3a6a0", "#c9b6f2", "#ece58a", "#f2b9dc"),
 )
 
 DARK = Theme(
@@ -105,7 +103,6 @@ DARK = Theme(
     positive="#ff85cf",
     weight_ramp=("#272345", "#6f59d8", "#cfc4ff"),
     signed_ramp=("#d9d46a", "#767223", "#262833", "#9c3673", "#ff93d5"),
-    kinds=("#383b47", "#27618f", "#8a6116", "#20704f", "#973d37", "#5d45a3", "#6f6b1c", "#8c3a6b"),
 )
 
 _current = LIGHT

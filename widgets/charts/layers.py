@@ -32,7 +32,7 @@ class LayersChart(FigureCanvas[LayersData, LayersFigure]):
             self.viewport().update()
 
     def least_size(self) -> QSize:
-        return QSize(430, 200)
+        return QSize(380, 200)
 
     def paint(self, painter: QPainter) -> None:
         self.figure.paint(painter, self.marked)

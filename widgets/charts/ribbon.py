@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QSize, QSizeF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPen, QResizeEvent
 
 from headscope.language import tr
 from headscope.widgets.base.scales import Array, format_precise
 from headscope.widgets.base.selection import Selection, stepped
 from headscope.widgets.base.sizes import px, unscaled
+from headscope.widgets.base.theme import colour
 from headscope.widgets.base.visibility import UNSEEN
 from headscope.widgets.charts.ribbon_figure import NO_WEIGHTS, RibbonData, RibbonFigure
 from headscope.widgets.controls.canvas import Canvas
@@ -29,11 +30,13 @@ class Ribbon(Canvas):
     clicked = Signal(int)
     second_clicked = Signal(int)
     moved = Signal(int)
+    joined = Signal(int, int)  # a drag from one token to another
 
     def __init__(self) -> None:
         tooltip = tr(
-            "Click a token, or use the arrow keys. Right-click marks a second token. Drag an arc "
-            "up or down to hold its weight, or right-click it."
+            "Click a token, or use the arrow keys. Drag from one to another, for the heads that "
+            "join them. Right-click marks a second token. Drag an arc up or down to hold its "
+            "weight, or right-click it."
         )
         super().__init__(tr("Tokens"), tooltip)
         self.links = LinkDrag(self)
@@ -43,6 +46,8 @@ class Ribbon(Canvas):
         self.first_is = ""  # what the first label stands for, if it is not the token itself
         self.marks = Selection()
         self._figure: RibbonFigure | None = None
+        self._pressed: int | None = None  # the token that a drag began on
+        self._dragged_to: int | None = None  # the other token that it is over
 
     @property
     def weights(self) -> Array:
@@ -91,6 +96,10 @@ class Ribbon(Canvas):
         painter.translate(-self.scroll_offset)
         visible = self.room.translated(self.scroll_offset)
         self.figure.paint(painter, visible, self.data, self.marks)
+        if ends := self._dragged_link():
+            painter.setPen(QPen(colour("text"), 1.5, Qt.PenStyle.DashLine))
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            painter.drawPath(self.figure.arc(*ends))
 
     def item_at(self, point: QPointF) -> int | None:
         return self.figure.token_at(point + self.scroll_offset) if self.labels else None
@@ -129,6 +138,7 @@ class Ribbon(Canvas):
         is_left_click = event.button() == Qt.MouseButton.LeftButton
         if (position := self.item_at(point)) is not None:
             signal = self.clicked if is_left_click else self.second_clicked
+            self._pressed = position if is_left_click else None
             signal.emit(position)
         elif (link := self._link_at(point)) and is_left_click:
             self.links.press(link, float(self.weights[link.key]), point)
@@ -139,12 +149,21 @@ class Ribbon(Canvas):
         point = unscaled(event.position())
         if self.links.link and event.buttons() & Qt.MouseButton.LeftButton:
             self.links.move(point)
+        elif self._pressed is not None and event.buttons() & Qt.MouseButton.LeftButton:
+            self._dragged_to = self.item_at(point)
+            self.viewport().update()
         else:
             self.offer_drag(self.item_at(point) is None and bool(self._link_at(point)))
             super().mouseMoveEvent(event)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self.links.release()
+        ends = self._dragged_link()
+        self._pressed = None
+        self._dragged_to = None
+        if ends:
+            self.viewport().update()
+            self.joined.emit(*ends)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         position = stepped(event.key(), self.marks.chosen or 0, len(self.labels))
@@ -152,6 +171,13 @@ class Ribbon(Canvas):
             super().keyPressEvent(event)
         else:
             self.moved.emit(position)
+
+    def _dragged_link(self) -> _Link | None:
+        if self._pressed is None or self._dragged_to in (None, self._pressed):
+            return None
+        assert self._dragged_to is not None
+        key, query = sorted((self._pressed, self._dragged_to))
+        return _Link(query, key) if query < len(self.labels) else None
 
     def _link_at(self, point: QPointF) -> _Link | None:
         key = self.figure.arc_at(point + self.scroll_offset, self.data) if self.labels else None

@@ -1,61 +1,29 @@
 """The wall: a widget with a tile for every head of a model, layers down and heads across."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from itertools import product
-from typing import TypeAlias
+from collections.abc import Mapping
 
-import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter
 
 from headscope.language import tr
 from headscope.widgets.base import theme
-from headscope.widgets.base.paint import CENTRE, RIGHT, draw_badge, draw_text, outline, text_width
-from headscope.widgets.base.scales import (
-    Array,
-    Number,
-    Scale,
-    as_image,
-    bin_starts,
-    downsample,
-    fill_and_ink,
-)
+from headscope.widgets.base.paint import draw_badge, outline
 from headscope.widgets.base.sizes import unscaled
-from headscope.widgets.base.theme import Face, colour
-from headscope.widgets.base.visibility import SightCodes, colour_hidden_cells, downsample_visibility
+from headscope.widgets.base.theme import colour
+from headscope.widgets.charts.wall_figure import (
+    LEFT_MARGIN,
+    TOP_MARGIN,
+    Head,
+    Thumbnails,
+    Tiles,
+    WallFigure,
+)
 from headscope.widgets.controls.canvas import Canvas
 
-Head: TypeAlias = tuple[int, int]  # a layer, and a head's index in it
-
-LEFT_MARGIN = 27  # room for the labels
-TOP_MARGIN = 16  # room for the labels
 MIN_PITCH_X = 15  # the pitch is a tile's size, including the gap after it
 MIN_PITCH_Y = 11
 MAX_PITCH = 140
-GAP = 2
-
-
-@dataclass(frozen=True, eq=False)
-class Thumbnails:
-    """The wall's content when it shows a small attention grid for every head."""
-
-    weights: Array  # [layers, heads, queries, keys]
-    visibility: SightCodes  # [layers, queries, keys]
-    describe: Callable[[Head, int, int], str]
-    depth: int  # the layers from this one on are still to come
-    scale: Scale = field(default_factory=Scale)
-
-
-@dataclass(frozen=True, eq=False)
-class Tiles:
-    """The wall's content when it shows a number or a kind for each head."""
-
-    values: Array  # [layers, heads]; NaN where the value is not known yet
-    scale: Scale | None  # None if the values are indices of kinds
-    caption: Callable[[float], str]
-    describe: Callable[[Head], str]
+MAX_TALLNESS = 1.6  # a tile's height over its width
 
 
 class Wall(Canvas):
@@ -117,15 +85,14 @@ class Wall(Canvas):
             max((extent.width() - LEFT_MARGIN - 1 - scroll_bar_width) // n_heads, MIN_PITCH_X),
             MAX_PITCH,
         )
-        return QSize(min(width, height * 3), min(height, width * 9 // 8))
+        return QSize(min(width, height * 3), min(height, int(width * MAX_TALLNESS)))
+
+    @property
+    def figure(self) -> WallFigure:
+        return WallFigure(self.shape, self.pitch, self.scroll_offset)
 
     def tile(self, head: Head) -> QRectF:
-        pitch = self.pitch
-        layer, index = head
-        corner = QPointF(LEFT_MARGIN + index * pitch.width(), TOP_MARGIN + layer * pitch.height())
-        return QRectF(
-            corner - self.scroll_offset, QSizeF(pitch.width() - GAP, pitch.height() - GAP)
-        )
+        return self.figure.tile(head)
 
     def least_size(self) -> QSize:
         return QSize(LEFT_MARGIN + 12 * MIN_PITCH_X + 12, TOP_MARGIN + 12 * MIN_PITCH_Y + 1)
@@ -137,9 +104,7 @@ class Wall(Canvas):
         return self.content is None
 
     def overflow(self) -> QSizeF:
-        n_layers, n_heads = self.shape
-        pitch = self.pitch
-        size = QSizeF(LEFT_MARGIN + n_heads * pitch.width(), TOP_MARGIN + n_layers * pitch.height())
+        size = self.figure.size
         # Two scroll bars would each make the other necessary.
         return (
             QSizeF(0, 0)
@@ -148,12 +113,13 @@ class Wall(Canvas):
         )
 
     def paint(self, painter: QPainter) -> None:
-        self._paint_labels(painter)
+        figure = self.figure
+        figure.paint_labels(painter, self.kv_group_size)
         painter.setClipRect(self.viewport_rect.adjusted(LEFT_MARGIN - 2, TOP_MARGIN - 2, 0, 0))
         if isinstance(self.content, Thumbnails):
-            self._paint_thumbnails(painter, self.content)
+            figure.paint_thumbnails(painter, self.content, self._cached_mosaic(self.content))
         elif self.content:
-            self._paint_tiles(painter, self.content)
+            figure.paint_tiles(painter, self.content, self.viewport_rect)
         dimming = QColor(colour("card"))
         dimming.setAlphaF(0.55)
         for head, badge in self.badges.items():
@@ -240,99 +206,11 @@ class Wall(Canvas):
             self.viewport_rect.adjusted(LEFT_MARGIN, TOP_MARGIN, 0, 0),
         )
 
-    def _paint_labels(self, painter: QPainter) -> None:
-        n_layers, n_heads = self.shape
-        pitch = self.pitch
-        first_tile = self.tile((0, 0))
-        face = Face.SMALL if pitch.width() >= 19 and pitch.height() >= 14 else Face.TINY
-        for layer in range(n_layers):
-            rect = QRectF(
-                0, first_tile.y() + layer * pitch.height(), LEFT_MARGIN - 4, first_tile.height()
-            )
-            if rect.center().y() > TOP_MARGIN:
-                draw_text(painter, rect, f"L{layer}", "muted", face, RIGHT)
-        for head in range(n_heads):
-            rect = QRectF(
-                first_tile.x() + head * pitch.width(), 0, first_tile.width(), TOP_MARGIN - 4
-            )
-            if rect.center().x() > LEFT_MARGIN:
-                draw_text(painter, rect, str(head), "muted", face, CENTRE)
-        if self.kv_group_size <= 1:
-            return
-        for head in range(0, n_heads, self.kv_group_size):
-            brace = QRectF(first_tile.x() + head * pitch.width() + 2, TOP_MARGIN - 4, 0, 2)
-            brace.setWidth(self.kv_group_size * pitch.width() - GAP - 4)
-            brace.setLeft(min(max(brace.left(), LEFT_MARGIN), brace.right()))
-            painter.fillRect(brace, colour("key"))
-
-    def _paint_thumbnails(self, painter: QPainter, thumbnails: Thumbnails) -> None:
-        n_layers, n_heads = self.shape
-        pitch = self.pitch
+    def _cached_mosaic(self, thumbnails: Thumbnails) -> QImage:
+        """Hovering and masking repaint the wall far more often than its thumbnails change."""
         ratio = self.devicePixelRatioF()
-        cache_key = thumbnails, pitch, ratio, theme.current()
-        if (
-            cache_key != self._mosaic_cache_key
-        ):  # hovering and masking repaint far more often than it changes
+        cache_key = thumbnails, self.pitch, ratio, theme.current()
+        if cache_key != self._mosaic_cache_key:
             self._mosaic_cache_key = cache_key
-            self._mosaic = _render_mosaic(
-                thumbnails, pitch * ratio, (pitch - QSize(GAP, GAP)) * ratio
-            )
-        size = QSizeF(n_heads * pitch.width(), n_layers * pitch.height())
-        painter.drawImage(QRectF(self.tile((0, 0)).topLeft(), size), self._mosaic)
-        for head in product(range(thumbnails.depth, n_layers), range(n_heads)):
-            painter.fillRect(self.tile(head), colour("card"))
-            _paint_placeholder(painter, self.tile(head))
-
-    def _paint_tiles(self, painter: QPainter, tiles: Tiles) -> None:
-        values = np.nan_to_num(tiles.values)
-        if tiles.scale:
-            pixels = tiles.scale.pixels(values)
-        else:
-            palette = np.array([QColor(name).rgb() for name in theme.current().kinds])
-            pixels = palette[values.astype(int)]
-        first_tile = self.tile((0, 0))
-        pitch = self.pitch
-        area = self.viewport_rect
-        for (layer, head), value in np.ndenumerate(tiles.values):
-            tile = first_tile.translated(head * pitch.width(), layer * pitch.height())
-            if not tile.intersects(area):
-                continue
-            if np.isnan(value):
-                _paint_placeholder(painter, tile)
-                continue
-            fill, ink = fill_and_ink(int(pixels[layer, head]))
-            painter.fillRect(tile, fill)
-            caption = tiles.caption(float(value))
-            if caption and text_width(caption, Face.TINY) <= tile.width() + 1:
-                face = Face.SMALL if tile.width() >= 34 else Face.TINY
-                draw_text(painter, tile, caption, ink, face, CENTRE)
-
-
-def _paint_placeholder(painter: QPainter, tile: QRectF) -> None:
-    outline(painter, tile.adjusted(0.5, 0.5, -0.5, -0.5), "border", dashed=True)
-
-
-def _render_mosaic(thumbnails: Thumbnails, pitch: QSize, tile: QSize) -> QImage:
-    """Returns all the thumbnails as one image, each `tile` pixels large and `pitch` apart."""
-    weights = thumbnails.weights
-    n_layers, n_heads = weights.shape[:2]
-    scale = thumbnails.scale
-    # With the heads last, each step below moves whole runs of bytes.
-    if scale.signed:  # the strongest of a bin may be the lowest
-        shades = scale.shades(_downsample(weights.transpose(2, 3, 0, 1), tile))
-    else:
-        shades = np.ascontiguousarray(scale.shades(weights).transpose(2, 3, 0, 1))
-        shades = _downsample(shades, tile)
-    n_rows, n_columns = shades.shape[:2]
-    pixels = scale.ramp().take(shades)
-    colour_hidden_cells(
-        pixels, downsample_visibility(thumbnails.visibility, n_rows, n_columns).transpose(1, 2, 0)
-    )
-    pixels = pixels[bin_starts(n_rows, tile.height())][:, bin_starts(n_columns, tile.width())]
-    mosaic = np.full((n_layers, pitch.height(), n_heads, pitch.width()), colour("card").rgb(), "u4")
-    mosaic[:, : tile.height(), :, : tile.width()] = pixels.transpose(2, 0, 3, 1)
-    return as_image(mosaic.reshape(n_layers * pitch.height(), -1))
-
-
-def _downsample(cells: NDArray[Number], size: QSize) -> NDArray[Number]:
-    return downsample(downsample(cells, size.height(), axis=0), size.width(), axis=1)
+            self._mosaic = self.figure.mosaic(thumbnails, ratio)
+        return self._mosaic

@@ -288,7 +288,7 @@ def _box(frame: Frame, member: OutlineNode, patch_effects: Mapping[Node, float])
         layer=layer,
         token=position,
         name=component_name((layer, head), frame.model_info.config.n_heads),
-        looks=looks_at(frame.a, top_key.key) if top_key else "",
+        looks=looks_at(frame.a, None if top_key.is_sink else top_key.key) if top_key else "",
         effect=member.effect,
         tip=tr(
             "{name}\nestimated effect {effect}\n{looks}\n{feeds}",

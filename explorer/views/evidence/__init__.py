@@ -1,4 +1,4 @@
-"""Evidence: what the chosen head does in many sentences."""
+"""Where it matters: the passages in which the chosen head moves a word, and its strongest links."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""What the user can choose in the Evidence view, and its example."""
+"""What the user can choose in Where it matters, and its examples."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,20 +11,19 @@ from headscope.language import Message
 
 
 class Listing(StrEnum):
-    """Which list the Evidence view shows."""
+    """Which list the view shows."""
 
+    MATTERS = "matters"  # the passages in which the head moves a next token most
     STRONGEST = "strongest"  # the links with the largest weights
-    FAVOURED = "favoured"  # the pairs of tokens and the distances that get the most attention
-    WRONGEST = "wrongest"  # the links on which the head differs most from its rule
 
 
 @dataclass(frozen=True)
 class EvidenceChoices:
-    """The list that the Evidence view shows, and the text that it searches."""
+    """The list that the view shows, and the text that it searches."""
 
-    listing: Listing = Listing.STRONGEST
+    listing: Listing = Listing.MATTERS
     name: str = ""  # the name of the user's file
-    text: str = ""  # the file's text; if it is empty, the reference text is searched
+    text: str = ""  # the file's text; if it is empty, model-written texts are searched
 
     shows_its_text: ClassVar[bool] = False
 
@@ -33,7 +32,7 @@ class EvidenceChoices:
         """Returns a phrase that names the user's text in these choices, or "" if there is none."""
         if not self.text:
             return ""
-        return Message("the whole text of {name}, which Evidence searches", name=self.name)
+        return Message("the whole text of {name}, which you searched", name=self.name)
 
 
 CHOICES = EvidenceChoices
@@ -42,5 +41,5 @@ CHOICES = EvidenceChoices
 REPEATS = Example(
     Message("A head's best examples"),
     Message("In head 5.5's strongest links, the key follows an earlier copy of the query."),
-    State(text=LIST, head=(5, 5), view=View.EVIDENCE),
+    State(text=LIST, head=(5, 5), view=View.EVIDENCE).choosing(EvidenceChoices(Listing.STRONGEST)),
 )

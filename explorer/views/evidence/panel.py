@@ -1,8 +1,8 @@
-"""The panel that draws the Evidence view."""
+"""The panel that draws Where it matters."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QFileDialog
 
 from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.history import UndoLabel
-from headscope.explorer.document.state import Side
 from headscope.explorer.panels.finding import Finding, FindingView
+from headscope.explorer.panels.passages import try_link
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import excerpt
 from headscope.explorer.registry import View
@@ -30,24 +30,24 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.evidence.compute import EvidenceResult
     from headscope.models.analysis.one_head.evidence import ExampleLink
+    from headscope.models.analysis.passages.passage import Passage
 
 LISTING_OPTIONS = (
-    (Listing.STRONGEST, Message("Strongest"), Message("Its strongest links, in their sentences")),
     (
-        Listing.FAVOURED,
-        Message("What it prefers"),
-        Message("The pairs of tokens and the distances that it favours"),
+        Listing.MATTERS,
+        Message("What it changes"),
+        Message("Passages where the next token changes without this head"),
     ),
     (
-        Listing.WRONGEST,
-        Message("Where its rule fails"),
-        Message("The links where its rule is most wrong"),
+        Listing.STRONGEST,
+        Message("Where it looks hardest"),
+        Message("Its strongest links, in their sentences"),
     ),
 )
 
 
 class EvidenceView(FindingView["EvidenceResult"]):
-    """Shows the chosen head's links, favoured pairs and distances in tables."""
+    """Lists the chosen head's passages, or its strongest links. A click opens one."""
 
     view = View.EVIDENCE
 
@@ -57,64 +57,53 @@ class EvidenceView(FindingView["EvidenceResult"]):
         self.finding = Finding(context, self.view, REPEATS)
         self.listing = Segments(LISTING_OPTIONS)
         self.source = MenuButton(tr("Text"), tr("The text that is searched"))
-        self.tables = (
-            Table(tr("Evidence"), tr("Click a link to open its text. Undo brings yours back.")),
-            Table(tr("Distances"), tr("How far back the head looks")),
-        )
-        self._links: list[ExampleLink] = []
+        self.table = Table(tr("Passages"), tr("Click a passage to try it."), row_height=24)
+        self._listed: Sequence[ExampleLink | Passage] = ()
+        self._head = store.state.head  # whose rows are listed
         menu = self.source.menu()
         choose = partial(store.choose, EvidenceChoices, UndoLabel.OPEN)
         add_action(
             menu,
             tr("The sample texts"),
-            tr("The model-written reference text"),
+            tr("They are model-written"),
             partial(choose, name="", text=""),
         )
         add_action(menu, tr("Search a text file…"), tr("Your own, of up to 1 MB"), self._ask_file)
-        tables_row = row(*self.tables, spacing=16)
-        layout = column(self.finding, tables_row, row(self.listing, None, self.source), spacing=4)
-        layout.setStretchFactor(tables_row, 1)
+        layout = column(self.finding, self.table, row(self.listing, None, self.source), spacing=4)
+        layout.setStretchFactor(self.table, 1)
         self.setLayout(layout)
         self.listing.chosen.connect(lambda listing: store.choose(EvidenceChoices, listing=listing))
-        self.tables[0].activated.connect(self._open_link)
-        self.tables[0].hovered.connect(partial(self.tables[0].show_marks, None))
+        self.table.activated.connect(self._try_row)
+        self.table.hovered.connect(lambda index: self.table.show_marks(self.table.marked, index))
 
     def show_state(self, state: State) -> None:
         choices = state.of(EvidenceChoices)
-        self.listing.show_value(choices.listing)
+        model_info = self.store.model_info
+        is_trained = not model_info or model_info.metadata.trained
+        self.listing.buttons[Listing.MATTERS].setEnabled(is_trained)
+        self.listing.show_value(choices.listing if is_trained else Listing.STRONGEST)
         source = excerpt(choices.name) if choices.text else tr("samples")
         self.source.show_caption(tr("In: {source}", source=source))
 
     def show_nothing(self, hint: str) -> None:
-        self._links = []
-        self.tables[0].hint = hint
-        self.tables[0].show_columns([])
-        self.tables[1].hide()
+        self._listed = ()
+        self.table.hint = hint
+        self.table.show_columns([])
 
     def show_result(self, frame: Frame, focus: Focus, result: EvidenceResult) -> None:
-        evidence = result.evidence
-        if not evidence:
-            self.blank("")
         self.finding.show_statement(frame, content.statement(frame, result))
-        if self.is_new(evidence, frame.state.of(EvidenceChoices).listing) and evidence:
-            self._links = content.listed_links(frame, evidence)
-            column_sets = content.tables(frame, evidence)
-            for table, columns in zip(self.tables, column_sets, strict=False):
-                table.show_columns(columns)
-            self.tables[1].setVisible(len(column_sets) > 1)
+        self._head = frame.state.head
+        if self.is_new(result.passages, result.links):
+            self._listed = result.links or content.listed_passages(result)
+            self.table.hint = ""
+            self.table.show_columns(content.columns(result) if self._listed else [])
+        on_show = frame.tokens.ids, focus.position
+        places = [(link.tokens.ids, link.query) for link in self._listed]
+        self.table.show_marks(places.index(on_show) if on_show in places else None, self.table.lit)
 
-    def _open_link(self, row_index: int) -> None:
-        """Makes a link's sentence the text, with its query pinned and its key as second token."""
-        if row_index >= len(self._links):
-            return
-        link = self._links[row_index]
-        store = self.store
-        query = link.tokens.anchor(link.query)
-        key = link.tokens.anchor(link.key)
-        state = replace(store.state, side=Side.A).with_text(link.text)
-        store.set(
-            replace(state, kept=(), pinned=query, second=key), UndoLabel.EXAMPLE, supplied=True
-        )
+    def _try_row(self, index: int) -> None:
+        link = self._listed[index]
+        try_link(self.store, self._head, link.tokens, link.query, link.key)
 
     def _ask_file(self) -> None:
         filters = tr("Text (*.txt *.md);;All files (*)")

@@ -27,8 +27,9 @@ if TYPE_CHECKING:
 
 METHOD = Message(
     "A word's share is the length of what the layer's heads write from it, over the sum for all "
-    "words. Below the top layer, a chance is by the logit lens: the vector is read as if the "
-    "model stopped there. That is only an estimate, and says little in early layers."
+    "words. Resting is not counted. Below the top layer, a chance is by the logit lens: the "
+    "vector is read as if the model stopped there. That is only an estimate, and says little in "
+    "early layers."
 )
 MIN_NOTABLE_RISE = 0.02  # a smaller rise in probability is not pointed out
 
@@ -89,11 +90,9 @@ def _describe_largest_rise(frame: Frame, layers: LayerSummary) -> str:
         return tr("No layer raises its chance by much.")
     layer = int(rises.argmax()) + 1
     sentence = tr("Its chance rises most in layer {layer}.", layer=layer)
-    first_word_position = 1 if frame.tokens.has_start else 0
-    earlier_positions = range(first_word_position, query_position(layers))
-    if earlier_positions and layers.contribution_norms[layer, earlier_positions].any():
-        top_index = int(layers.contribution_norms[layer, earlier_positions].argmax())
-        source = quoted_at(frame.tokens, earlier_positions[top_index])
+    from_earlier = layers.contribution_norms[layer, :-1]
+    if from_earlier.any():
+        source = quoted_at(frame.tokens, int(from_earlier.argmax()))
         sentence = join_sentences(
             sentence,
             tr("Of the earlier words, that layer takes in most from {source}.", source=source),

@@ -21,7 +21,7 @@ class Tint(StrEnum):
     ATTENTION = "attention"  # the weight that the token gets from the chosen token or span
     SURPRISE = "surprise"  # the model's loss on the token
     HARM = "harm"  # how much the masks add to that loss
-    AWAKE = "awake"  # how much of the token's attention is off the sink, the first token
+    AWAKE = "awake"  # how much of the token's attention is off the attention sinks
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,14 @@ import math
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
 from headscope.explorer.panels.words import PENDING, UNTRAINED, head_words, percent, quoted
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.language import Message, join_sentences, labelled, tr, translated
+from headscope.models.core.sinks import attention_sinks, strongest_word
 from headscope.widgets.base.scales import Array, Scale, format_precise, format_short
 from headscope.widgets.charts.prose_figure import ProseData
 
@@ -24,13 +26,13 @@ TINT_LABELS = {
     Tint.ATTENTION: Message("weight"),
     Tint.SURPRISE: Message("surprise, in nats"),
     Tint.HARM: Message("surprise that the masks add, in nats"),
-    Tint.AWAKE: Message("weight that is not on the first token"),
+    Tint.AWAKE: Message("weight that is not resting"),
 }
 TINT_EXPLANATIONS: dict[Tint, str] = {
     Tint.ATTENTION: Message("The stronger a token's colour, the more attention it gets."),
     Tint.SURPRISE: Message("The stronger a token's colour, the less the model expected it."),
     Tint.HARM: Message("Pink tokens are less expected with the masks, and olive ones more."),
-    Tint.AWAKE: Message("The stronger a token's colour, the less it rests on the first token."),
+    Tint.AWAKE: Message("The stronger a token's colour, the less the head rests there."),
 }
 NEGLIGIBLE = 0.1  # in nats of harm or in attention weight; less is not pointed out
 # A colour scale reaches at least this far, so that tiny values are not painted strongly.
@@ -42,6 +44,11 @@ MIN_SCALE_LIMITS = {
 }
 
 
+def _sinks(frame: Frame) -> NDArray[np.bool_]:
+    assert frame.focus
+    return attention_sinks(frame.focus.head.value, has_start=frame.tokens.has_start)
+
+
 def tint_values(frame: Frame, result: ReadResult, tint: Tint) -> Array:
     """Returns [T]: each token's value for a tint, or NaN for a token that has none."""
     assert frame.focus
@@ -51,7 +58,7 @@ def tint_values(frame: Frame, result: ReadResult, tint: Tint) -> Array:
         span = result.span
         values[: span.stop] = weights[span.start : span.stop, : span.stop].mean(0)
     elif tint is Tint.AWAKE:
-        values[1:] = weights[1:, 1:].sum(1)
+        values[1:] = weights[1:, ~_sinks(frame)].sum(1)
     elif tint is Tint.HARM:
         values[1:] = result.masked.losses - result.unmasked.losses
     else:
@@ -67,8 +74,9 @@ def prose_data(frame: Frame, result: ReadResult) -> ProseData:
     has_span = tint is Tint.ATTENTION and len(result.span) > 1
     if has_span:
         painted_values[result.span.start :] = np.nan
-    # The scale leaves out the first token, whose weight would dwarf the others.
-    max_abs = float(np.abs(np.nan_to_num(painted_values[1:])).max())
+    # The scale leaves out the attention sinks, whose weights would dwarf the others.
+    scaled_values = painted_values[~_sinks(frame)] if tint is Tint.ATTENTION else painted_values
+    max_abs = float(np.abs(np.nan_to_num(scaled_values)).max(initial=0))
     scale = Scale(
         max(max_abs, MIN_SCALE_LIMITS[tint]),
         signed=tint is Tint.HARM,
@@ -121,21 +129,22 @@ def statement(frame: Frame, result: ReadResult) -> Statement:
             detail,
             tr("The last {left_out:,} tokens are left out.", left_out=frame.tokens.n_truncated),
         )
-    headline = _headline(frame, result, tint, tint_values(frame, result, tint))
+    values = tint_values(frame, result, tint)
+    if tint is Tint.ATTENTION:
+        headline = _attention_headline(frame, result.span, values)
+    else:
+        headline = _headline(frame, result, tint, values)
     return Statement(
         headline, detail if frame.model_info.metadata.trained else UNTRAINED, statistics
     )
 
 
 def _headline(frame: Frame, result: ReadResult, tint: Tint, values: Array) -> str:
-    """Names the token with the largest value, leaving out the first token and any span."""
+    """Names the token with the largest value, of those after the first."""
     labels = frame.tokens.labels
     head = head_words(frame.state.head)
-    span = result.span
-    has_span = tint is Tint.ATTENTION and len(span) > 1
-    end = span.start if has_span else len(values)
-    candidates = np.nan_to_num(values[1:end], nan=-np.inf)
-    top_position = int(candidates.argmax()) + 1 if len(candidates) else 0
+    candidates = np.nan_to_num(values[1:], nan=-np.inf)
+    top_position = int(candidates.argmax()) + 1
     top_token = quoted(labels[top_position])
     top_value = float(values[top_position])
     if tint is Tint.SURPRISE:
@@ -152,45 +161,50 @@ def _headline(frame: Frame, result: ReadResult, tint: Tint, values: Array) -> st
             most=top_value,
             mean=float(candidates.mean()),
         )
-    if tint is Tint.HARM:
-        if frame.waiting:
-            return PENDING
-        if not frame.masks:
-            return tr("Mask a head, to see which tokens need it.")
-        if top_value < NEGLIGIBLE:
-            return tr("The masks take less than a tenth off any token's chance.")
-        return tr(
-            "The masks harm {token} most: its chance falls from {before} to {after}.",
-            token=top_token,
-            before=_format_prob(float(result.unmasked.losses[top_position - 1])),
-            after=_format_prob(float(result.masked.losses[top_position - 1])),
+    if frame.waiting:
+        return PENDING
+    if not frame.masks:
+        return tr("Mask a head, to see which tokens need it.")
+    if top_value < NEGLIGIBLE:
+        return tr("The masks take less than a tenth off any token's chance.")
+    return tr(
+        "The masks harm {token} most: its chance falls from {before} to {after}.",
+        token=top_token,
+        before=_format_prob(float(result.unmasked.losses[top_position - 1])),
+        after=_format_prob(float(result.masked.losses[top_position - 1])),
+    )
+
+
+def _attention_headline(frame: Frame, span: range, weights: Array) -> str:
+    """Names the word that a token or a span attends to most, and then how much of it rests."""
+    labels = frame.tokens.labels
+    head = head_words(frame.state.head)
+    is_sink = _sinks(frame)
+    resting = tr("Resting takes {share:.0%}.", share=float(np.nansum(weights[is_sink])))
+    keys = range(span.start if len(span) > 1 else span.stop)
+    if is_sink[keys].all():
+        return join_sentences(
+            tr("In {head}, there is no earlier word to look at.", head=head), resting
         )
-    sink_weight = float(values[0])
-    if has_span:
-        sink_text = tr(
-            "In {head}, these {count:,} tokens give {first:.0%} to the first token.",
+    key = strongest_word(weights, is_sink, keys)
+    if len(span) > 1:
+        sentence = tr(
+            "In {head}, of the words before them, these {count:,} tokens give {token} most: "
+            "{most:.0%}.",
             head=head,
             count=len(span),
-            first=sink_weight,
-        )
-        top_text = tr(
-            "Of the rest before them, {token} gets most: {most:.0%}.",
-            token=top_token,
-            most=top_value,
+            token=quoted(labels[key]),
+            most=float(weights[key]),
         )
     else:
-        sink_text = tr(
-            "In {head}, {word} gives {first:.0%} to the first token.",
+        sentence = tr(
+            "In {head}, {word} gives {token} most: {most:.0%}.",
             head=head,
             word=quoted(labels[span.start]),
-            first=sink_weight,
+            token=quoted(labels[key]),
+            most=float(weights[key]),
         )
-        top_text = tr(
-            "Of the rest, {token} gets most: {most:.0%}.", token=top_token, most=top_value
-        )
-    if top_position == 0 or np.isnan(top_value):
-        return sink_text
-    return join_sentences(sink_text, top_text)
+    return join_sentences(sentence, resting)
 
 
 def _format_prob(surprise: float) -> str:

@@ -33,7 +33,7 @@ def script(frame: Frame, result: ReadResult) -> list[str]:
     return [
         f"surprise = {trace}.losses()",
         f"harm = surprise - {unmasked_run_code(frame)}.losses()",
-        f"awake = {trace}.attention(head)[1:, 1:].sum(1)",
+        f"awake = ({trace}.attention(head).sum(1) - {trace}.resting(head))[1:]",
         f"attended = {trace}.attention(head)[{span.start}:{span.stop}].mean(0)",
         f"for label, value in zip({labels}, {variable}):",
         '    print(f"{value:.3f}", label)',

@@ -35,7 +35,7 @@ TINT_OPTIONS = (
     (
         Tint.AWAKE,
         Message("Activity"),
-        Message("How much of the chosen head's attention is off the first token"),
+        Message("How much of the chosen head's attention is not resting"),
     ),
 )
 PROSE_TIP = Message("Click a token, or use the arrow keys. Drag, or hold Shift, for a span.")

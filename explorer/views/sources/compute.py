@@ -10,7 +10,7 @@ from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.sources.choices import SourcesChoices
 from headscope.language import Message
 from headscope.models.analysis.attribution.score_sources import ScoreSources, score_sources_work
-from headscope.models.analysis.one_head.patterns import top_keys
+from headscope.models.analysis.one_head.patterns import top_words
 from headscope.models.analysis.one_head.vectors import head_arrays
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
@@ -26,8 +26,8 @@ class SourcesResult(NamedTuple):
     weight: float
     is_top_key: bool  # no other key gets more weight, except perhaps the first
     sources: ScoreSources
-    top_keys_from_query: dict[Head, int]  # the key that each earlier head favours there
-    top_keys_from_key: dict[Head, int]
+    top_keys_from_query: dict[Head, int | None]  # of each earlier head, or None if it rests
+    top_keys_from_key: dict[Head, int | None]
 
 
 def compute(inputs: Inputs) -> Work[SourcesResult | NoResult]:
@@ -64,8 +64,8 @@ def _explain_score(
         weight=float(weights[key]),
         is_top_key=bool(weights[key] >= weights[1:].max(initial=0)),
         sources=sources,
-        top_keys_from_query=top_keys(trace, layer, query),
-        top_keys_from_key=top_keys(trace, layer, key),
+        top_keys_from_query=top_words(trace, layer, query),
+        top_keys_from_key=top_words(trace, layer, key),
     )
 
 

@@ -35,7 +35,7 @@ class WriterList(NamedTuple):
     ink: Role
     position: int  # of the query, or of the key
     shares: dict[StreamWriter, float]  # the largest first
-    top_keys: dict[Head, int]  # the key that each earlier head favours from that position
+    top_keys: dict[Head, int | None]  # of each earlier head at that position, or None if it rests
 
     @property
     def top_writers(self) -> list[StreamWriter]:

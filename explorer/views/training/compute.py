@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.language import Message
-from headscope.models.analysis.one_head.patterns import top_key_indices
+from headscope.models.core.sinks import top_key
 from headscope.models.runs.trace import Array
 from headscope.models.work import Work
 
@@ -48,7 +47,8 @@ def compute(inputs: Inputs) -> Work[TrainingResult | NoResult]:
         key = min(position, second_position)
     elif attention_rows:
         latest_row = attention_rows[max(attention_rows)]
-        key = int(top_key_indices(torch.from_numpy(latest_row)))
+        layer, head_index = inputs.state.head
+        key = top_key(latest_row, inputs.text_run.trace.sinks(layer)[head_index].cpu().numpy())
     else:
         key = 0
     weight = [

@@ -26,13 +26,14 @@ def _residuals(trace: Trace, position: int) -> Tensor:
 def contribution_norms(trace: Trace, layer: int, position: int) -> Array:
     """Returns [position + 1]: the norm of what each token contributes to the attention output.
 
-    That is summed over the layer's heads first. A zeroed head contributes nothing, and a head's
-    mean comes from no token of this text.
+    That is summed over the layer's heads first. A zeroed head contributes nothing, nor does one
+    that only rests on the token. A head's mean comes from no token of this text.
     """
     config = trace.model.config
     block = trace.model.transformer.parameters.blocks[layer]
     weights = trace.layer_attention(layer, position, position + 1)  # [heads, 1, keys]
     weights = trace.masking.masked_values(layer, weights, position)
+    weights = weights * ~trace.sinks(layer)[:, None, : position + 1]
     values = trace.layers[layer].read(lambda page: page.value[0], 0, position + 1)
     values = values.repeat_interleave(config.heads_per_kv, dim=0)
     weighted_values = weights.mT * values  # [heads, keys, d_value]

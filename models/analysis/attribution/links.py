@@ -147,10 +147,16 @@ def link_effects(trace: Trace, metric: Metric) -> Work[Tensor]:
         mask_scale = (masked_ones - masked_zeros)[0]
         values = trace.layers[layer].read(lambda page: page.value[0], 0, n_tokens)
         values = values.repeat_interleave(config.heads_per_kv, dim=0)
-        centred_values = values - means.values[layer, :, None]
         weights = trace.layer_attention(layer, 0, n_tokens)
-        effects[layer] = weights * (gradient * mask_scale @ centred_values.mT)
+        effects[layer] = muting_effects(weights, values, means.values[layer], gradient * mask_scale)
     return effects.masked_fill_(_already_muted(trace, n_tokens), 0)
+
+
+def muting_effects(
+    weights: Tensor, values: Tensor, mean_values: Tensor, context_grad: Tensor
+) -> Tensor:
+    """Returns [..., heads, queries, keys]: the gradient at the gate of each of a layer's links."""
+    return weights * (context_grad @ (values - mean_values[:, None]).mT)
 
 
 def candidate_links(trace: Trace, position: int) -> Tensor:

@@ -7,9 +7,9 @@ import numpy as np
 from headscope.models.analysis.circuits.circuit import EffectSplit, circuit_work
 from headscope.models.analysis.circuits.contrast import Contrast
 from headscope.models.analysis.metric import Metric
-from headscope.models.analysis.one_head.patterns import top_key_indices
+from headscope.models.core.sinks import top_key
 from headscope.models.heads import CircuitLink, Node
-from headscope.models.runs.trace import Trace
+from headscope.models.runs.trace import Trace, as_array
 from headscope.models.work import Work
 
 
@@ -19,6 +19,7 @@ class TopKey(NamedTuple):
     key: int
     weight_in_a: float
     weight_in_b: float
+    is_sink: bool
 
 
 class OutlineNode(NamedTuple):
@@ -84,5 +85,6 @@ def _top_key(a: Trace, b: Trace, node: Node) -> TopKey | None:
         return None
     a_weights = a.layer_attention(layer, query, query + 1)[head, 0]
     b_weights = b.layer_attention(layer, query, query + 1)[head, 0]
-    key = int(top_key_indices(a_weights))
-    return TopKey(key, float(a_weights[key]), float(b_weights[key]))
+    is_sink = a.sinks(layer)[head].cpu().numpy()
+    key = top_key(as_array(a_weights), is_sink)
+    return TopKey(key, float(a_weights[key]), float(b_weights[key]), bool(is_sink[key]))

@@ -7,18 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headscope.language import Message
-from headscope.models.analysis.one_head.corpus import Chunk, Corpus
-from headscope.models.analysis.one_head.search import LinkRow, SearchResult, search_corpus
-from headscope.models.analysis.one_head.tallies import KEPT
+from headscope.models.analysis.one_head.corpus import Chunk, Corpus, checked_texts
+from headscope.models.analysis.one_head.search import (
+    LinkRow,
+    SearchResult,
+    search_corpus,
+    strongest_links,
+)
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import HeadscopeError, brief, is_integer, warn
 from headscope.models.heads import Head
-from headscope.models.limits import MAX_BYTES, MAX_EXAMPLES, check_text, too_long
+from headscope.models.limits import check_example_count
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.model import Model, check_model
 from headscope.models.runs.trace import Array
-from headscope.models.tokenizers.base import Tokens, dropped_sentence
+from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import finish
 
 REST_OF_SENTENCE = re.compile(r"[^.!?\n]{0,80}(?:[.!?]|\b)")
@@ -62,7 +64,7 @@ class Evidence:
     strongest: list[ExampleLink]
     wrongest: list[ExampleLink]
     pairs: list[TokenPair]
-    distances: Array  # the share of all its attention, in each of `DISTANCE_BINS`
+    distances: Array  # the share of all its attention, in each of the bins of `DISTANCES`
     per_token: Array  # the mean weight that one token gets, in each of those bins
 
 
@@ -78,26 +80,20 @@ def head_examples(
     """Returns a head's strongest links in the texts (by default the reference text), in order."""
     corpus = _make_corpus(model, texts, start_token)
     head = model.config.check_head(head)
-    if not is_integer(count) or not 0 <= count <= MAX_EXAMPLES:
-        raise HeadscopeError(
-            "count is {count}. Ask for 0 to {max_examples} examples.",
-            count=brief(count),
-            max_examples=MAX_EXAMPLES,
-        )
-    result = finish(search_corpus(model, corpus, False, max(int(count), KEPT)))
-    rows = result["strongest"][_flat_index(model, head)]
-    return [_example_link(model, corpus, LinkRow(*row)) for row in rows[:count]]
+    check_example_count(count)
+    result = finish(strongest_links(model, corpus, int(count)))
+    return list(strongest_of(model, corpus, result, head)[:count])
 
 
 @default_torch_settings()
 def head_evidence(
     model: Model, head: Head, texts: Iterable[str] | None = None, *, start_token: bool | None = None
 ) -> Evidence:
-    """Returns all that the Evidence view lists. It fits the rules first, to find where they err."""
+    """Returns a head's links, pairs and distances. It fits the rules first, for `.wrongest`."""
     corpus = _make_corpus(model, texts, start_token)
     head = model.config.check_head(head)
     result = finish(search_corpus(model, corpus, with_rules=not model.metadata.designs))
-    return evidence_of(model, corpus, result, head)
+    return _evidence_of(model, corpus, result, head)
 
 
 def _make_corpus(model: Model, texts: Iterable[str] | None, start_token: bool | None) -> Corpus:
@@ -106,17 +102,18 @@ def _make_corpus(model: Model, texts: Iterable[str] | None, start_token: bool | 
         start_token = model.metadata.needs_start_token
     if texts is None:
         return Corpus(tuple(model.cache.reference.texts), start_token)
-    checked = tuple(_checked_texts(texts))
-    warn(
-        dropped_sentence(
-            model.tokenizer.dropped_characters("".join(checked)), Message("the searched text")
-        )
-    )
-    return Corpus(checked, start_token)
+    return Corpus(checked_texts(model, texts), start_token)
 
 
-def evidence_of(model: LoadedModel, corpus: Corpus, result: SearchResult, head: Head) -> Evidence:
-    """Picks one head's evidence out of the result of a search."""
+def strongest_of(
+    model: LoadedModel, corpus: Corpus, result: SearchResult, head: Head
+) -> tuple[ExampleLink, ...]:
+    """Picks one head's strongest links out of the result of a search."""
+    rows = result["strongest"][_flat_index(model, head)]
+    return tuple(_example_link(model, corpus, LinkRow(*row)) for row in rows)
+
+
+def _evidence_of(model: LoadedModel, corpus: Corpus, result: SearchResult, head: Head) -> Evidence:
     index = _flat_index(model, head)
     label = model.tokenizer.label
 
@@ -149,17 +146,3 @@ def _example_link(model: LoadedModel, corpus: Corpus, row: LinkRow) -> ExampleLi
     if shortened.ids[: row.query + 1] == tokens.ids[: row.query + 1]:
         tokens = shortened
     return ExampleLink(tokens, row.query, row.key, row.weight, row.rule_weight)
-
-
-def _checked_texts(texts: Iterable[str]) -> list[str]:
-    if not isinstance(texts, Iterable):
-        raise HeadscopeError("texts must be a list of str, not {kind}.", kind=type(texts).__name__)
-    checked = []
-    size = 0
-    for text in [texts] if isinstance(texts, str) else texts:
-        check_text(text)
-        size += max(len(text.encode()), 1)
-        if size > MAX_BYTES:
-            raise too_long(size)
-        checked.append(text)
-    return checked

@@ -6,13 +6,13 @@ from torch import Tensor
 
 from headscope.models.analysis.differences import pairing_of, query_rows
 from headscope.models.analysis.one_head.thumbnail_keys import ThumbnailKeys
+from headscope.models.core.sinks import top_key
 from headscope.models.heads import Head
 from headscope.models.rules.rule import Overlap, Rule, overlap_sums, rule_weights
 from headscope.models.rules.terms import QueryKeyPairs
 from headscope.models.runs.reuse import RunKey, reusable_tokens
 from headscope.models.runs.trace import Array, Trace, as_array
 
-MIN_NON_SINK_WEIGHT = 0.1  # a head that gives no other token this much attends only to the sink
 N_JUDGED_QUERIES = 64  # how many of a text's last queries a rule is judged on
 
 
@@ -67,22 +67,15 @@ def layer_weights(trace: Trace, layer: int, queries: range) -> Tensor:
     return trace.layer_attention(layer, queries.start, queries.stop)
 
 
-def top_key_indices(weights: Tensor) -> Tensor:
-    """Returns [...]: the key with the most weight. The sink wins only if all others get little."""
-    if weights.shape[-1] == 1:
-        return weights.argmax(-1)
-    top_weight, top_index = weights[..., 1:].max(-1)
-    is_sink = (top_weight < MIN_NON_SINK_WEIGHT) & (weights[..., 0] > top_weight)
-    return torch.where(is_sink, 0, top_index + 1)
-
-
-def top_keys(trace: Trace, n_layers: int, query: int) -> dict[Head, int]:
-    """Returns one query's top key in each head of the first `n_layers` layers."""
-    keys = [
-        top_key_indices(trace.layer_attention(layer, query, query + 1)[:, 0]).tolist()
-        for layer in range(n_layers)
-    ]
-    return {(layer, head): key for layer, row in enumerate(keys) for head, key in enumerate(row)}
+def top_words(trace: Trace, n_layers: int, query: int) -> dict[Head, int | None]:
+    """Returns one query's top key in each head of the first layers, or None where it rests."""
+    words: dict[Head, int | None] = {}
+    for layer in range(n_layers):
+        weights = as_array(trace.layer_attention(layer, query, query + 1)[:, 0])
+        for head_index, is_sink in enumerate(trace.sinks(layer).cpu().numpy()):
+            key = top_key(weights[head_index], is_sink)
+            words[layer, head_index] = None if is_sink[key] else key
+    return words
 
 
 def link_weights(trace: Trace, query: int, key: int, n_layers_done: int) -> Array:

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from headscope.language import Message
 from headscope.models.analysis.one_head.corpus import Chunk, Corpus, split_corpus
-from headscope.models.analysis.one_head.tallies import DISTANCES, KEPT, STRONG
 from headscope.models.core.scoring import Scoring, Visibility
 from headscope.models.heads import Head
 from headscope.models.rules.cache import checksum
+from headscope.models.rules.fitting import RULES_NAME
 from headscope.models.rules.passages import run_passages
 from headscope.models.rules.patterns import RulePatterns, coefficients_of
 from headscope.models.rules.rule import Rule
@@ -28,6 +28,9 @@ Under "pairs" it has rows of a query's id, a key's id and a count. Under "distan
 "per token" it has a number for each distance bin. `evidence.py` reads them.
 """
 
+STRONG = 0.25  # a query and its top key count as a pair from this weight on
+DISTANCES = (0, 1, 2, 3, 4, 8, 16, 64)  # where each bin of distances starts
+KEPT = 12  # how many links and pairs are kept for each head
 PROGRESS_TEXT = Message("Searching the text")
 # Each later report waits as long as all before it, since it counts the pairs anew.
 FIRST_REPORT_SECONDS = 2.0
@@ -46,22 +49,38 @@ class LinkRow(NamedTuple):
     rule_weight: float  # in a search without rules, it repeats the weight
 
 
-def search_corpus(
-    model: LoadedModel, corpus: Corpus, with_rules: bool, n_links: int = KEPT
-) -> Work[SearchResult]:
+def search_corpus(model: LoadedModel, corpus: Corpus, with_rules: bool) -> Work[SearchResult]:
     """Gathers evidence for every head. `with_rules` also finds where the rules are most wrong."""
+    return _cached_search(model, corpus, with_rules, KEPT)
+
+
+def strongest_links(model: LoadedModel, corpus: Corpus, count: int) -> Work[SearchResult]:
+    """Returns a search with `count` links of each head or more. One with rules serves as well."""
+    if count <= KEPT and (yield from model.cache.stored(RULES_NAME)):
+        rules = yield from model.rules.work()
+        stored: SearchResult | None = yield from model.cache.stored(_name(corpus, rules, KEPT))
+        if stored:
+            return stored
+    return (yield from _cached_search(model, corpus, False, max(count, KEPT)))
+
+
+def _cached_search(
+    model: LoadedModel, corpus: Corpus, with_rules: bool, n_links: int
+) -> Work[SearchResult]:
     rules = None
-    coefficients = None
     if with_rules:
         rules = yield from model.rules.work()
-        coefficients = [rule.coefficients for rule in rules.values()]
-    digest = checksum([corpus, n_links, coefficients])[:16]
     result: SearchResult = yield from model.cache.cached(
-        f"evidence-3-{digest}",
+        _name(corpus, rules, n_links),
         lambda: _search(model, corpus, rules, n_links),
         lambda: model.speed.corpus_seconds(_estimate_tokens(model, corpus.texts)),
     )
     return result
+
+
+def _name(corpus: Corpus, rules: Mapping[Head, Rule] | None, n_links: int) -> str:
+    coefficients = [rule.coefficients for rule in rules.values()] if rules else None
+    return f"evidence-3-{checksum([corpus, n_links, coefficients])[:16]}"
 
 
 def _estimate_tokens(model: LoadedModel, texts: Sequence[str]) -> int:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from headscope.models.analysis.one_head.patterns import layer_weights
-from headscope.models.core.sinks import sinks_by_norm
 from headscope.models.heads import Head
 from headscope.models.runs.trace import Trace, as_array
 
@@ -27,13 +26,10 @@ def links_by_key(trace: Trace, query: int, n_layers_done: int) -> dict[int, list
 
     Links rank by plain weight: ranking by the norm of what they carry gives only the first layer.
     """
-    heads_per_kv = trace.model.config.heads_per_kv
     links = []
     for layer in range(n_layers_done):
-        weights = as_array(layer_weights(trace, layer, range(query, query + 1))[:, 0])
-        norms = trace.layers[layer].read(lambda page: page.value[0].norm(dim=-1, keepdim=True))
-        is_sink = sinks_by_norm(as_array(norms)[..., 0], has_start=trace.tokens.has_start)
-        weights = np.where(is_sink[:, : query + 1].repeat(heads_per_kv, axis=0), 0, weights)
+        weights_with_sinks = layer_weights(trace, layer, range(query, query + 1))[:, 0]
+        weights = as_array(weights_with_sinks * ~trace.sinks(layer)[:, : query + 1])
         top_keys = weights.argmax(1).tolist()
         links += [
             (key, HeadLink((layer, head), float(weights[head, key]), key == top_keys[head]))

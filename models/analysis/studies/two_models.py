@@ -28,10 +28,12 @@ def compare_models(
     *,
     start_token: bool | None = None,
     masks: WrittenMasks | None = None,
+    ignore_resting: bool = False,
 ) -> Array:
     """Returns [L, H]: the total variation between two models' attention, from 0 to 1.
 
     It is the mean over all the texts' queries but each one's first. Both read `model`'s ids.
+    With `ignore_resting`, a move from one attention sink to another does not count.
     """
     check_model(model)
     check_model(other)
@@ -45,11 +47,15 @@ def compare_models(
     if all(len(tokens) < 2 for tokens in tokenized):
         raise HeadscopeError("A first token can only look at itself. Give a longer text.")
     checked_masks = Masks.of(masks).checked(model.config)
-    return finish(attention_changes(model, other, tokenized, checked_masks))
+    return finish(attention_changes(model, other, tokenized, checked_masks, bool(ignore_resting)))
 
 
 def attention_changes(
-    model: LoadedModel, other: LoadedModel, texts: tuple[Tokens, ...], masks: Masks
+    model: LoadedModel,
+    other: LoadedModel,
+    texts: tuple[Tokens, ...],
+    masks: Masks,
+    ignore_resting: bool = True,
 ) -> Work[Array]:
     n_layers = model.config.n_layers
     total_queries = 0
@@ -64,7 +70,7 @@ def attention_changes(
             a = yield from with_fixed_progress(run_work(model, tokens, masks), progress)
             b = yield from with_fixed_progress(run_work(other, tokens, masks), progress)
             variation = yield from with_fixed_progress(
-                AttentionChanges().between(a, b, n_layers), progress
+                AttentionChanges(ignore_resting=ignore_resting).between(a, b, n_layers), progress
             )
             total += n_queries * variation
             total_queries += n_queries

@@ -1,0 +1,1 @@
+"""The passages where a head matters: the text to search, the candidates, and the real runs."""
