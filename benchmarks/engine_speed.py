@@ -213,7 +213,12 @@ def report_empty_cache(name: str) -> None:
 
     times = medians({"with": partial(start, MEASUREMENTS), "without": partial(start, "")}, 3)
     ratio = against(times["with"] / times["without"], 1.5, at_most=True)
-    row("Rules, their order, means and Evidence", ms(times["with"]), ms(times["without"]), ratio)
+    row(
+        "Rules, their order, means and links",
+        ms(times["with"]),
+        ms(times["without"]),
+        ratio,
+    )
 
 
 def report_writing(model: Model, peer: Peer) -> None:

@@ -77,7 +77,7 @@ def report(name: str, model: Model) -> None:
         ("Two models, tokens", 15, two_models),
         ("By hand, words", 6, by_hand),
         ("What and where, tokens", 8, partial(on, View.PROBE)),
-        ("Evidence, characters", 4000, searching),
+        ("Where it matters, characters", 4000, searching),
         ("Why this word?, tokens", 15, partial(on, View.ANSWER)),
         ("Direct effects, tokens", 15, partial(on, View.EFFECTS)),
         ("A sweep, tokens", 15, sweep),

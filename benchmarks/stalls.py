@@ -104,7 +104,7 @@ def _jobs(window: Window, model: Model, plain: State, measure: Callable[..., Non
         ("A circuit", own(CIRCUIT.state), 3),
         ("Five pairs", replace(own(MANY.state), pairs=MANY.state.pairs[:5]), 3),
         ("What and where", replace(plain, view=View.PROBE), 3),
-        ("Evidence", replace(plain, view=View.EVIDENCE), 3),
+        ("Where it matters", replace(plain, view=View.EVIDENCE), 3),
         ("Reading 1,000 tokens", replace(long, view=View.READ), 3),
         ("Writing", replace(plain, view=View.WRITE), 3),
     ):

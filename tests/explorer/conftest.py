@@ -16,6 +16,7 @@ from headscope.explorer.shell.window import Window
 from headscope.language import use_language
 from headscope.models import load
 from headscope.models.analysis.one_head import vocabulary, word_search
+from headscope.models.analysis.passages import candidates
 from headscope.models.rules.speed import SpeedEstimate
 from headscope.models.work import finish
 from support.driver import Driver
@@ -74,6 +75,7 @@ def drive(qtbot, monkeypatch, few_words):
     The pace is fixed, or a busy machine would make work wait for a Start that no test presses.
     """
     monkeypatch.setattr(engine, "LULL", 0.0)
+    monkeypatch.setattr(candidates, "USUAL_EFFORT", candidates.Effort(1, 3, 1))
     pace = property(lambda self: 2e-10 * self._transformer.config.d_model**2)
     monkeypatch.setattr(SpeedEstimate, "_per_token", pace)
     windows = []

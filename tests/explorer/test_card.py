@@ -5,7 +5,7 @@ import pytest
 
 from headscope.explorer.compute import reference_jobs
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.document.state import Fold, Pattern, Show
+from headscope.explorer.document.state import Fold, Pattern
 from headscope.explorer.registry import View
 from headscope.models import head_rules, load
 from headscope.models.masks import Mode
@@ -56,7 +56,7 @@ def test_the_wall_ranks_heads_and_hover_gives_the_number(ui, gpt2):
         wall.choice.options[trait].trigger()
         best = divmod(int(values.argmax()), 12)
         assert ui.settle().wall.content.caption(values[best]) == "1"
-        assert wall.legend.note.startswith("{}.{}".format(*best))
+        assert wall.ranking.columns[0].texts[0] == "L{} H{}".format(*best)
         tip = ui.tooltip(ui.wall, ui.wall.tile(best).center())
         assert "rank 1 of 144" in tip
         assert float(tip.split(": ")[1].split()[0]) == pytest.approx(values[best], abs=1e-3)
@@ -82,13 +82,17 @@ def test_a_reload_starts_no_fit(launch, tiny, tmp_path, monkeypatch, empty_cache
     assert ui.click(ui.window.status.resume).settle().store.frame.rules
 
 
-def test_the_card_the_grid_and_the_wall_show_rules(ui):
+def test_the_card_and_the_grid_show_rules(ui):
     assert "the nearest article" in ui.card.rule.text()
     assert ": looks at the nearest article" in ui.card.figures.toolTip()
-    ui.window.heads.all.choice.options[Show.KIND].trigger()
     ui.window.grid.pattern.options[Pattern.RULE].trigger()
     ui.check()
-    assert ui.wall.content.caption(ui.wall.content.values[5, 5]) == "I"
+
+
+def test_a_good_rule_is_still_stated_while_its_head_rests(ui):
+    ui.click_head((5, 5)).settle()
+    assert ui.store.frame.focus.head.attention[1:, 0].mean() > 0.9
+    assert "rests" in ui.card.rule.text() and ui.store.frame.rules[5, 5].does in ui.card.rule.text()
 
 
 def test_a_head_that_the_slider_replaced_shows_as_ruled(launch, tiny):

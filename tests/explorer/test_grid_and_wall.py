@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor
 
-from headscope.explorer.document.state import Pattern, Show, WallChoices
+from headscope.explorer.document.state import Pattern, Show
 from headscope.models.core.scoring import Stage
 from headscope.widgets.base import theme
 from support.driver import RIGHT
@@ -85,13 +85,6 @@ def test_hiding_the_start_token_changes_scales_and_no_number(ui):
     assert ui.wall.content.weights.shape == (12, 12, 7, 7)
 
 
-def test_the_wall_shows_which_head_joins_mat_to_the(ui):
-    ui.window.heads.all.choice.options[Show.LINK].trigger()
-    assert "Right-click a token" in ui.settle().window.heads.all.legend.note
-    ui.click_token(6, RIGHT).check()
-    assert ui.wall.content.values[3, 2] == pytest.approx(0.418, abs=1e-3)
-
-
 @pytest.mark.mechanics
 def test_the_wall_and_the_grid_show_what_the_masks_changed(ui):
     ui.window.heads.all.choice.options[Show.CHANGE].trigger()
@@ -103,7 +96,8 @@ def test_the_wall_and_the_grid_show_what_the_masks_changed(ui):
 
 
 @pytest.mark.mechanics
-def test_the_wall_leaves_out_the_start_token_until_it_is_asked_for(ui):
+def test_the_wall_leaves_out_the_start_token_and_grows_with_its_room(ui):
     assert ui.wall.content.weights.shape[-2:] == (7, 7)
-    ui.store.update(wall=WallChoices(Show.WHOLE))
-    assert ui.check().wall.content.weights.shape[-2:] == (8, 8)
+    width = ui.wall.tile((0, 0)).width()
+    ui.press("Ctrl+F", ui.wall).let_layout_rest()
+    assert ui.wall.tile((0, 0)).width() > 3 * width

@@ -84,7 +84,7 @@ def random_state(rng):
         "view": pick(View),
         "unfolded": pick([(), tuple(choices.Fold)]),
         "grid": choices.GridChoices(pick(Stage), pick(choices.Pattern)),
-        "wall": choices.WallChoices(pick(choices.Show)),
+        "wall": choices.WallChoices(pick(choices.Show), awkward(rng)[:40]),
         "question": choices.Question(awkward(rng), awkward(rng), pick([True, False]), anchor()),
         "pairs": tuple(
             choices.Pair(*(awkward(rng) for _ in range(4))) for _ in range(pick([0, 2]))
@@ -163,6 +163,8 @@ def test_a_file_with_every_field_opens_whole(version, tmp_path):
     expected = json.loads(path.read_bytes())
     if version <= 4:
         expected["steps"]["words"] = ""
+        expected["wall"]["word"] = ""
+        expected["evidence"]["listing"] = "strongest"
         expected |= {"version": 5, "pair": 0}
         expected["answer"] = {"count": None, "against": False}
         expected |= {"design": None, "hand": {"task": None, "all_words": False}}
@@ -210,6 +212,15 @@ def test_a_version_4_file_shows_the_pair_that_its_texts_are():
     for own, on_show in (("a dog", "a dog"), ("my own", "a cat")):
         state = saved.decode(json.dumps(values | {"text": own, "pairs": pairs}), "").state
         assert (state.text, state.a.text) == (own, on_show)
+
+
+@pytest.mark.parametrize(("show", "listing"), [("whole pattern", "favoured"), ("kind", "wrongest")])
+def test_a_version_4_file_on_a_display_that_is_gone_opens_on_the_nearest(show, listing):
+    values = {"format": "headscope", "version": 4, "wall": {"show": show}}
+    values["evidence"] = {"listing": listing, "name": "a.txt", "text": "Mine."}
+    assert saved.decode(json.dumps(values), "").state == State().choosing(
+        EvidenceChoices(Listing.STRONGEST, "a.txt", "Mine.")
+    )
 
 
 def test_a_version_2_file_opens_whole():

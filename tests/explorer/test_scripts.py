@@ -97,12 +97,9 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(
         elif state.view is View.PROBE and not isinstance(result, NoResult):
             close(names["table"].weights, result.probe.weights)
         elif state.view is View.EVIDENCE:
-            close(
-                *(
-                    [x.weight for x in each[:10]]
-                    for each in (names["examples"], result.evidence.strongest)
-                )
-            )
+            name = "effect" if result.listing is Listing.MATTERS else "weight"
+            listed = result.passages or result.links
+            close(*([getattr(x, name) for x in each] for each in (names["examples"], listed)))
         elif state.view is View.READ and not isinstance(result, NoResult):
             close(names["harm"], result.masked.losses - result.unmasked.losses)
         elif state.view is View.WRITE:
@@ -159,8 +156,7 @@ def test_copying_a_script_says_when_it_holds_a_full_path(launch, tiny, monkeypat
         (State(view=View.CIRCUIT).with_pairs((Pair("a b", "a b", " c"),)), "no difference"),
         (State().with_pairs(PAIRS), r"MLP \d+|\d+\.\d+"),
         (SEARCH.choosing(EvidenceChoices(Listing.STRONGEST, "a", DRINK)), r"(?<=“)\w+"),
-        (SEARCH.choosing(EvidenceChoices(Listing.WRONGEST, "a", DRINK)), r"(?<=“)\w+"),
-        (SEARCH.choosing(EvidenceChoices(Listing.FAVOURED, "a", DRINK)), r"\d back"),
+        (SEARCH.choosing(EvidenceChoices(Listing.MATTERS, "a", DRINK)), r"\d+%"),
         (
             State(view=View.WRITE, masks=of_heads([(0, 7)])).choosing(WriteChoices(6)),
             r"(?<=“)\w+",

@@ -199,9 +199,9 @@ def test_the_public_names_are_the_promised_ones():
     promised = (
         "HeadscopeError HeadscopeWarning ablation_effects answer_chance by_hand compare_models "
         "describe_link direct_effects "
-        "find_circuit find_links head_evidence head_examples head_rules "
+        "find_circuit find_links head_evidence head_examples head_rules head_scores "
         "knockout_chances load logit_lens "
-        "patching_effects score_sources study_pairs train_tiny what_and_where"
+        "patching_effects score_sources study_pairs train_tiny what_and_where where_it_matters"
     )
     assert models.__all__ == promised.split()
     assert all(callable(getattr(models, name)) for name in models.__all__)

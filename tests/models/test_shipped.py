@@ -1,15 +1,20 @@
 """The measurements that come with headscope. If these fail, run scripts/ship_measurements.py."""
 
+import random
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from headscope.models import head_evidence, head_rules, load
+from headscope.models import head_evidence, head_examples, head_rules, load, where_it_matters
 from headscope.models.analysis.one_head import search
+from headscope.models.analysis.passages import candidates
+from headscope.models.analysis.passages.own_writing import is_fit_to_show
 from headscope.models.loading.catalog import CATALOG
 from headscope.models.rules import cache, fitting, means, order, traits
 from headscope.models.runs.model import Model
 from headscope.models.work import finish
+from support.oracle import chances_with_and_without, oracle
 
 pytestmark = pytest.mark.slow
 
@@ -19,9 +24,9 @@ def afresh(model):
     return Model(model.transformer, model.tokenizer, model.metadata)
 
 
-def test_they_take_under_5_mb():
+def test_they_take_under_6_mb():
     files = list(cache.SHIPPED.iterdir())
-    assert len(files) == 5 * len(CATALOG) and sum(x.stat().st_size for x in files) < 5e6
+    assert len(files) == 6 * len(CATALOG) and sum(x.stat().st_size for x in files) < 6e6
 
 
 @pytest.mark.parametrize("name", CATALOG)
@@ -31,16 +36,36 @@ def test_a_model_in_the_menu_is_not_measured_and_its_scores_are_current(
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path))
     with monkeypatch.context() as patch:
         measuring = (fitting, "_fit"), (order, "_order"), (search, "_search")
+        measuring += ((candidates, "_search"),)
         for module, function in (*measuring, (means, "run_passages"), (traits, "run_passages")):
             patch.setattr(module, function, None)
         model = afresh(real(name))
         assert len(head_rules(model)) == len(model.config.all_heads)
         assert head_evidence(model, (1, 1)).strongest and finish(model.means.work())
+        assert len(head_examples(model, (1, 1))) == 10 and where_it_matters(model, (1, 1))
         shipped = finish(model.traits.work())
     assert not list(tmp_path.iterdir())
     short = model.cache.reference.passages.short
     for trait, values in finish(traits._on_repeats(model.transformer, short)).items():
         assert_allclose(shipped[trait], values, atol=0.01)
+
+
+@pytest.mark.parametrize("name", CATALOG)
+def test_shipped_passages_are_fit_to_show_and_a_sample_of_them_equals_real_runs(real, name):
+    model = real(name)
+    heads = model.config.all_heads
+    passages = [(head, x) for head in heads for x in where_it_matters(model, head, 12)]
+    assert all(is_fit_to_show(x.text + model.tokenizer.text_of(x.target)) for _, x in passages)
+    for head, passage in random.Random(0).sample(passages, 12):
+        expected = chances_with_and_without(oracle(name), model, head, passage)
+        assert_allclose([passage.chance, passage.without], expected, atol=2e-3)
+
+
+def test_nearly_every_head_of_gpt2_has_a_passage_that_needs_it(gpt2):
+    found = [where_it_matters(gpt2, head) for head in gpt2.config.all_heads]
+    assert sum(abs(passages[0].effect) >= 0.1 for passages in found) >= 140
+    halves = [[x.chance >= max(0.2, 2 * x.without) for x in passages] for passages in found]
+    assert sum(map(any, halves)) >= 110
 
 
 def test_measuring_one_model_anew_gives_what_is_shipped(real, tmp_path, monkeypatch):

@@ -39,6 +39,20 @@ def test_two_models_are_compared_and_patched_on_the_first_ones_ids(tiny, tmp_pat
     assert patched[1, 0] == pytest.approx(np.subtract(*(lead(x, YES, NO) for x in runs)), abs=2e-4)
 
 
+def test_a_move_from_one_resting_place_to_another_can_be_left_out():
+    """Both heads give “cat” the same weight. One rests on “ah”, and the other on “oh”."""
+    words = {"ah": [1, 0, 0], "oh": [0, 1, 0], "cat": [0, 0, 1]}
+    query = [[1], [1], [1]]
+    value = [[0], [0], [1]]
+    pair = [models.by_hand(words, query, key, value) for key in ([[9], [0], [8]], [[0], [9], [8]])]
+    texts = ["cat cat cat ah oh cat cat"]
+    moved = abs(np.subtract(*(x.run(texts[0]).attention((0, 0)) for x in pair)))[1:].sum(1) / 2
+    assert_allclose(compare_models(*pair, texts), [[moved.mean()]], atol=1e-5)
+    only_at_ah = moved[2] / len(moved)  # there, the second head has nowhere else to rest yet
+    assert_allclose(compare_models(*pair, texts, ignore_resting=True), [[only_at_ah]], atol=1e-5)
+    assert only_at_ah < moved.mean() / 3
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_an_untrained_model_is_seeded_and_looks_about_evenly(tiny, family):
     model = load(tiny(family))

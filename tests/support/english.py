@@ -30,8 +30,10 @@ def english_in(texts, frame=None):
     """
     state = frame and frame.state
     own = [state.text, state.other or "", *(x.text for x in state.pairs)] if state else []
-    if frame and frame.state.view is View.EVIDENCE:  # it quotes the reference text
-        own += [x.tokens.text for x in frame.focus.view.evidence.strongest]
+    if frame and frame.focus and frame.focus.passages:
+        own += [x.text for x in frame.focus.passages.passages]
+    if frame and frame.state.view is View.EVIDENCE:
+        own += [x.text for x in (*frame.focus.view.passages, *frame.focus.view.links)]
     if (
         frame and frame.model_info.metadata.designs
     ):  # the dimensions' names are the model's own data

@@ -54,6 +54,24 @@ def chance_of(trace, at, tokens):
     return float(torch.from_numpy(trace.logits(at)).double().softmax(0)[list(tokens)].sum())
 
 
+def sinks_of(trace, head):
+    lengths = np.linalg.norm(trace.value(head), axis=1)
+    is_sink = 3 * lengths <= np.median(lengths[1:])
+    is_sink[0] |= trace.tokens.has_start
+    return is_sink
+
+
+def change_without_resting(a, b, head):
+    """The mean total variation, or less if it is less with each run's sinks taken as one key."""
+
+    def pooled(trace):
+        words = trace.attention(head) * ~sinks_of(trace, head)
+        return np.column_stack([words, trace.resting(head)])
+
+    moved = abs(a.attention(head) - b.attention(head)).sum(1), abs(pooled(a) - pooled(b)).sum(1)
+    return np.minimum(*moved)[1:].mean() / 2
+
+
 def spelled(trace, at, typed):
     """Of the spellings that are one token, the likelier."""
     if len(each := split_answers(trace.model, typed)) > 1:

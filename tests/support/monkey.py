@@ -42,6 +42,8 @@ FILES = [
     ("a.png", "View as a figure"),
     ("a.csv", "View as CSV"),
     ("a.png", "All heads…"),
+    ("a.svg", "All heads as a figure"),
+    ("a.csv", "All heads as CSV"),
 ]
 SITUATIONS = {
     *View,
@@ -49,7 +51,7 @@ SITUATIONS = {
     *("a masked link", "a masked MLP", "a table", "a mask set aside"),
     *("a head by hand", "a visible future", "two models"),
     *("a strength", "a head at a token", "a muted link", "a knockout", "Chinese", "English"),
-    *("scaled", "one panel", "two windows", "early frames"),
+    *("scaled", "one panel", "two windows", "early frames", "a passage on trial"),
 }
 
 
@@ -81,7 +83,7 @@ class Monkey:
             self.compare: 4, self.pairs: 1, self.restart: 0.2, self.wait: 12, self.check: 7,
             self.view: 4, self.scale: 1.5, self.windows: 1, self.write: 0.7, self.hurry: 1,
             self.pull: 5, self.finer: 3, self.table: 1, self.wire: 2,
-            self.drag: 1.5, self.train: 0.05, self.notes: 0.3,
+            self.drag: 1.5, self.train: 0.05, self.notes: 0.3, self.join: 1.5, self.trial: 2,
         }  # fmt: skip
 
     def open(self, *arguments):
@@ -154,6 +156,19 @@ class Monkey:
         widget, point = self.rng.choice(spots)
         if widget.isVisible():
             ui.drag(widget, point, *moves, between=self.wait)
+
+    def join(self):
+        """Drags from one token to another."""
+        ui = self.ui
+        if ui.ribbon.isVisible() and (count := len(ui.ribbon.labels)):
+            start, end = (ui.token_point(self.rng.randrange(count)) for _ in "ab")
+            ui.drag(ui.ribbon, start, (end - start).toTuple(), between=self.wait)
+
+    def trial(self):
+        table = self.ui.settle().card.passages.table
+        if table.isVisible() and table.count:
+            self.ui.click_row(table, self.rng.randrange(table.count))
+            self.check()
 
     def finer(self):
         self.ui.choose(self.rng.choice(["A new mask", "Knock out links", "Mask the layer's MLP"]))
@@ -417,6 +432,7 @@ class Monkey:
             "two models": frame.b and frame.other,
             "all pairs": frame.focus and isinstance(frame.focus.view, StudyResult),
             "written tokens": state.kept,
+            "a passage on trial": frame.focus and frame.focus.open_passage,
             "a trained step": earlier and timeline.recipe,
             "a checkpoint": earlier and not timeline.recipe,
             "scaled": sizes.scale() > 1,

@@ -9,6 +9,7 @@ from torch.overrides import TorchFunctionMode
 from transformers import AutoModelForCausalLM
 
 from headscope.models.loading.catalog import CATALOG
+from headscope.models.work import finish
 
 PROJECTIONS = ("attn.c_proj", "attention.dense", "self_attn.o_proj", "attention.out_proj")
 
@@ -49,6 +50,13 @@ def run(model, ids, replace=None):
         result = model(ids, output_attentions=True, output_hidden_states=True)
     result.contexts = contexts
     return result
+
+
+def chances_with_and_without(theirs, model, head, passage):
+    """A passage's target, as `transformers` predicts it with the head and with our mean of it."""
+    mean = finish(model.means.work()).heads[head]
+    runs = (run(theirs, passage.ids, change) for change in (None, {head: mean}))
+    return [float(each.logits[0, -1].softmax(0)[passage.target]) for each in runs]
 
 
 def every_head(model):

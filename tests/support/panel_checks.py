@@ -12,7 +12,7 @@ from headscope.explorer.registry import Pane, View
 from headscope.language import translated
 from headscope.models.work import finish
 from headscope.widgets.base.bidi import isolated
-from support.fresh import Fresh, close
+from support.fresh import Fresh, change_without_resting, close
 from support.view_checks import CHECKS, check_study
 
 
@@ -77,8 +77,13 @@ def _check_predictions(ui, fresh):
         assert ui.store.frame.focus.predictions is None and not ui.window.predictions.isVisible()
         return
     guesses = ui.window.predictions.table.columns
-    close(guesses[2].values.max(), torch.from_numpy(fresh.trace.logits(fresh.at)).softmax(0).max())
-    if fresh.subtracts and (in_b := fresh.pairing.counterpart(fresh.at)) is not None:
+    at = fresh.at
+    passage = ui.store.frame.focus.open_passage
+    if passage and at == passage.query:
+        assert passage.ids == fresh.trace.ids
+        at = len(passage.ids) - 1
+    close(guesses[2].values.max(), torch.from_numpy(fresh.trace.logits(at)).softmax(0).max())
+    if fresh.subtracts and (in_b := fresh.pairing.counterpart(at)) is not None:
         close(guesses[3].values.max(), torch.from_numpy(fresh.b.logits(in_b)).softmax(0).max())
 
 
@@ -93,8 +98,8 @@ def _check_wall(ui, fresh):
     content = ui.wall.content
     second = trace.tokens.find(state.second)
     weights = fresh.shown(lambda each: each.attention(head))
-    if state.wall.show is Show.WHOLE or (state.wall.show is Show.PATTERN and not state.hide_start):
-        first = int(state.wall.show is Show.PATTERN and trace.tokens.has_start and len(weights) > 1)
+    if state.wall.show is Show.PATTERN and not state.hide_start:
+        first = int(trace.tokens.has_start and len(weights) > 1)
         keys = ui.store.frame.wall.keys
         assert max(at, first) in keys.span
         assert [n for each in keys.columns for n in each] == [*range(first, keys.span.stop)]
@@ -107,16 +112,16 @@ def _check_wall(ui, fresh):
     elif state.wall.show is Show.CHANGE_IN_SET and fresh.model_b and state.pairs:
         texts = [fresh.run(pair.text, {}).ids for pair in state.pairs]
         masks = trace.masks.at_every_token().written()
-        close(content.values, models.compare_models(fresh.model, fresh.model_b, texts, masks=masks))
+        both = fresh.model, fresh.model_b
+        close(content.values, models.compare_models(*both, texts, masks=masks, ignore_resting=True))
     elif state.wall.trait:
         close(content.values, finish(fresh.model.traits.work())[state.wall.trait])
     elif state.wall.show is Show.LINK and second is not None:
         close(np.nan_to_num(content.values[head]), weights[max(at, second), min(at, second)])
     elif state.wall.show is Show.CHANGE and len(weights) > 1:
-        if not fresh.subtracts:
-            weights = weights - fresh.again(trace, {}).attention(head)
-        if not fresh.subtracts or len(fresh.a.ids) == len(fresh.b.ids):
-            close(content.values[head], abs(weights)[1:].sum(1).mean() / 2)
+        runs = (fresh.a, fresh.b) if fresh.subtracts else (trace, fresh.again(trace, {}))
+        if len(runs[0].ids) == len(runs[1].ids):
+            close(content.values[head], change_without_resting(*runs, head))
 
 
 def _estimates(ui, fresh):

@@ -84,12 +84,17 @@ def _check_probe(view, fresh, probed):
     close(view.table.content.values, found.weights)
 
 
-def _check_evidence(view, fresh, _):
-    choices = fresh.state.of(EvidenceChoices)
-    if choices.listing is Listing.STRONGEST:
-        asked = fresh.model, fresh.state.head, choices.text or None, 12
+def _check_evidence(view, fresh, result):
+    head = fresh.state.head
+    if result.listing is Listing.STRONGEST:
+        asked = fresh.model, head, fresh.state.of(EvidenceChoices).text or None, 12
         found = models.head_examples(*asked, start_token=fresh.state.start_token)
-        close(view.tables[0].columns[1].values, [link.weight for link in found])
+        close(view.table.columns[1].values if found else [], [link.weight for link in found])
+    elif result.passages:
+        best = result.passages[0]
+        runs = (fresh.model.run(best.ids, masks=masks) for masks in (None, {head: "mean"}))
+        shown = [column.values[0] for column in view.table.columns[1:3]]
+        close(shown, [chance_of(run, -1, [best.target]) for run in runs])
 
 
 def _check_space(view, fresh, result):
@@ -200,7 +205,7 @@ def _check_read(view, fresh, _):
         keys = first + (first == last)
         close(shown[:keys], weights[first : last + 1, :keys].mean(0))
     elif choices.tint is Tint.AWAKE:
-        close(shown[1:], weights[1:, 1:].sum(1))
+        close(shown[1:], (weights.sum(1) - trace.resting(fresh.state.head))[1:])
     else:
         less = fresh.again(trace, {}).losses() * (choices.tint is Tint.HARM)
         close(shown[1:], trace.losses() - less)

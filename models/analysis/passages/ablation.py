@@ -74,7 +74,9 @@ def _best_trials(
     """Returns each candidate's trial with the largest effect of the estimated sign, if any."""
     groups = [_trials_of(model, candidate) for candidate in candidates]
     measured = yield from _measure(model, head, [trial for group in groups for trial in group])
-    best = [max(group, key=lambda trial: sign * measured[trial].effect) for group in groups if group]
+    best = [
+        max(group, key=lambda trial: sign * measured[trial].effect) for group in groups if group
+    ]
     return {trial: measured[trial] for trial in best if sign * measured[trial].effect > 0}
 
 
