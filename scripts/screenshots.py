@@ -48,6 +48,7 @@ def stills(window: Window) -> None:
         ("read", examples[View.READ], window.views),
         ("probe", replace(TABLES[0].state, view=View.PROBE), window.views),
         ("space", replace(TABLES[0].state, view=View.SPACE), window.views),
+        ("matters", State(head=(8, 4), view=View.EVIDENCE), window.views),
         ("hand", TASKS[1].applied_to(State(view=View.HAND)), window),
         ("training", examples[View.TRAINING], window),
     ):

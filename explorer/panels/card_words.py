@@ -22,7 +22,8 @@ class Description(NamedTuple):
     """A sentence on a head, and how far to trust it."""
 
     sentence: str
-    verdict: str
+    caveat: str = ""  # it goes with the sentence
+    verdict: str = ""  # on a rule that needs no caveat
 
 
 def describe(frame: Frame, focus: Focus, rule: Rule) -> Description:
@@ -31,7 +32,7 @@ def describe(frame: Frame, focus: Focus, rule: Rule) -> Description:
     resting = focus.head.attention[:, is_sink].sum(1)
     links = frame.masks.links_of(frame.state.head)
     description = describe_by_rule(rule, focus.fit, resting, links)
-    if description.verdict:
+    if description.caveat or description.verdict:
         return description
     return _describe_without_rule(frame, description.sentence)
 
@@ -45,7 +46,7 @@ def describe_by_rule(
     """Describes a head from its rule, and from that rule's fit on one text.
 
     `resting` has each query's weight on the attention sinks.
-    If the rule is of no use in that text, the sentence says so, and there is no verdict.
+    If the rule is of no use in that text, the sentence says so, and it stands alone.
     """
     resting_share = float(resting[1:].mean()) if len(resting) > 1 else 0.0
     if rule.finding:
@@ -61,7 +62,7 @@ def describe_by_rule(
             sentence = tr("No simple rule describes it in every text.")
         else:
             sentence = tr("Its usual rule does not describe it in this text.")
-        return Description(sentence, "")
+        return Description(sentence)
     if resting_share >= MOSTLY:
         sentence = tr("Mostly rests in this text. Otherwise it {does}.", does=rule.does)
     elif rule.fit.sink_share >= MOSTLY:
@@ -69,18 +70,18 @@ def describe_by_rule(
     else:
         sentence = str(rule)
     if rule.fit.is_poor:
-        return Description(sentence, tr("Only a rough description: it does more than this."))
+        return Description(sentence, tr("Only a rough description."))
     text_overlap = text_fit.whole if text_fit else 1
     if min(rule.overlap, text_overlap) >= GOOD_OVERLAP:
-        return Description(sentence, tr("This describes the head well."))
-    return Description(sentence, tr("This describes the head in part."))
+        return Description(sentence, verdict=tr("This describes the head well."))
+    return Description(sentence, verdict=tr("This describes the head in part."))
 
 
 def _describe_without_rule(frame: Frame, reason: str) -> Description:
     """Says whether the head copies, if that is clear. `reason` says why its rule is of no use."""
     copying = _copying_score(frame)
     if copying is None or round(abs(copying), 1) < CLEAR_COPYING:
-        return Description(reason, "")
+        return Description(reason)
     if copying > 0:
         sentence = tr("On average, it makes the token that it looks at likelier.")
     else:

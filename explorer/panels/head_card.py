@@ -49,6 +49,7 @@ MODES = (
         Message("Take its weights from its rule in place of q·k. It keeps its values."),
     ),
 )
+SENTENCE_LINES = 3  # are kept free, so that the wall stays put from head to head
 TERMS_TIP = Message("What each part of the rule adds to a key's score:")
 SWITCH_TIP = Message(
     "Switch this head off, and see what the next token does. Off clears what it writes. In "
@@ -75,8 +76,7 @@ class HeadCard(StoreObserver):
         store = context.store
         super().__init__(store)
         self.heading = ElidedLabel(look="title")
-        self.rule = Label(lines=2)
-        self.verdict = Label(look="note")
+        self.rule = Label(lines=SENTENCE_LINES)
         self.passages = CardPassages(context)
         self.figures = Label(look="note")
         self.switch = toggle(tr("On"), SWITCH_TIP, self._on_switch_toggled)
@@ -108,11 +108,9 @@ class HeadCard(StoreObserver):
         self.more = FoldOut(store, Fold.CARD, tr("More"), self.modes, mask_buttons, self.figures)
         heading = row(self.heading, self.switch)
         self.setLayout(
-            column(
-                heading, self.rule, self.verdict, self.passages, self.strength, self.more, spacing=3
-            )
+            column(heading, self.rule, self.passages, self.strength, self.more, spacing=3)
         )
-        self.numbers = [self.rule, self.verdict, self.figures]
+        self.numbers = [self.rule, self.figures]
         self.modes.chosen.connect(self._set_mode)
 
     def _on_switch_toggled(self, is_on: bool) -> None:
@@ -168,8 +166,9 @@ class HeadCard(StoreObserver):
             )
         elif rule := frame.rules.get(head):
             description = describe(frame, focus, rule)
-            statistics = join_sentences(*statistics_sentences(frame, focus.fit, rule))
-            self._show_texts(description.sentence, description.verdict, statistics)
+            figures = statistics_sentences(frame, focus.fit, rule)
+            statistics = join_sentences(description.verdict, *figures)
+            self._show_texts(description.sentence, description.caveat, statistics)
             tip_lines = [
                 definitions_in(tr("Overlap")),
                 "",
@@ -203,9 +202,8 @@ class HeadCard(StoreObserver):
         self._show_texts("", hint, "")
         self.figures.setToolTip("")
 
-    def _show_texts(self, sentence: str, verdict: str, statistics: str) -> None:
-        self.rule.setText(sentence)
-        self.verdict.setText(verdict)
+    def _show_texts(self, sentence: str, caveat: str, statistics: str) -> None:
+        self.rule.setText(join_sentences(sentence, caveat))
         self.figures.setText(statistics)
 
 

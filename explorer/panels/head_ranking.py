@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from headscope.models.analysis.passages.by_word import WordMatch
     from headscope.models.heads import Head
 
-ROW_HEIGHT = 19
+ROW_HEIGHT = 17
 NAME_WIDTH = 50
 
 

@@ -83,7 +83,7 @@ def where_it_looks(frame: Frame, focus: Focus) -> LinkCaption:
     key = strongest_word(weights, is_sink, range(len(weights)))
     if weights[key] < MIN_NAMED_WEIGHT:
         key = int(weights.argmax())
-    query_name = quoted(tokens.labels[focus.position])
+    query_name = quoted(as_words(tokens)[focus.position])
     key_name = quoted_at(tokens, key)
     where = _head_label(frame, focus.position, key)
     detail = tr("{share} in {where}.", share=whole_percent(weights[key]), where=where)

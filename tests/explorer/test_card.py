@@ -35,8 +35,8 @@ def test_the_card_judges_the_rule_on_the_users_text(ui, gpt2):
         overlap = np.minimum(real, rule)[1:][-64:].sum(1).mean()
         assert f"On your text: {overlap:.0%}" in ui.replace_text(text).card.figures.text()
         assert ("nearest article" in ui.card.rule.text()) == holds
-        assert ("describes the head in part" in ui.card.verdict.text()) == holds
-    assert "describes the head well" in ui.click_head((4, 11)).settle().card.verdict.text()
+        assert ("describes the head in part" in ui.card.figures.text()) == holds
+    assert "describes the head well" in ui.click_head((4, 11)).settle().card.figures.text()
 
 
 def test_the_toys_card_gives_its_wiring(launch):
@@ -67,7 +67,7 @@ def test_a_long_fit_waits_until_it_is_asked_for(launch, tiny, monkeypatch, empty
     monkeypatch.setattr(reference_jobs, "FIT", 0.0)
     ui = launch("--model", tiny("gpt2")).settle()
     assert Task.RULES in ui.store.frame.stopped and not ui.store.frame.rules
-    assert "which takes about" in ui.card.verdict.text()
+    assert "which takes about" in ui.card.rule.text()
     ui.click(ui.card.modes.buttons[Mode.RULE]).settle()
     assert ui.store.frame.rules and not ui.store.frame.rule_order
     assert launch("--model", tiny("gpt2")).settle().store.frame.rules  # from the cache
@@ -114,7 +114,7 @@ def test_tab_lands_on_the_mode_in_force_and_arrows_change_it(ui):
 def test_a_poor_rule_is_called_poor(ui):
     assert ui.store.frame.rules[4, 3].fit.is_poor
     ui.click_token(4).click_head((4, 3)).settle()
-    assert "nearest nouns" in ui.card.rule.text() and "rough" in ui.card.verdict.text()
+    assert "nearest nouns" in ui.card.rule.text() and "rough" in ui.card.rule.text()
 
 
 def test_the_slider_replaces_the_safest_heads_and_scores_the_text(launch, tiny):

@@ -63,4 +63,4 @@ def test_all_heads_exports_as_a_figure_in_which_the_users_word_stays_text(ui, an
     ui.store.find_joining_heads(2, 4)
     path = answer(tmp_path / "a.svg")
     assert not ui.settle().choose("All heads as a figure").error
-    assert "“>” → “<”" in "".join(ElementTree.parse(path).getroot().itertext())
+    assert "“>” → “·<”" in "".join(ElementTree.parse(path).getroot().itertext())

@@ -82,7 +82,7 @@ def test_a_held_cell_is_marked_and_the_row_gives_way(ui):
         .view.words.headline.text()
         .startswith("You hold")
     )
-    assert "without the weights that you hold" in ui.card.verdict.text()
+    assert "without the weights that you hold" in ui.card.rule.text()
 
 
 def test_a_link_is_cut_muted_and_let_go_from_its_menu(ui):

@@ -190,7 +190,7 @@ def test_an_early_frame_claims_no_fit_that_is_not_running(
     ui = launch(CAT, "--model", tiny("llama"), "--head", "0.1").settle()
     gate.move(2)
     ui.paste(" and on").wait(lambda: ui.store.latest.n_layers_done == 2)
-    assert ui.card.verdict.text().startswith("No rule yet. Resume")
+    assert ui.card.rule.text().startswith("No rule yet. Resume")
 
 
 def test_show_change_counts_every_paired_query_that_has_a_choice(launch):

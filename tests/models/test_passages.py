@@ -34,7 +34,7 @@ def test_each_passage_is_a_real_run_on_its_ids(tiny, name):
         expected = chances_with_and_without(oracle(tiny(name)), model, head, passage)
         assert_allclose([passage.chance, passage.without], expected, rtol=1e-3, atol=1e-6)
         assert model.run(passage.text).ids == passage.ids
-        assert 0 < passage.key <= passage.query < len(passage.ids)
+        assert passage.tokens.has_start <= passage.key <= passage.query < len(passage.ids)
 
 
 @pytest.mark.usefixtures("any_effect")

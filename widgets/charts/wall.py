@@ -21,7 +21,7 @@ from headscope.widgets.charts.wall_figure import (
 from headscope.widgets.controls.canvas import Canvas
 
 MIN_PITCH_X = 15  # the pitch is a tile's size, including the gap after it
-MIN_PITCH_Y = 11
+MIN_PITCH_Y = 10
 MAX_PITCH = 140
 MAX_TALLNESS = 1.6  # a tile's height over its width
 
@@ -79,7 +79,7 @@ class Wall(Canvas):
         extent = self.extent
         height = min((extent.height() - TOP_MARGIN - 1) // n_layers, MAX_PITCH)
         if height < MIN_PITCH_Y:  # it has to scroll anyway, so the tiles may as well be legible
-            height = 2 * MIN_PITCH_Y - 4
+            height = 2 * MIN_PITCH_Y - 2
         scroll_bar_width = 10 if height * n_layers + TOP_MARGIN > extent.height() else 0
         width = min(
             max((extent.width() - LEFT_MARGIN - 1 - scroll_bar_width) // n_heads, MIN_PITCH_X),
