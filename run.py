@@ -5,16 +5,19 @@
     python3 run.py test [ARGUMENTS]   run about five minutes of tests; pytest gets the arguments
     python3 run.py test --all         add the slow ones, which need more models and programs
 
-Uses only the standard library.
+It installs the versions in versions/, which are tested. With HEADSCOPE_NEWEST=1 it takes the newest
+that pyproject.toml allows. Uses only the standard library.
 """
 
 import hashlib
 import os
 import runpy
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
@@ -22,9 +25,11 @@ SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = SCRIPTS / ("python.exe" if os.name == "nt" else "python")
 STAMP = VENV / "headscope-installed"
 PACKAGES = ("explorer", "language", "models", "widgets")
+SYSTEM = SimpleNamespace(**runpy.run_path(str(ROOT / "explorer" / "system.py")))
 
-# On Linux, plain `torch` is a CUDA build of several gigabytes.
-CPU_TORCH = "torch==2.13.0+cpu"
+TESTED_TORCH = ROOT / "versions" / "torch.txt"
+TESTED_LIBRARIES = ROOT / "versions" / "libraries.txt"
+WANTS_NEWEST = bool(os.environ.get("HEADSCOPE_NEWEST"))
 TORCH_INDEX = "https://download.pytorch.org/whl/cpu"
 COMPILED = ("torch", "PySide6-Essentials")  # they come late for a new Python
 
@@ -35,7 +40,7 @@ TEST_PROGRAMS = {
     "pdftoppm": "poppler-utils",
     "rsvg-convert": "librsvg2-bin",
 }
-WINDOWLESS = ("--save", "--export", "--screenshot")  # --export-view starts as --export does
+WINDOWLESS = ("--save", "--export", "--screenshot", "--shortcut")  # as arguments begin
 
 
 def say(message: str) -> None:
@@ -55,38 +60,58 @@ def pip(*arguments: object, quiet: bool = False) -> bool:
 def provide_system_packages(arguments: "list[str]", testing: bool) -> None:
     if sys.platform != "linux" or {"-h", "--help", "--version"} & set(arguments):
         return
-    system = runpy.run_path(str(ROOT / "explorer" / "system.py"))
     all_tests = testing and "--all" in arguments
     windowed = not testing and not any(argument.startswith(WINDOWLESS) for argument in arguments)
-    x11 = all_tests or (windowed and system["uses_x11"]() and "DISPLAY" in os.environ)
-    missing = system["missing_libraries"](x11=x11)
-    if not any(Path("/usr/share/fonts").rglob("*.[ot]t[fc]")) and system["is_debian"]():
+    x11 = all_tests or (windowed and SYSTEM.uses_x11() and "DISPLAY" in os.environ)
+    missing = SYSTEM.missing_libraries(x11=x11)
+    if not any(Path("/usr/share/fonts").rglob("*.[ot]t[fc]")) and SYSTEM.is_debian():
         missing["a font"] = "fonts-dejavu-core"
-    if all_tests and system["is_debian"]():
+    if all_tests and SYSTEM.is_debian():
         missing.update({name: p for name, p in TEST_PROGRAMS.items() if not shutil.which(name)})
         if not any(Path("/usr/share/fonts").rglob("NotoSansCJK*")):
             missing["a Chinese font"] = "fonts-noto-cjk"
     if not missing:
         return
-    if os.geteuid() == 0 and system["is_debian"]():
+    if os.geteuid() == 0 and SYSTEM.is_debian():
         say(f"installing {' '.join(missing.values())}")
         os.environ["DEBIAN_FRONTEND"] = "noninteractive"
         succeeds("apt-get", "update", "-qq")
         if succeeds("apt-get", "install", "-qq", "--no-install-recommends", *missing.values()):
             return
-    sys.exit(f"run.py: {system['how_to_install'](missing)}")
+    sys.exit(f"run.py: {SYSTEM.how_to_install(missing)}")
 
 
 def provide_torch() -> None:
-    """Installs the CPU build that is tested, or else the newest, or else what the index has."""
-    from_makers = ("--retries", "1", "--index-url", TORCH_INDEX)
-    if pip(CPU_TORCH, quiet=True) or any(pip(x, *from_makers) for x in (CPU_TORCH, "torch")):
+    """Installs the build that is tested, or else the newest for a CPU, or else any."""
+    tested = "--requirement", TESTED_TORCH, "--constraint", TESTED_LIBRARIES
+    from_makers = "--retries", "1", "--index-url", TORCH_INDEX
+    is_linux = sys.platform == "linux"  # where only its makers' index has a build for the CPU
+    if not WANTS_NEWEST:
+        # Their index has only some versions of the libraries that torch needs.
+        if pip(*tested, quiet=True) or (is_linux and pip(*tested[:2], *from_makers)):
+            return
+        say("the tested version of torch cannot be had here, so the newest follows")
+    if is_linux and pip("torch", *from_makers):
         return
     if not is_offered("torch"):
         give_up("torch")
-    say("PyTorch's own index has not served it, so the usual build follows. It takes several GB.")
+    if is_linux:
+        say("PyTorch's own index has not served it, so the usual build follows, of several GB")
     if not pip("torch"):
         give_up("torch")
+
+
+def provide_headscope(testing: bool) -> None:
+    """Installs it with the libraries that are tested, or else with any that it allows."""
+    project = "--editable", f"{ROOT}[test]" if testing else ROOT
+    tested = "--constraint", TESTED_LIBRARIES, "--build-constraint", TESTED_LIBRARIES
+    if not WANTS_NEWEST:
+        if pip(*project, *tested, "--only-binary", ":all:", quiet=True):
+            return
+        say("the tested versions of the libraries cannot be had here, so the newest follow")
+    # The build warns of things that need no action, so pip is heard only if it has failed.
+    if not (pip(*project, quiet=True) or pip(*project, "--quiet")):
+        give_up("headscope")
 
 
 def is_offered(package: str) -> bool:
@@ -110,35 +135,60 @@ def give_up(package: str) -> None:
     sys.exit(f"run.py: could not install {package}. pip says why above.")
 
 
+def make_environment() -> None:
+    """Makes an empty .venv. On a Mac, that is a link to a folder that iCloud leaves alone.
+
+    iCloud hides the files under a name with a dot, and Python and Qt skip hidden files.
+    """
+    folder = ROOT / "venv.nosync" if sys.platform == "darwin" else VENV
+    if not succeeds(sys.executable, "-m", "venv", "--clear", folder):
+        sys.exit(
+            "run.py: could not make .venv. On Debian, first: sudo apt-get install python3-venv"
+        )
+    if folder != VENV and not VENV.is_symlink():
+        shutil.rmtree(VENV, ignore_errors=True)
+        VENV.symlink_to(folder.name)
+
+
 def provide_environment(testing: bool) -> None:
-    """Install again only if pyproject.toml has changed, or the clone has moved."""
-    version = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
+    """Installs again only if the lists of what is needed have changed, or the clone has moved."""
+    lists = b"".join(
+        path.read_bytes() for path in (ROOT / "pyproject.toml", TESTED_TORCH, TESTED_LIBRARIES)
+    )
+    version = hashlib.sha256(lists + bytes(ROOT)).hexdigest()
     installed = STAMP.read_text().split() if STAMP.exists() and PYTHON.exists() else []
     if version in installed and (not testing or "test" in installed):
         return
     say("setting up .venv, which takes a few minutes and about 1.5 GB the first time")
     has_pip = PYTHON.exists() and succeeds(PYTHON, "-m", "pip", "--version", quiet=True)
-    if not has_pip and not succeeds(sys.executable, "-m", "venv", "--clear", VENV):
-        sys.exit(
-            "run.py: could not make .venv. On Debian, first: sudo apt-get install python3-venv"
-        )
+    if not has_pip or (sys.platform == "darwin" and not VENV.is_symlink()):
+        make_environment()
     # An old pip, such as Debian 12's, rejects packages on PyTorch's index. If this fails for want
     # of a connection, the next step says so.
-    pip("--upgrade", "pip", quiet=True)
-    if sys.platform == "linux" and not succeeds(PYTHON, "-c", "import torch", quiet=True):
-        say("installing the CPU build of torch")
+    if WANTS_NEWEST or not pip("--upgrade", "pip", "--constraint", TESTED_LIBRARIES, quiet=True):
+        pip("--upgrade", "pip", quiet=True)
+    if not succeeds(PYTHON, "-c", "import torch", quiet=True):
+        say("installing torch")
         provide_torch()
-    if not pip("--quiet", "--editable", f"{ROOT}[test]" if testing else ROOT):
-        give_up("headscope")
+    say("installing the other libraries")
+    provide_headscope(testing)
     # pip compiles all that it installs except an editable project, and Python may be set not to.
     succeeds(PYTHON, "-m", "compileall", "-q", *(ROOT / name for name in PACKAGES), quiet=True)
     STAMP.write_text(f"{version} test" if testing else version)
 
 
+def wait_for(command: "list[str]") -> int:
+    """Runs a command to its end. Ctrl+C reaches it too, and it must have the time to save."""
+    for name in ("SIGINT", "SIGBREAK"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: None)
+    return subprocess.call(command)
+
+
 def main(arguments: "list[str]") -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 (this file must get this far on an old Python)
         sys.exit("run.py: headscope needs Python 3.11 or newer.")
-    if reason := runpy.run_path(str(ROOT / "explorer" / "system.py"))["unsupported"]():
+    if reason := SYSTEM.unsupported():
         sys.exit(f"run.py: {reason}")
     testing = arguments[:1] == ["test"]
     provide_system_packages(arguments, testing)
@@ -146,12 +196,19 @@ def main(arguments: "list[str]") -> None:
     if testing:
         os.chdir(ROOT)
         command = [str(PYTHON), "-m", "pytest", *arguments[1:]]
+    elif SYSTEM.errors_go_unread():
+        command = [str(PYTHON), "-P", "-m", "headscope.explorer.desktop", *arguments]
     else:
         command = [str(SCRIPTS / "headscope"), *arguments]
     if os.name == "nt":
-        sys.exit(subprocess.call(command))
+        sys.exit(wait_for(command))
     os.execv(command[0], command)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    try:
+        main(sys.argv[1:])
+    except SystemExit as stop:
+        if isinstance(stop.code, str) and SYSTEM.errors_go_unread():
+            SYSTEM.show_dialog(stop.code.removeprefix("run.py: "))
+        raise

@@ -1,6 +1,11 @@
 """Print, for each token of a sentence, the token that one head of GPT-2 attends to most."""
 
+import sys
+
 from headscope.models import load
+
+if hasattr(sys.stdout, "reconfigure"):  # on Windows, a file would not take every token
+    sys.stdout.reconfigure(encoding="utf-8")
 
 HEAD = 4, 11  # layer 4, head 11
 

@@ -1,6 +1,11 @@
 """Let GPT-2 go on with a text, untouched and then with one head masked in two ways."""
 
+import sys
+
 from headscope.models import load
+
+if hasattr(sys.stdout, "reconfigure"):  # on Windows, a file would not take every token
+    sys.stdout.reconfigure(encoding="utf-8")
 
 TEXT = "Monday, Tuesday, Wednesday, Thursday,"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import sys
 from dataclasses import replace
 from functools import partial
@@ -24,13 +25,14 @@ from headscope.explorer.document.preferences import Preferences, preferences_fol
 from headscope.explorer.document.state import GridChoices, Pattern, Side, State
 from headscope.explorer.exports import lesson
 from headscope.explorer.exports.export import Style, export, export_view, focus_of
-from headscope.explorer.exports.render import png
+from headscope.explorer.exports.render import encoded
 from headscope.explorer.interrupts import Interrupts
 from headscope.explorer.options import Options
 from headscope.explorer.registry import View
 from headscope.explorer.session.status import STAND_IN
 from headscope.explorer.shell.languages import switch_language
 from headscope.explorer.shell.window import Window
+from headscope.explorer.system import APP_ID
 from headscope.language import Message, current_language, in_english, join_sentences
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
@@ -46,7 +48,7 @@ if TYPE_CHECKING:
 def run_window(
     options: Options, content: saved.Saved | TextFile | None, interrupts: Interrupts
 ) -> int:
-    app = _application()
+    app = application()
     window = open_window(options, content, Preferences(preferences_folder()))
     sys.excepthook = lambda kind, error, traceback: window.notices.report(error)
     # Python sees a signal only when it runs, which the window's own clock ensures each second.
@@ -191,7 +193,7 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
             )
         )
     _print_remarks(*printed)
-    _application()
+    application()
     outputs = [options.export, options.export_view, options.screenshot]
     needs_font = any(_is_picture(output) for output in outputs)
     _print_remarks(switch_language(options.language or "", needs_font=needs_font))
@@ -325,14 +327,17 @@ def _screenshot(engine: Engine, state: State) -> bytes:
             if errors:
                 raise errors[0]
             QApplication.processEvents()
-            return png(window.grab().toImage())
+            return encoded(window.grab().toImage(), "png")
         finally:
             window.close_anyway()
             window.deleteLater()  # or every later change of style would still have to reach it
             QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
-def _application() -> QApplication:
+def application() -> QApplication:
     app = QApplication.instance() or QApplication(["headscope"])
     assert isinstance(app, QApplication)
+    app.setDesktopFileName(APP_ID)  # so that a task bar shows our icon, and not Python's
+    if sys.platform == "win32":
+        ctypes.windll.shell32.SetCurrentProcessExplicitAppUserModelID(APP_ID)
     return app

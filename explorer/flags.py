@@ -115,5 +115,8 @@ def make_parser() -> _Parser:
     add("--lesson", action="store_true", help="with --export of .html: put a lesson in the page")
     add("--no-caption", action="store_true", help="write figures without their captions")
     add("--screenshot", type=expand_path, metavar="FILE.png", help="write a picture of the window")
+    add(
+        "--shortcut", action="store_true", help="put headscope in the system's menu of applications"
+    )
     add("--version", action="version", version=f"headscope {version('headscope')}")
     return parser

@@ -5,9 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, Self
 
-SIGNALS = [
-    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
-]
+NAMES = "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"  # no system has all of them
+SIGNALS = [getattr(signal, name) for name in NAMES if hasattr(signal, name)]
 
 
 class Interrupts:

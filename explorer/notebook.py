@@ -50,7 +50,9 @@ def show(model: Model | Source, text: str | None = None) -> HtmlPage | None:
         [sys.executable, "-P", "-c", CHILD_SCRIPT],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
-        start_new_session=True,  # so that interrupting or restarting the kernel leaves it open
+        # These two keep it open when the kernel is interrupted, on POSIX and on Windows.
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
     assert window.stdin
     arguments = [f"--model={source}"]

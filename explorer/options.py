@@ -90,6 +90,7 @@ class Options:
     lesson: bool
     no_caption: bool
     screenshot: Path | None
+    shortcut: bool
 
     def __post_init__(self) -> None:
         for text in (self.text, self.compare, self.target, self.against):
@@ -118,6 +119,8 @@ class Options:
             )
         if self.screenshot and self.screenshot.suffix.lower() != ".png":
             raise HeadscopeError("--screenshot needs a file that ends in .png.")
+        if self.shortcut and self.writes:
+            raise HeadscopeError("--shortcut only makes the shortcut. Write files in another run.")
         if self.save:
             overwriting.check_replaceable(self.save)
         self._check_outputs()

@@ -1,4 +1,4 @@
-"""What Qt needs of a Linux system. Qt aborts if something is missing, so this looks first.
+"""What torch and Qt need of a system. They abort or say little without it, so this looks first.
 
 Uses only the standard library, because run.py reads it before anything is installed.
 """
@@ -6,10 +6,14 @@ Uses only the standard library, because run.py reads it before anything is insta
 import ctypes
 import os
 import platform
+import shutil
+import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
+APP_ID = "headscope"  # by which a desktop knows a window as the shortcut's
 # Each library, and the Debian package that holds it.
 ALWAYS = {
     "libEGL.so.1": "libegl1",
@@ -38,18 +42,47 @@ WAYLAND_LIBRARIES = {
     "libwayland-cursor.so.0": "libwayland-cursor0",
     "libwayland-egl.so.1": "libwayland-egl1",
 }
+# The Visual C++ runtime. Python brings the first two, and no wheel has the last.
+VISUAL_CPP = ("vcruntime140.dll", "vcruntime140_1.dll", "msvcp140.dll", "vcruntime140_threads.dll")
+VISUAL_CPP_INSTALLER = "https://aka.ms/vs/17/release/vc_redist.x64.exe"
+MIN_MACOS = 14
+LOAD_LIBRARY_SEARCH_SYSTEM32 = 0x800
+MB_ICONERROR = 0x10
+PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
 
 
 def unsupported() -> "str | None":
-    """Returns why pip would find no build of torch or Qt for this system, or None."""
-    if sys.platform == "darwin" and platform.machine() == "x86_64":
-        return "torch has no build for Intel Macs. Use Apple silicon, and a Python made for it."
+    """Returns why torch or Qt cannot be installed or loaded on this system, or None."""
+    if sys.maxsize < 2**32:
+        return "torch has no 32-bit build. Install a 64-bit Python, and use that."
+    check = {"win32": _windows_problem, "darwin": _macos_problem}.get(sys.platform, _linux_problem)
+    return check()
+
+
+def _windows_problem() -> "str | None":
     if sysconfig.get_platform() == "win-arm64":
         return (
             "PyPI has no torch for Windows on ARM. Install the x64 build of Python, and use that."
         )
-    if sys.maxsize < 2**32:
-        return "torch has no 32-bit build. Install a 64-bit Python, and use that."
+    if missing := [library for library in VISUAL_CPP if not _loads(library)]:
+        return (
+            f"torch needs Microsoft's Visual C++ runtime, and {missing[0]} is missing here. "
+            f"Install the runtime from {VISUAL_CPP_INSTALLER} and then start headscope again."
+        )
+    return None
+
+
+def _macos_problem() -> "str | None":
+    if platform.machine() == "x86_64":
+        return "torch has no build for Intel Macs. Use Apple silicon, and a Python made for it."
+    version, _, _ = platform.mac_ver()
+    major = int(version.split(".")[0])
+    if 11 <= major < MIN_MACOS:  # a Python built for old systems takes any new one for 10.16
+        return f"torch and Qt need macOS {MIN_MACOS} or newer. This Mac has {version}."
+    return None
+
+
+def _linux_problem() -> "str | None":
     library, version = platform.libc_ver()
     if platform.machine() == "aarch64":
         min_minor = 39
@@ -62,9 +95,55 @@ def unsupported() -> "str | None":
     return None
 
 
+def load_libraries_before_qt() -> None:
+    """On Windows, loads the libraries that must come first. Elsewhere it does nothing."""
+    if sys.platform == "win32":
+        with suppress(OSError):  # Qt needs the system's ICU, and would find Anaconda's first
+            ctypes.WinDLL("icuuc.dll", winmode=LOAD_LIBRARY_SEARCH_SYSTEM32)
+        import torch  # noqa: F401 (its libraries are reported to fail after Qt's)
+
+
+def errors_go_unread() -> bool:
+    """Whether there is no console, or one that closes with this program, as on a double click."""
+    if sys.stderr is None:
+        return True
+    return sys.stderr.isatty() and _console_has_only_python()
+
+
+def _console_has_only_python() -> bool:
+    names = []
+    if sys.platform == "win32":
+        kernel = ctypes.windll.kernel32
+        process_ids = (ctypes.c_ulong * 64)()
+        for process_id in process_ids[: kernel.GetConsoleProcessList(process_ids, 64)]:
+            path = ctypes.create_unicode_buffer(32768)
+            process = kernel.OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, False, process_id)
+            length = ctypes.c_ulong(len(path))
+            kernel.QueryFullProcessImageNameW(process, 0, path, ctypes.byref(length))
+            kernel.CloseHandle(process)
+            names.append(Path(path.value).name.lower())
+    return bool(names) and all(name.startswith("py") for name in names)
+
+
+def show_dialog(message: str) -> None:
+    """Shows an error in the system's own dialog, since it may be Qt that does not work."""
+    if sys.platform == "win32":
+        ctypes.windll.user32.MessageBoxW(None, message, "headscope", MB_ICONERROR)
+    else:
+        alert = 'on run argv\ndisplay alert "headscope" message (item 1 of argv)\nend run'
+        commands = (
+            ["osascript", "-e", alert, "--", message],
+            ["zenity", "--error", "--no-markup", "--title=headscope", f"--text={message}"],
+            ["kdialog", "--title", "headscope", "--error", message],
+            ["xmessage", "-center", message],
+        )
+        if command := next((each for each in commands if shutil.which(each[0])), None):
+            subprocess.call(command)
+
+
 def missing_libraries(*, x11: bool) -> "dict[str, str]":
     """Returns the libraries that Qt needs and cannot load, each with its Debian package."""
-    if sys.platform != "linux":
+    if not _is_linux():
         return {}
     needed = dict(ALWAYS)
     if x11:
@@ -89,7 +168,7 @@ def how_to_install(missing: "dict[str, str]") -> str:
 
 
 def uses_x11() -> bool:
-    return sys.platform == "linux" and _platform() == "xcb"
+    return _is_linux() and _platform() == "xcb"
 
 
 def qt_start_problem() -> "str | None":
@@ -99,6 +178,10 @@ def qt_start_problem() -> "str | None":
         return "There is no display to open a window on. For a picture, add --screenshot FILE.png."
     missing = missing_libraries(x11=x11)
     return how_to_install(missing) if missing else None
+
+
+def _is_linux() -> bool:
+    return sys.platform == "linux"
 
 
 def _platform() -> str:

@@ -1,16 +1,22 @@
 import os
+import sys
 from functools import cache
 
 import pytest
+
+from headscope.explorer.system import load_libraries_before_qt
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 # Qt says that a script has no font while it holds the fonts' lock. pytest-qt's handler would then
 # wait for the GIL, which the other thread that draws may hold as it waits for that lock.
 os.environ["QT_LOGGING_RULES"] = "qt.text.font.db.info=false"
+if sys.platform == "win32":  # or offscreen Qt has no fonts
+    os.environ.setdefault("QT_QPA_FONTDIR", os.path.expandvars(r"%WINDIR%\Fonts"))
 os.environ["LANGUAGE"] = "en"  # the window follows the system's language
 WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "0"))
 if WORKERS:  # torch's threads spin while they wait, so there must be no more than cores
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // WORKERS)))
+load_libraries_before_qt()
 OTHER_REAL_MODELS = {"distilgpt2", "pythia-70m", "smollm2-135m", "smollm2-135m-instruct"}
 
 
@@ -26,6 +32,8 @@ def pytest_collection_modifyitems(config, items):
             x in OTHER_REAL_MODELS for x in map(str, parameters)
         ):
             item.add_marker("slow")
+        if (mark := item.get_closest_marker("linux")) and sys.platform != "linux":
+            item.add_marker(pytest.mark.skip(f"needs Linux's {mark.args[0]}"))
     if not config.getoption("all"):
         config.hook.pytest_deselected(items=[x for x in items if x.get_closest_marker("slow")])
         items[:] = [x for x in items if not x.get_closest_marker("slow")]
@@ -64,6 +72,15 @@ def tiny(tmp_path_factory):
     from support.tiny import save_variant
 
     return cache(lambda name: save_variant(name, tmp_path_factory.mktemp(name)))
+
+
+@pytest.fixture
+def set_home(monkeypatch):
+    def to(folder):
+        for name in ("HOME", "USERPROFILE"):
+            monkeypatch.setenv(name, str(folder))
+
+    return to
 
 
 @pytest.fixture

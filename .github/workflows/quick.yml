@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 4 * * 1" # a library's new release can break us without a commit
 
 permissions:
   contents: read
@@ -14,7 +16,11 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
+        versions: [tested, newest]
     runs-on: ${{ matrix.os }}
+    continue-on-error: ${{ matrix.versions == 'newest' && github.event_name != 'schedule' }}
+    env:
+      HEADSCOPE_NEWEST: ${{ matrix.versions == 'newest' && '1' || '' }}
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import QWidget
 from headscope.explorer.exports.figures import Figure
 from headscope.language import translated
 from headscope.widgets.base.bidi import isolated
-from headscope.widgets.base.theme import Face, colour, font
+from headscope.widgets.base.theme import TYPEFACE, Face, colour, font
 
 MARGIN = 14
 CAPTION_GAP = 6  # between a figure and its caption
@@ -51,7 +51,16 @@ def render(figure: Figure, suffix: str) -> bytes:
         painter.setFont(font(Face.SMALL))
         painter.setPen(colour("text"))
         painter.drawText(caption_rect, wrap | Qt.TextFlag.TextDontClip, isolated(caption))
-    return png(device) if isinstance(device, QImage) else bytes(buffer.data().data())
+    if isinstance(device, QImage):
+        return encoded(device, "png")
+    data = bytes(buffer.data().data())
+    return _with_fallback_fonts(data) if suffix == ".svg" else data
+
+
+def _with_fallback_fonts(svg: bytes) -> bytes:
+    """An SVG file only names its font. These others are narrower, so no labels will collide."""
+    attribute = f'font-family="{TYPEFACE}'.encode()
+    return svg.replace(attribute + b'"', attribute + b', Arial, Helvetica, sans-serif"')
 
 
 def picture(widget: QWidget) -> QImage:
@@ -63,10 +72,10 @@ def picture(widget: QWidget) -> QImage:
     return pixmap.toImage()
 
 
-def png(image: QImage) -> bytes:
+def encoded(image: QImage, image_format: str) -> bytes:
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    QImageWriter(buffer, b"png").write(image)
+    QImageWriter(buffer, image_format.encode()).write(image)
     return bytes(buffer.data().data())
 
 

@@ -26,6 +26,11 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.second_model import ModelBInfo
     from headscope.explorer.compute.timeline_cursor import TimelineInfo
 
+PRINT_ANY_TOKEN = (
+    'if hasattr(sys.stdout, "reconfigure"):  # on Windows, a file would not take every token',
+    '    sys.stdout.reconfigure(encoding="utf-8")',
+)
+
 
 def script(frame: Frame) -> str:
     """Returns the whole script for a Frame: the runs, the chosen head's grid, and the view."""
@@ -122,7 +127,10 @@ def with_imports(lines: list[str]) -> str:
     """Joins the lines into a script that first imports the public names that they use."""
     code = "\n".join(lines)
     names = [name for name in models.__all__ if f"{name}(" in code or f"except {name} " in code]
-    return "\n".join([f"from headscope.models import {', '.join(names)}", "", *lines, ""])
+    imports = [f"from headscope.models import {', '.join(names)}", ""]
+    if "print(" in code:
+        imports = ["import sys", "", *imports, *PRINT_ANY_TOKEN, ""]
+    return "\n".join([*imports, *lines, ""])
 
 
 def shown_trace_name(frame: Frame) -> str:

@@ -1,6 +1,7 @@
 """Logs unexpected errors, and tells the user where the log is."""
 
 import logging
+import traceback
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -9,6 +10,7 @@ from headscope.language import join_sentences, tr
 from headscope.models.errors import HeadscopeError, first_line
 
 log = logging.getLogger("headscope")
+last_error: list[str] = []  # its kind and its calls, but not its message, which may quote the user
 
 
 def log_to(path: Path) -> None:
@@ -23,8 +25,20 @@ def log_to(path: Path) -> None:
     log.addHandler(handler)
 
 
+def _outline(error: BaseException | None) -> list[str]:
+    """Returns the kind of an error and of its causes, each with the calls that led to it."""
+    if error is None:
+        return []
+    calls = [
+        f"  {frame.f_globals.get('__name__')}, line {line}, in {frame.f_code.co_name}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    return [type(error).__name__, *calls, *_outline(error.__cause__)]
+
+
 def describe_error(error: BaseException) -> str:
     """Returns the message to show for an error, and logs the error if it was unexpected."""
+    last_error[:] = _outline(error)
     if isinstance(error, HeadscopeError):
         return str(error)
     with suppress(OSError):

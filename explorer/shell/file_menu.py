@@ -32,6 +32,7 @@ from headscope.explorer.exports.script import script
 from headscope.explorer.exports.textbook import textbook
 from headscope.explorer.exports.wall import finished_wall
 from headscope.explorer.session.session import Session
+from headscope.explorer.shell.keys import with_detail
 from headscope.explorer.shell.notices import Notices
 from headscope.language import (
     Message,
@@ -314,7 +315,7 @@ class FileMenu(QMenu):
         with self._reporting_errors():
             image = self._render_picture(panel)
             if path := self._ask_save_path((".png",)):
-                self._session.exporter.save(path, partial(render.png, image))
+                self._session.exporter.save(path, partial(render.encoded, image, "png"))
 
     def _copy_picture(self, panel: QWidget) -> None:
         with self._reporting_errors():
@@ -444,4 +445,4 @@ def _draft_caption(draft: Draft) -> str:
     phrases = [phrase for phrase, is_present in extras.items() if is_present]
     caption = translated(join_with_commas([f"“{plain_caption(preview)}”", *phrases]))
     timestamp = draft.time.strftime(tr("%d %b, %H:%M"))
-    return f"{caption}\t{timestamp}"
+    return with_detail(caption, timestamp)

@@ -14,7 +14,7 @@ from headscope.explorer.panels.mask_menus import add_finer_masks
 from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
-from headscope.explorer.shell.keys import shortcuts
+from headscope.explorer.shell.keys import editing_caption, shortcuts
 from headscope.explorer.shell.manual import Manual, glossary_window
 from headscope.explorer.shell.tour.guide import Tour
 from headscope.explorer.views.steps.choices import StepsChoices, with_fold
@@ -23,7 +23,6 @@ from headscope.models.masks import Mode
 from headscope.widgets.controls.buttons import add_action
 
 Keys = QKeySequence.StandardKey
-KEYS = shortcuts()
 
 KEYBOARD_HELP = Message(
     "Tab moves between the controls, and each menu shows its shortcuts.\n\nTokens: arrows choose "
@@ -69,20 +68,13 @@ def fill_edit_menu(menu: QMenu, store: Store, editor: QPlainTextEdit) -> None:
     refresh()
     store.changed.connect(refresh)
     menu.addSeparator()
-    add_action(
-        menu, tr("Cu&t"), tr("Cut the selected text"), partial(call_on_field, "cut"), Keys.Cut
-    )
-    add_action(
-        menu, tr("&Copy"), tr("Copy the selected text"), partial(call_on_field, "copy"), Keys.Copy
-    )
-    add_action(menu, tr("&Paste"), tr("Paste text"), partial(call_on_field, "paste"), Keys.Paste)
-    add_action(
-        menu,
-        tr("Select &all"),
-        tr("Select all the text"),
-        partial(call_on_field, "selectAll"),
-        "Ctrl+A",
-    )
+    for caption, tip, method_name, keys in (
+        (tr("Cu&t"), tr("Cut the selected text"), "cut", Keys.Cut),
+        (tr("&Copy"), tr("Copy the selected text"), "copy", Keys.Copy),
+        (tr("&Paste"), tr("Paste text"), "paste", Keys.Paste),
+        (tr("Select &all"), tr("Select all the text"), "selectAll", "Ctrl+A"),
+    ):
+        add_action(menu, editing_caption(caption), tip, partial(call_on_field, method_name), keys)
     menu.addSeparator()
     add_action(menu, tr("C&ompare with a second text"), COMPARE, store.compare, "Ctrl+B")
     _add_start_token_action(menu, store)
@@ -126,14 +118,14 @@ def fill_view_menu(menu: QMenu, store: Store) -> None:
         tr("&Previous token"),
         tr("Choose the token before"),
         partial(_move_chosen_token, store, -1),
-        KEYS.previous_token,
+        shortcuts().previous_token,
     )
     add_action(
         menu,
         tr("&Next token"),
         tr("Choose the token after"),
         partial(_move_chosen_token, store, 1),
-        KEYS.next_token,
+        shortcuts().next_token,
     )
     tip = tr("Make the chosen token the key of interest, then choose another")
     add_action(
@@ -200,7 +192,11 @@ def fill_heads_menu(menu: QMenu, store: Store, window: QWidget) -> None:
 
     tip = tr("Zero the chosen head, or take its mask off")
     add_action(
-        menu, tr("&Mask or unmask"), tip, lambda: store.masks.toggle(store.shown.head), KEYS.mask
+        menu,
+        tr("&Mask or unmask"),
+        tip,
+        lambda: store.masks.toggle(store.shown.head),
+        shortcuts().mask,
     )
     modes = menu.addMenu(tr("Mask &as"))
     for mode, caption, tip in MODES[1:]:  # the first is “On”, which is no mask
@@ -229,11 +225,13 @@ def fill_heads_menu(menu: QMenu, store: Store, window: QWidget) -> None:
         tr("&Clear the masks"),
         tr("And reset the slider"),
         store.masks.clear,
-        KEYS.clear_masks,
+        shortcuts().clear_masks,
     )
 
 
-def fill_help_menu(menu: QMenu, window: QWidget, tour: Tour) -> None:
+def fill_help_menu(
+    menu: QMenu, window: QWidget, tour: Tour, copy_report: Callable[[], None]
+) -> None:
     about = ABOUT_TEXT.filled(version=version("headscope"))
     add_action(menu, tr("&Tour"), tr("A few steps through the idea"), tour.begin, "F1")
     tour.add_chapter_actions(menu.addMenu(tr("Tour &chapters")))
@@ -247,12 +245,14 @@ def fill_help_menu(menu: QMenu, window: QWidget, tour: Tour) -> None:
         tr("The keys"),
         lambda: QMessageBox.about(window, tr("Keyboard"), translated(KEYBOARD_HELP)),
     )
+    tip = tr("The versions, and where the last error was. It has none of your text.")
+    add_action(menu, tr("Copy details for a &bug report"), tip, copy_report)
     add_action(
         menu,
         tr("&About"),
         tr("The version"),
         lambda: QMessageBox.about(window, tr("About"), translated(about)),
-    )
+    ).setMenuRole(QAction.MenuRole.AboutRole)
 
 
 def _checkable(action: QAction) -> QAction:

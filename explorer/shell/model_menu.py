@@ -15,6 +15,7 @@ from headscope.explorer.document.model_choice import ModelChoice, OtherModel, ot
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
+from headscope.explorer.shell.keys import with_detail
 from headscope.explorer.shell.model_settings import SETTING_ACTIONS, ask_setting
 from headscope.language import Message, join_with_commas, tr, translated
 from headscope.models.assumptions import NeedsError, Setting
@@ -152,22 +153,18 @@ class ModelMenu(MenuButton):
         for name, entry in catalog.CATALOG.items():
             availability = tr("to download") if catalog.needs_download(name) else tr("downloaded")
             details = translated(join_with_commas([size_text(entry.download), availability]))
-            self._add_model_action(menu, f"{entry.title}\t{details}", ModelChoice(name))
+            self._add_model_action(menu, with_detail(entry.title, details), ModelChoice(name))
         self._add_model_action(
-            menu, tr("{model}\tbuilt in", model=catalog.title_of(TOY)), ModelChoice(TOY)
+            menu, with_detail(catalog.title_of(TOY), tr("built in")), ModelChoice(TOY)
         )
         if self._store.state.design or self._store.state.design_in_use:
             self._add_model_action(
                 menu,
-                tr("{model}\tmade by hand", model=catalog.title_of(BY_HAND)),
+                with_detail(catalog.title_of(BY_HAND), tr("made by hand")),
                 ModelChoice(BY_HAND),
             )
         for choice in self._preferences.recent_models:
-            self._add_model_action(
-                menu,
-                tr("{model}\trecent", model=plain_caption(catalog.title_of(choice.source))),
-                choice,
-            )
+            self._add_model_action(menu, _recent_caption(choice), choice)
 
     def _add_model_action(self, menu: QMenu, caption: str, choice: ModelChoice) -> None:
         action = add_action(menu, caption, choice.source, partial(self._session.open, choice))
@@ -198,7 +195,7 @@ class ModelMenu(MenuButton):
         for choice in self._preferences.recent_models:
             if choice.source == current_source:
                 continue
-            caption = tr("{model}\trecent", model=plain_caption(catalog.title_of(choice.source)))
+            caption = _recent_caption(choice)
             add_action(menu, caption, choice.source, partial(compare, OtherModel(choice)))
         self._add_source_actions(
             menu,
@@ -242,6 +239,10 @@ class ModelMenu(MenuButton):
 
     def _ask_folder(self) -> str:
         return QFileDialog.getExistingDirectory(self, tr("Open a model's folder"))
+
+
+def _recent_caption(choice: ModelChoice) -> str:
+    return with_detail(plain_caption(catalog.title_of(choice.source)), tr("recent"))
 
 
 def _family(source: str) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QMainWindow, QMenu, QSplitter, QWidget
 
-from headscope.explorer.shell.keys import native_text
+from headscope.explorer.shell.keys import native_text, shortcuts
 from headscope.language import tr
 from headscope.widgets.base import sizes, theme
 from headscope.widgets.controls.buttons import add_action
@@ -58,7 +58,11 @@ class Presenter:
         for name, panel in self._panels.items():
             add_action(panel_menu, name, tr("Ctrl+F returns"), partial(self.fill, panel))
         add_action(
-            menu, tr("F&ull screen"), tr("Again, to return"), self._toggle_full_screen, "F11"
+            menu,
+            tr("F&ull screen"),
+            tr("Again, to return"),
+            self._toggle_full_screen,
+            shortcuts().full_screen,
         )
 
     def fill(self, panel: QWidget | None) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import (
+    QAction,
     QCloseEvent,
     QDragEnterEvent,
     QDropEvent,
@@ -15,7 +16,7 @@ from PySide6.QtGui import (
     QKeySequence,
     QResizeEvent,
 )
-from PySide6.QtWidgets import QMainWindow, QMenuBar, QWidget
+from PySide6.QtWidgets import QApplication, QMainWindow, QMenuBar, QWidget
 
 from headscope.explorer.document.document import Document
 from headscope.explorer.document.preferences import Preferences
@@ -30,10 +31,12 @@ from headscope.explorer.registry import Pane
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.store import Store
 from headscope.explorer.shell import menus
+from headscope.explorer.shell.bug_report import bug_report
 from headscope.explorer.shell.centre import ViewsPanel
 from headscope.explorer.shell.error_log import log_to
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.file_menu import FileMenu
+from headscope.explorer.shell.keys import shortcuts
 from headscope.explorer.shell.languages import switch_language
 from headscope.explorer.shell.model_menu import ModelMenu
 from headscope.explorer.shell.notices import Notices
@@ -51,7 +54,7 @@ from headscope.widgets.base import theme
 from headscope.widgets.base.layout import ScrollArea, column, row, widget_with
 from headscope.widgets.base.sizes import apply_scaled, px, scale
 from headscope.widgets.controls.banner import Offer
-from headscope.widgets.controls.buttons import add_action, button, restyle
+from headscope.widgets.controls.buttons import Keys, add_action, button, restyle
 from headscope.widgets.controls.splitter import Splitter
 
 AUTOSAVE_INTERVAL_MS = 1000  # this much work is lost if the app is killed
@@ -85,10 +88,14 @@ class Window(QMainWindow):
         self._is_autosave_failing = False
         self._can_discard_work = False  # whether to close even if the draft cannot be written
         self._was_interrupted = False
+        self._is_put_away = False
         self._autosave_timer = QTimer(self, interval=AUTOSAVE_INTERVAL_MS)
         self._autosave_timer.timeout.connect(self._autosave)
         self._autosave_timer.start()
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.applicationStateChanged.connect(self._come_back)
         self.text.editor.setFocus()
 
     def open(self, path: Path) -> None:
@@ -155,7 +162,7 @@ class Window(QMainWindow):
         """
         self._can_discard_work = self._was_interrupted
         self._was_interrupted = True
-        is_closed = self.close()
+        is_closed = self._quit()
         if not is_closed:  # an export that fails refuses only the first attempt
             is_closed = self.close()
         if not is_closed:
@@ -287,8 +294,7 @@ class Window(QMainWindow):
         self.files.addSeparator()
         self.files.addMenu(self.models.menu()).setText(tr("&Model"))
         self.files.addSeparator()
-        quit_keys = QKeySequence.StandardKey.Quit, QKeySequence.StandardKey.Close, "Ctrl+Q"
-        add_action(self.files, tr("&Quit"), tr("Your work is remembered"), self.close, *quit_keys)
+        self._add_closing_actions()
         menu_bar = self.menuBar()
         menu_bar.addMenu(self.files)
         edit_menu = menu_bar.addMenu(tr("&Edit"))
@@ -313,7 +319,44 @@ class Window(QMainWindow):
             self.reset_layout,
         )
         menus.fill_heads_menu(menu_bar.addMenu(tr("He&ads")), self.store, self)
-        menus.fill_help_menu(menu_bar.addMenu(tr("&Help")), self, self.tour)
+        menus.fill_help_menu(menu_bar.addMenu(tr("&Help")), self, self.tour, self._copy_bug_report)
+
+    def _add_closing_actions(self) -> None:
+        quit_keys: list[Keys] = [QKeySequence.StandardKey.Quit, "Ctrl+Q"]
+        if keys := shortcuts().hide_window:
+            tip = tr("A click in the Dock brings it back")
+            action = add_action(self.files, tr("Close window"), tip, self._put_away, keys)
+            action.setShortcutContext(Qt.ShortcutContext.ApplicationShortcut)
+        else:
+            quit_keys.append(QKeySequence.StandardKey.Close)
+        tip = tr("Your work is remembered")
+        action = add_action(self.files, tr("&Quit"), tip, self._quit, *quit_keys)
+        action.setMenuRole(QAction.MenuRole.QuitRole)
+
+    def _put_away(self) -> None:
+        """Closes the window in front, as on a Mac: the application goes on."""
+        in_front = QApplication.activeWindow()
+        if in_front and in_front is not self:
+            in_front.close()
+        else:
+            self._autosave(is_leaving=True)
+            self._is_put_away = True
+            self.hide()
+
+    def _come_back(
+        self, state: Qt.ApplicationState = Qt.ApplicationState.ApplicationActive
+    ) -> None:
+        if self._is_put_away and state == Qt.ApplicationState.ApplicationActive:
+            self._is_put_away = False
+            self.show()
+
+    def _quit(self) -> bool:
+        self._come_back()  # Qt ends only when a window that is on show closes
+        return self.close()
+
+    def _copy_bug_report(self) -> None:
+        QApplication.clipboard().setText(bug_report(self.store.model_info, self._device))
+        self.status.announce(tr("Copied the details. They have none of your text."))
 
     def _arrange_panels(self) -> None:
         """Hides the panels that the view or the tour's stop does not use, or that do not fit."""

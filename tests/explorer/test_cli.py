@@ -163,6 +163,7 @@ def desktop(environment, gpt2):
             desktop.app.wait()
 
 
+@pytest.mark.linux("Xvfb and xdotool")
 @pytest.mark.slow
 def test_type_click_mask_and_quit_while_a_long_text_computes(desktop):
     desktop.start()
@@ -176,6 +177,7 @@ def test_type_click_mask_and_quit_while_a_long_text_computes(desktop):
     assert desktop.wait_for(lambda state: True).text == (CAT + " today") * 100
 
 
+@pytest.mark.linux("Xvfb and xdotool")
 @pytest.mark.slow
 def test_it_comes_back_after_being_killed_and_quits_while_loading(desktop):
     desktop.start("--model", "toy")
@@ -189,14 +191,15 @@ def test_it_comes_back_after_being_killed_and_quits_while_loading(desktop):
     assert desktop.wait_for(lambda state: True).text == CAT + " again!"
 
 
+@pytest.mark.linux("Xvfb and xdotool")
 @pytest.mark.slow
-@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
-def test_a_signal_keeps_the_last_words(desktop, number):
+@pytest.mark.parametrize("name", ["SIGHUP", "SIGINT", "SIGTERM"])
+def test_a_signal_keeps_the_last_words(desktop, name):
     desktop.start("--model", "toy")
     desktop.do("type", " again")
     desktop.wait_for(lambda state: state.text.endswith("again"))
     desktop.do("key", "exclam", "sleep", "0.2")
-    desktop.app.send_signal(number)
+    desktop.app.send_signal(signal.Signals[name])
     assert desktop.app.wait(60) == 0
     assert desktop.wait_for(lambda state: True).text == CAT + " again!"
 

@@ -161,6 +161,7 @@ def test_a_draft_keeps_its_model_when_that_does_not_open(begin):
     assert mine in [each.state for each in second.autosave.drafts()]
 
 
+@pytest.mark.linux("symbolic links, which Windows keeps for administrators")
 def test_a_file_saved_through_a_link_finds_its_model_by_either_path(tmp_path):
     for folder in ("project/model", "elsewhere"):
         (tmp_path / folder).mkdir(parents=True)
@@ -199,10 +200,8 @@ def test_a_draft_of_an_older_release_opens_whole_and_stays_one_draft(begin, tmp_
         ("home/secret/mine", "~/secret/mine"),
     ],
 )
-def test_a_file_names_its_model_without_this_machines_folders(
-    tmp_path, monkeypatch, model, written
-):
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+def test_a_file_names_its_model_without_this_machines_folders(tmp_path, set_home, model, written):
+    set_home(tmp_path / "home")
     for folder in (source := (tmp_path / model).resolve(), tmp_path / "home/lesson"):
         folder.mkdir(parents=True, exist_ok=True)
     state = State(ModelChoice(str(source), tokenizer=str(source)))

@@ -39,6 +39,7 @@ def rendered(path):
     return Image.open(picture).convert("RGB")
 
 
+@pytest.mark.linux("rsvg-convert and pdftoppm")
 @pytest.mark.slow
 @pytest.mark.mechanics
 @pytest.mark.parametrize("suffix", [".svg", ".pdf"])
@@ -204,6 +205,7 @@ def test_a_page_names_its_step(launch, tiny, tmp_path, answer):
     assert "step 10." in path.read_text("utf-8")
 
 
+@pytest.mark.linux("rsvg-convert and pdftoppm")
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("view", "change"),

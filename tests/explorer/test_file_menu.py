@@ -1,6 +1,5 @@
 """Opening and saving in the window, and coming back as it was left."""
 
-import resource
 import subprocess
 import sys
 import tempfile
@@ -61,7 +60,10 @@ def test_save_never_overwrites_a_text_file_that_was_opened(ui, tmp_path, answer)
     assert saved.read_file(tmp_path / "a.txt.headscope").state.text + "\n" == TEXT
 
 
-def test_a_failed_write_leaves_the_old_file_whole_and_says_why(tmp_path):
+@pytest.mark.linux("limit on a file's size")
+def test_a_full_disk_leaves_the_old_file_whole_and_says_why(tmp_path):
+    import resource
+
     saved.save(State(), path := tmp_path / "a.headscope")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     for size in (2000, 200_000):  # the smaller one fails only when it is flushed
@@ -71,9 +73,15 @@ def test_a_failed_write_leaves_the_old_file_whole_and_says_why(tmp_path):
                 saved.save(State(text="a" * size), path)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert saved.read_file(path).state == State()
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_failed_write_leaves_the_old_file_whole_and_says_why(tmp_path):
+    saved.save(State(), path := tmp_path / "a.headscope")
     with pytest.raises(HeadscopeError, match="over 50 MB"):
         saved.save(State(text="\n" * 26_000_000), path)
-    with pytest.raises(HeadscopeError, match="No such file"):
+    with pytest.raises(HeadscopeError, match=r"No such file|(?i:path)"):
         saved.save(State(), tmp_path / "missing" / "a.headscope")
     assert saved.read_file(path).state == State()
     assert list(tmp_path.iterdir()) == [path]
@@ -86,7 +94,7 @@ def test_a_file_that_may_not_be_written_says_so(tmp_path):
         code = (
             "import os, sys, pathlib, PySide6.QtCore\n"
             "from headscope.explorer.document import saved; saved.encode(saved.State())\n"
-            "if not os.getuid(): os.setuid(65534)  # root may write anything\n"
+            "if os.name == 'posix' and not os.getuid(): os.setuid(65534)  # root may write all\n"
             "saved.save(saved.State(text='new'), pathlib.Path(sys.argv[1]))"
         )
         path.chmod(0o444)

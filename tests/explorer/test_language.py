@@ -165,6 +165,7 @@ def test_the_glossary_explains_chinese_sentences(launch):
     assert ui.window.status.summary.help().startswith("Token（词元）：")
 
 
+@pytest.mark.linux("chromium")
 def test_the_lesson_is_in_chinese_and_says_who_wrote_that(qapp, tiny, tmp_path):
     path = tmp_path / "a.html"
     arguments = ["--model", str(tiny("gpt2")), "--language", "zh", "--export", str(path)]

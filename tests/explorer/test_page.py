@@ -52,6 +52,7 @@ document.body.dataset.seen = JSON.stringify(seen);
 </script>"""
 
 
+@pytest.mark.linux("chromium")
 @pytest.mark.slow
 def test_the_page_answers_hovers_and_clicks_and_keeps_text_as_text(launch, tiny, tmp_path, answer):
     ui = launch(TEXT, "--model", tiny("gemma"), "--head", "1.2").settle()
@@ -74,6 +75,7 @@ def test_the_page_answers_hovers_and_clicks_and_keeps_text_as_text(launch, tiny,
     assert "0.1 (zero)" in seen["caption"] and seen["images"] == seen["fetched"] == 0
 
 
+@pytest.mark.linux("chromium")
 @pytest.mark.slow
 def test_several_traces_show_themselves_on_one_page(real, tmp_path):
     first, second = (real("toy").run(text)._repr_html_() for text in (CAT, "</iframe>a dog"))
@@ -133,6 +135,7 @@ def test_with_no_display_show_gives_the_page(tmp_path):
         )
 
 
+@pytest.mark.linux("chromium")
 @pytest.mark.slow
 def test_show_opens_a_module_beside_a_kernel_that_stays_free_and_survives(tmp_path, tiny):
     home = tmp_path / "home"
@@ -185,6 +188,7 @@ PHONE = """<meta charset=utf-8><body>
 <iframe style="width: 360px; height: 700px; border: 0" srcdoc="{}"></iframe>"""
 
 
+@pytest.mark.linux("chromium")
 @pytest.mark.slow
 def test_a_lesson_on_a_phone_shows_what_switching_a_head_off_does(launch, tiny, tmp_path, answer):
     notes = f"Which head matters?\n<b>{TEXT}</b> {'x' * 200}"

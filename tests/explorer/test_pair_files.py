@@ -214,6 +214,7 @@ def test_stray_quotes_make_it_read_each_line_only_a_few_times(monkeypatch):
     assert len(calls) < 12 * 10_000
 
 
+@pytest.mark.linux("limits on memory and time")
 @pytest.mark.slow
 def test_files_at_and_over_the_limits_end_within_a_cap_on_memory_and_time(tmp_path):
     files = {

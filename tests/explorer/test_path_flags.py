@@ -26,7 +26,7 @@ from support.window import IN_FILE
 def test_an_output_never_replaces_an_input(run, tmp_path, flags):
     (path := tmp_path / "p.csv").write_text(rows := "the cat,a cat,dog\n")
     saved.save(State(), tmp_path / "l.json")
-    (tmp_path / "link.csv").symlink_to(path)
+    (tmp_path / "link.csv").hardlink_to(path)
     code, said = run("--model", "toy", *flags.split())
     assert code == 2 and "would replace" in said and path.read_text() == rows
 
@@ -48,8 +48,8 @@ def test_the_save_flag_never_replaces_a_file_that_is_not_ours(capsys, tmp_path, 
     assert path.read_bytes() == content
 
 
-def test_a_tilde_in_any_path_flag_is_the_home_folder(qapp, file, monkeypatch):
-    monkeypatch.setenv("HOME", str(file.parent))
+def test_a_tilde_in_any_path_flag_is_the_home_folder(qapp, file, set_home):
+    set_home(file.parent)
     flags = ["--open=~/work.headscope", "--save=~/work.headscope", "--export=~/a.csv"]
     assert cli.main([*flags, "--screenshot=~/a.png", "--head=0.1"]) == 0
     assert saved.read_file(file).state == replace(IN_FILE, head=(0, 1))

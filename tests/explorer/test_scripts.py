@@ -2,6 +2,8 @@
 
 import random
 import re
+import subprocess
+import sys
 from dataclasses import replace
 from functools import cache
 
@@ -138,10 +140,19 @@ def test_the_head_in_plain_torch_gives_the_grid(launch, tiny, name):
     assert len(code.split("\n\n")[-1].splitlines()) <= 18 and ".attention(" not in code
 
 
-def test_copying_a_script_says_when_it_holds_a_full_path(launch, tiny, monkeypatch):
+def test_a_copied_script_prints_any_token_into_a_file_in_windows_own_encoding(launch):
+    launch("--model", "toy").settle().choose("Copy as Python")
+    command = [sys.executable, "-X", "utf8", "-"]
+    code = (
+        "import sys; sys.stdout.reconfigure(encoding='cp1252')\n" + QApplication.clipboard().text()
+    )
+    assert "⟨start⟩" in subprocess.check_output(command, input=code.encode()).decode()
+
+
+def test_copying_a_script_says_when_it_holds_a_full_path(launch, tiny, set_home):
     ui = launch("the cat", "--model", folder := tiny("llama")).settle()
     assert f"full path {folder}" in ui.choose("Copy as Python").error
-    monkeypatch.setenv("HOME", str(folder.parent))
+    set_home(folder.parent)
     assert not ui.type("s").settle().choose("Copy as Python").error
     assert str(folder.parent) not in QApplication.clipboard().text()
 

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import resource
 import shutil
 import sys
 import time
@@ -150,7 +149,10 @@ def test_a_download_goes_through_a_socks_proxy(hub, tiny, monkeypatch, scheme):
         proxy.shutdown()
 
 
+@pytest.mark.linux("limit on a file's size")
 def test_a_full_disk_is_named(hub, tiny):
+    import resource
+
     hub.repos["test/tiny"] = tiny("llama")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     steps = load_work("test/tiny", None, "cpu")

@@ -15,7 +15,8 @@ from importlib.resources import files
 from string import Template
 from typing import Literal, TypeAlias
 
-from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontInfo, QPalette
+import fontpkg
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPalette
 from PySide6.QtWidgets import QApplication, QWidget
 
 from headscope.widgets.base import sizes
@@ -24,6 +25,9 @@ from headscope.widgets.base.per_thread import cache_per_thread
 GAP = 8
 PADDING = 11
 ROW = 21
+TYPEFACE = "Inter"
+# No ligatures, which would draw a user's -> as an arrow; and an I that differs from an l.
+FONT_FEATURES = {"calt": 0, "ss02": 1}
 CHINESE_FONTS = ("PingFang SC", "Microsoft YaHei UI", "Noto Sans CJK SC", "Source Han Sans SC")
 
 Role: TypeAlias = Literal[
@@ -145,11 +149,19 @@ def chinese_fonts() -> list[str]:
     return preferred + families
 
 
+@cache
+def _load_typeface() -> None:
+    # Given the file's name and not its bytes, Qt on Linux finds only the regular weight.
+    QFontDatabase.addApplicationFontFromData(fontpkg.path(TYPEFACE).read_bytes())
+
+
 @cache_per_thread(len(Face))
 def font(face: Face) -> QFont:
     size, is_bold = face.value
-    new_font = QFont("Inter") if QFontDatabase.hasFamily("Inter") else QApplication.font()
-    new_font.setFamilies([QFontInfo(new_font).family(), *chinese_fonts()[:1]])
+    _load_typeface()
+    new_font = QFont([TYPEFACE, *chinese_fonts()[:1]])
+    for tag, value in FONT_FEATURES.items():
+        new_font.setFeature(QFont.Tag(tag), value)
     new_font.setPixelSize(size)
     new_font.setWeight(QFont.Weight.DemiBold if is_bold else QFont.Weight.Normal)
     new_font.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)
@@ -162,6 +174,10 @@ def scaled_font(face: Face) -> QFont:
     scaled = QFont(font(face))
     scaled.setPixelSize(int(size * sizes.scale()))
     return scaled
+
+
+def icon() -> QIcon:
+    return QIcon(str(files(__package__).joinpath("icon.svg")))
 
 
 def rescale(scale: float) -> None:
@@ -181,6 +197,7 @@ def apply(theme: Theme) -> None:
     assert isinstance(app, QApplication)
     if not app.styleSheet():
         app.setStyle("Fusion")
+        app.setWindowIcon(icon())
         app.setFont(scaled_font(Face.BODY))
     elif theme is _current:
         return
