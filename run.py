@@ -50,7 +50,10 @@ def say(message: str) -> None:
 def succeeds(*command: object, quiet: bool = False) -> bool:
     """Whatever a command prints goes to stderr, which leaves stdout to the app."""
     output = subprocess.DEVNULL if quiet else sys.stderr
-    return subprocess.call([str(part) for part in command], stdout=output, stderr=output) == 0
+    # On Windows, pip would fail as it printed the name of a folder in another script.
+    environment = os.environ | {"PYTHONIOENCODING": "utf-8"}
+    words = [str(part) for part in command]
+    return subprocess.call(words, stdout=output, stderr=output, env=environment) == 0
 
 
 def pip(*arguments: object, quiet: bool = False) -> bool:

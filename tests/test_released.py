@@ -33,6 +33,7 @@ from headscope.models import (
     head_evidence,
     head_examples,
     head_rules,
+    head_scores,
     knockout_chances,
     load,
     logit_lens,
@@ -41,6 +42,7 @@ from headscope.models import (
     study_pairs,
     train_tiny,
     what_and_where,
+    where_it_matters,
 )
 from support.checkpoints import Book, Nano
 from support.learners import Lecture, Rotating
@@ -230,6 +232,12 @@ def test_a_program_on_links_and_their_words(gpt2):
     assert evidence.strongest[0].weight > 0.9 and 0 <= evidence.wrongest[0].by_rule <= 1
     assert len(evidence.pairs[0]) == 3 and len(evidence.distances) == len(evidence.per_token)
 
+    (best,) = where_it_matters(model=gpt2, head=(8, 4), count=1, texts=None)
+    assert gpt2.run(best.text).ids == best.ids and best.key <= best.query
+    assert answer_chance(gpt2.run(best.ids), best.target) == pytest.approx(best.chance, abs=1e-3)
+    assert best.chance > best.without and head_scores(gpt2)["previous"][4, 11] > 0.9
+    assert not compare_models(gpt2, gpt2, ["The cat"], ignore_resting=True).any()
+
 
 def test_a_program_on_masks_sets_and_two_models(tiny):
     model = load(tiny("llama"))
@@ -411,6 +419,14 @@ def test_a_program_and_a_script_give_what_a_checkpoint_lacks(headscope, tiny, tm
         with np.load(numbers) as arrays:
             assert np.allclose(arrays["attention"], expected, atol=1e-5)
     assert not np.tril(expected, -2).any()
+
+
+@pytest.mark.linux("menu, which goes by HOME")
+def test_a_script_that_makes_the_shortcut(headscope, tmp_path, set_home, monkeypatch, capsys):
+    set_home(tmp_path)
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+    headscope("--shortcut")
+    assert str(tmp_path) in capsys.readouterr().out
 
 
 def test_every_documented_name_and_flag_is_used_above():

@@ -94,7 +94,7 @@ def where_it_looks(frame: Frame, focus: Focus) -> LinkCaption:
             tr("{who} rests on {whom}", who=query_name, whom=key_name),
             join_sentences(detail, tr("The value there is nearly empty.")),
         )
-    resting = _resting_sentence(frame, weights * is_sink)
+    resting = _resting_sentence(frame, np.where(is_sink, weights, 0))
     n_tied = int((weights[~is_sink] > weights[key] - TIE_TOLERANCE).sum())
     if n_tied > 1:
         each = tr(

@@ -12,6 +12,7 @@ from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import State
 from headscope.explorer.options import parse
+from headscope.explorer.shell import keys
 from headscope.explorer.shell.window import Window
 from headscope.language import use_language
 from headscope.models import load
@@ -75,6 +76,7 @@ def drive(qtbot, monkeypatch, few_words):
     The pace is fixed, or a busy machine would make work wait for a Start that no test presses.
     """
     monkeypatch.setattr(engine, "LULL", 0.0)
+    monkeypatch.setattr(keys, "is_mac", lambda: False)  # tests press the same keys everywhere
     monkeypatch.setattr(candidates, "USUAL_EFFORT", candidates.Effort(1, 3, 1))
     pace = property(lambda self: 2e-10 * self._transformer.config.d_model**2)
     monkeypatch.setattr(SpeedEstimate, "_per_token", pace)

@@ -45,7 +45,9 @@ def test_the_toys_card_gives_its_wiring(launch):
     assert "nearest article" in ui.card.rule.text() and not ui.store.frame.rules
     favourites = toy.run("the cat saw a big dog on mat").attention((0, 0)).argmax(1)
     assert favourites.tolist() == [0, 0, 1, 0, 0, 0, 4, 0, 4]
-    assert ui.click_head((0, 1)).settle().card.rule.text() == "Looks at the previous token."
+    assert (
+        ui.click_head((0, 1)).settle().card.rule.text().startswith("Looks at the previous token.")
+    )
     assert toy.run(CAT).attention((0, 1)).argmax(1).tolist() == [0, *range(7)]
 
 

@@ -12,7 +12,6 @@ from PySide6.QtWidgets import (
 )
 
 from headscope.explorer.registry import View
-from headscope.explorer.shell.keys import shortcuts
 from headscope.widgets.base import theme
 from headscope.widgets.controls.buttons import MenuButton
 from headscope.widgets.controls.labels import ElidedLabel
@@ -104,5 +103,5 @@ def test_any_panel_fills_the_window_and_returns(launch):
         assert [each.size() for each in panels] == sizes
     ui.press("Ctrl+F", ui.grid).open_view(View.READ)
     assert window.views.isVisible() and not window.grid.isVisible()
-    assert ui.press(shortcuts().full_screen, ui.editor).window.isFullScreen()
+    assert ui.press("F11", ui.editor).window.isFullScreen()
     assert not ui.choose("Full screen").window.isFullScreen()

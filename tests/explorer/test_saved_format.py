@@ -216,7 +216,7 @@ def test_a_version_4_file_shows_the_pair_that_its_texts_are():
 
 @pytest.mark.parametrize(("show", "listing"), [("whole pattern", "favoured"), ("kind", "wrongest")])
 def test_a_version_4_file_on_a_display_that_is_gone_opens_on_the_nearest(show, listing):
-    values = {"format": "headscope", "version": 4, "wall": {"show": show}}
+    values = {"format": "headscope", "version": 4, "text": State.text, "wall": {"show": show}}
     values["evidence"] = {"listing": listing, "name": "a.txt", "text": "Mine."}
     assert saved.decode(json.dumps(values), "").state == State().choosing(
         EvidenceChoices(Listing.STRONGEST, "a.txt", "Mine.")

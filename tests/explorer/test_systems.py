@@ -106,7 +106,7 @@ def test_on_a_mac_closing_the_window_leaves_the_application_running(mac):
     assert not manual.isVisible() and mac.window.isVisible()
     assert not mac.activate().press("Ctrl+W", mac.editor).window.isVisible()
     QApplication.instance().applicationStateChanged.emit(Qt.ApplicationState.ApplicationActive)
-    assert mac.window.isVisible() and mac.activate().type(" sat").check()
+    assert mac.window.isVisible() and mac.type(" sat").check()
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

@@ -115,19 +115,24 @@ def _source_statement(frame: Frame, result: AnswerResult) -> Statement | None:
     baseline = float(checks.together[0])
     if source.prob > IMPORTANT_RATIO * baseline or checks.alone.min() <= DECISIVE_RATIO * baseline:
         return None
-    values = {
-        "answer": quoted(result.question.target_label),
-        "word": quoted_at(frame.a, source.key),
-        "count": len({link[:2] for link in source.links}),
-    }
-    if values["count"] == 1:
-        headline = tr("{answer} comes mostly from {word}, through one head.", **values)
+    answer = quoted(result.question.target_label)
+    word = quoted_at(frame.a, source.key)
+    n_heads = len({link[:2] for link in source.links})
+    if n_heads == 1:
+        headline = tr(
+            "{answer} comes mostly from {word}, through one head.", answer=answer, word=word
+        )
     else:
-        headline = tr("{answer} comes mostly from {word}, through {count} heads.", **values)
+        headline = tr(
+            "{answer} comes mostly from {word}, through {count} heads.",
+            answer=answer,
+            word=word,
+            count=n_heads,
+        )
     detail = tr(
         "Mute those {count} links from {word} together, and its chance goes from {start} to {now}.",
         count=len(source.links),
-        word=values["word"],
+        word=word,
         start=fine_percent(baseline),
         now=fine_percent(source.prob),
     )

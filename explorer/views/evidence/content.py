@@ -12,7 +12,7 @@ from headscope.explorer.panels.finding import Statement, format_duration
 from headscope.explorer.panels.passages import NONE_FOUND, link_quote, passage_quote, target_word
 from headscope.explorer.panels.words import excerpt, head_words, quoted
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
-from headscope.language import capitalised, join_sentences, tr, translated
+from headscope.language import Message, capitalised, join_sentences, tr, translated
 from headscope.widgets.base.scales import Scale, whole_percent
 from headscope.widgets.charts.columns import Bars, Column, Numbers
 from headscope.widgets.charts.quotes import Quotes
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from headscope.models.analysis.passages.passage import Passage
 
 LAST_EARLY_POSITION = 3  # queries up to here have few keys to choose from
+FALLS = Message("Without {head}, {word} can fall from {chance} to {without}.")
+RISES = Message("Without {head}, {word} can rise from {chance} to {without}.")
 
 
 def listed_passages(result: EvidenceResult) -> list[Passage]:
@@ -129,15 +131,15 @@ def _passages_headline(frame: Frame, passages: Sequence[Passage]) -> str:
     if not passages:
         return translated(NONE_FOUND)
     best = passages[0]
-    parts = {
-        "head": head_words(frame.state.head),
-        "word": quoted(target_word(best)),
-        "chance": whole_percent(best.chance),
-        "without": whole_percent(best.without),
-    }
-    if best.effect > 0:
-        return tr("Without {head}, {word} can fall from {chance} to {without}.", **parts)
-    return tr("Without {head}, {word} can rise from {chance} to {without}.", **parts)
+    headline = FALLS if best.effect > 0 else RISES
+    return translated(
+        headline.filled(
+            head=head_words(frame.state.head),
+            word=quoted(target_word(best)),
+            chance=whole_percent(best.chance),
+            without=whole_percent(best.without),
+        )
+    )
 
 
 def _strongest_statement(frame: Frame, links: Sequence[ExampleLink], scope: str) -> Statement:
