@@ -42,8 +42,8 @@ WAYLAND_LIBRARIES = {
     "libwayland-cursor.so.0": "libwayland-cursor0",
     "libwayland-egl.so.1": "libwayland-egl1",
 }
-# The Visual C++ runtime. Python brings the first two, and no wheel has the last.
-VISUAL_CPP = ("vcruntime140.dll", "vcruntime140_1.dll", "msvcp140.dll", "vcruntime140_threads.dll")
+# What torch needs of the Visual C++ runtime, beyond what comes with Python.
+VISUAL_CPP = ("msvcp140.dll", "msvcp140_atomic_wait.dll", "vcruntime140_threads.dll")
 VISUAL_CPP_INSTALLER = "https://aka.ms/vs/17/release/vc_redist.x64.exe"
 MIN_MACOS = 14
 LOAD_LIBRARY_SEARCH_SYSTEM32 = 0x800

@@ -193,6 +193,9 @@ def test_a_program_that_trains_and_loads_from_memory(tiny, tmp_path, monkeypatch
     assert book.run("a").ids == [50256, 64]
     assert load("gpt2", revision="main").run("a").ids == [50256, 64]
 
+
+@pytest.mark.linux("lack of a display")
+def test_a_program_that_shows_a_model_as_a_page(monkeypatch):
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
         monkeypatch.delenv(name, raising=False)
     assert "<canvas" in show(load("toy"), text="the cat")

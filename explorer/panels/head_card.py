@@ -64,7 +64,7 @@ class HeadsPanel(Panel):
         super().__init__(context.store)
         self.all = WallView(context.store)
         self.card = HeadCard(context)
-        layout = column(self.all, separator_line(), self.card)
+        layout = column(self.all, separator_line(), self.card, spacing=3)
         layout.setStretch(0, 1)
         self.fill(column(Scroller(layout)))
 

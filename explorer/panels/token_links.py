@@ -63,7 +63,7 @@ class TokenLinks(StoreObserver):
 
 
 def _chip(frame: Frame, key: int, link: HeadLink) -> Chip:
-    text = f"{short_head_name(link.head)} {whole_percent(link.weight)}"
+    text = f"{short_head_name(link.head)}  {whole_percent(link.weight)}"
     tip = tr(
         "In {head}, {word} gets a weight of {weight}.",
         head=head_words(link.head),

@@ -36,6 +36,7 @@ def test_the_version(environment):
     assert headscope(environment, "--version").stdout.startswith("headscope 0.")
 
 
+@pytest.mark.linux("lack of a display")
 @pytest.mark.parametrize("display", [{}, {"DISPLAY": ":987"}])
 def test_with_no_display_it_points_to_screenshot(environment, display):
     result = headscope(environment | display)
@@ -43,6 +44,7 @@ def test_with_no_display_it_points_to_screenshot(environment, display):
     assert "--screenshot" in result.stderr
 
 
+@pytest.mark.linux("libraries")
 def test_a_missing_library_gives_the_command_to_install_it(monkeypatch):
     monkeypatch.setitem(system.ALWAYS, "libnothing.so.1", "libnothing1")
     monkeypatch.setattr(system, "is_debian", lambda: True)

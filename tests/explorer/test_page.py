@@ -125,6 +125,7 @@ def kernel(**variables):
         manager.shutdown_kernel(now=True)
 
 
+@pytest.mark.linux("lack of a display")
 @pytest.mark.slow
 def test_with_no_display_show_gives_the_page(tmp_path):
     with kernel(IPYTHONDIR=str(tmp_path)) as run:

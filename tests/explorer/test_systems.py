@@ -3,11 +3,12 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from PySide6.QtCore import QCoreApplication, Qt
-from PySide6.QtGui import QAction, QFontInfo, QRawFont
+from PySide6.QtGui import QAction, QFont, QFontInfo, QRawFont
 from PySide6.QtWidgets import QApplication
 
 from headscope.explorer import cli, desktop, system
@@ -136,6 +137,17 @@ def test_the_window_has_its_own_icon_and_typeface(launch):
         assert font.featureValue(font.Tag("calt")) == 0 and font.isFeatureSet(font.Tag("calt"))
     regular, bold = (QRawFont.fromFont(x.font()) for x in (ui.editor, ui.window.text.heading))
     assert (regular.styleName(), bold.styleName()) == ("Regular", "SemiBold")
+
+
+def test_every_sign_that_the_window_writes_is_in_its_own_typefaces(qapp):
+    root = Path(theme.__file__).parents[2]
+    paths = [path for top in ("explorer", "widgets") for path in (root / top).rglob("*.py")]
+    paths.append(root / "models" / "tokenizers" / "labels.py")
+    signs = {x for path in paths for x in path.read_text("utf-8") if 0x7F < ord(x) < 0x2E00}
+    families = theme.font(theme.Face.BODY).families()[:2]
+    fonts = [QRawFont.fromFont(QFont(family)) for family in families]
+    assert {"⟨", "▾", "→"} <= signs and [font.familyName() for font in fonts] == families
+    assert [x for x in signs if not any(font.supportsCharacter(ord(x)) for font in fonts)] == []
 
 
 def test_a_bug_report_has_the_versions_and_the_last_error_and_nothing_of_the_users(small, tiny):

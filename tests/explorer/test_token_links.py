@@ -23,7 +23,7 @@ def test_the_headline_names_a_word_and_the_band_its_strongest_heads(ui):
     for row, (word, key) in zip(band.rows, [("speaks", 9), ("Madrid", 5)], strict=False):
         strongest = np.argsort(-weights[..., key], axis=None)[:3]
         heads = zip(*np.unravel_index(strongest, (12, 12)), strict=True)
-        chips = [f"L{layer} H{n} {weights[layer, n, key]:.0%}" for layer, n in heads]
+        chips = [f"L{layer} H{n}  {weights[layer, n, key]:.0%}" for layer, n in heads]
         assert (row.word, [chip.text for chip in row.chips]) == (word, chips)
     assert [chip.is_chosen for chip in band.rows[1].chips] == [False, True, False]
 

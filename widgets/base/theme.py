@@ -26,8 +26,9 @@ GAP = 8
 PADDING = 11
 ROW = 21
 TYPEFACE = "Inter"
+SYMBOL_TYPEFACE = "JetBrains Mono"  # for the few signs that Inter lacks, such as ⟨ and ▾
 # No ligatures, which would draw a user's -> as an arrow; and an I that differs from an l.
-FONT_FEATURES = {"calt": 0, "ss02": 1}
+FONT_FEATURES = {"calt": 0, "ss04": 1}
 CHINESE_FONTS = ("PingFang SC", "Microsoft YaHei UI", "Noto Sans CJK SC", "Source Han Sans SC")
 
 Role: TypeAlias = Literal[
@@ -150,16 +151,17 @@ def chinese_fonts() -> list[str]:
 
 
 @cache
-def _load_typeface() -> None:
+def _load_typefaces() -> None:
     # Given the file's name and not its bytes, Qt on Linux finds only the regular weight.
-    QFontDatabase.addApplicationFontFromData(fontpkg.path(TYPEFACE).read_bytes())
+    for family in (TYPEFACE, SYMBOL_TYPEFACE):
+        QFontDatabase.addApplicationFontFromData(fontpkg.path(family).read_bytes())
 
 
 @cache_per_thread(len(Face))
 def font(face: Face) -> QFont:
     size, is_bold = face.value
-    _load_typeface()
-    new_font = QFont([TYPEFACE, *chinese_fonts()[:1]])
+    _load_typefaces()
+    new_font = QFont([TYPEFACE, SYMBOL_TYPEFACE, *chinese_fonts()[:1]])
     for tag, value in FONT_FEATURES.items():
         new_font.setFeature(QFont.Tag(tag), value)
     new_font.setPixelSize(size)

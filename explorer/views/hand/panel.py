@@ -215,7 +215,7 @@ class HandView(FindingView["HandResult"]):
             (self.scaled, design.scaled, tr("Divide by √{width}", width=len(design.key_names))),
         ):
             switch.setChecked(is_on)
-            switch.setText(join_sentences("☑" if is_on else "☐", caption))
+            switch.setText(join_sentences("●" if is_on else "○", caption))
         if self.is_new(result, frame.state.of(HandChoices).all_words):
             self.sheet.show_sheet(tables.sheet_data(frame, focus, result))
             self._update_status()
