@@ -12,7 +12,11 @@ from headscope.explorer.system import show_dialog
 
 def main() -> int:
     # Under pythonw the streams are None, which libraries do not expect.
-    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
+    with (
+        Path(os.devnull).open("w", encoding="utf-8") as nowhere,
+        redirect_stdout(nowhere),
+        redirect_stderr(nowhere),
+    ):
         try:
             return cli.main(report=show_dialog)
         except Exception:

@@ -70,14 +70,14 @@ class Engine:
                 if (cursor.model, cursor.title) != (self.model, self._title):
                     self.model = cursor.model
                     self._title = cursor.title
-                    withhold_until = time.monotonic() + GLIMPSE
+                    withhold_until = time.perf_counter() + GLIMPSE
             is_b_alone = self._choose_models(request)
             frame = yield from self._builder.frames(
                 request, None if is_b_alone else cursor, self._second_model
             )
             is_view_running = frame.running is Task.LINK_WORDS and frame.view_is_busy
             is_view_pending = is_view_running or frame.running in (Task.MEANS, Task.VIEW)
-            is_withheld = is_view_pending and time.monotonic() < withhold_until
+            is_withheld = is_view_pending and time.perf_counter() < withhold_until
             if not is_withheld:
                 yield frame
                 if frame.running is None:

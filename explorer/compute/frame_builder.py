@@ -185,13 +185,13 @@ class FrameBuilder:
                 yield Preview(
                     (yield from self._build_frame(inputs, with_view=False, head_only=True))
                 )
-            now = time.monotonic()
+            now = time.perf_counter()
             is_slow = now - self._run_started_at > SLOW
             is_frame_due = (is_head_done and not is_head_sent) or now - sent_at > SLOW
             if is_early and is_slow and is_frame_due:
                 # The view is left for the next Frame, so the tokens and grid need not wait for it.
                 yield (yield from self._build_frame(inputs, with_view=is_head_sent))
-                sent_at = time.monotonic()
+                sent_at = time.perf_counter()
                 is_head_sent = is_head_done
 
         frame = yield from self._build_frame(inputs, with_view=True)
@@ -241,7 +241,7 @@ class FrameBuilder:
         if runner.text_run and runner.text_run.matches(tokens, masks):
             return runner.text_run
         self.scheduler.forget(runner.text_run)
-        self._run_started_at = time.monotonic()
+        self._run_started_at = time.perf_counter()
         return (yield from runner.begin(tokens, masks))
 
     def _build_frame(

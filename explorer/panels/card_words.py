@@ -67,8 +67,8 @@ def describe_by_rule(
         sentence = tr("Mostly rests in this text. Otherwise it {does}.", does=rule.does)
     elif rule.fit.sink_share >= MOSTLY:
         sentence = tr("When it is not resting, it {does}.", does=rule.does)
-    else:
-        sentence = str(rule)
+    else:  # a link's table, beside it, may well find other words
+        sentence = tr("Over many texts, it {does}.", does=rule.does)
     if rule.fit.is_poor:
         return Description(sentence, tr("Only a rough description."))
     text_overlap = text_fit.whole if text_fit else 1

@@ -77,7 +77,7 @@ class Worker(QObject):
 
     def _answer(self, submission: _Submission) -> None:
         number, engine, request = submission
-        reported_at = time.monotonic()
+        reported_at = time.perf_counter()
         try:
             for content in engine.answer(request):
                 if self._is_interrupted():
@@ -88,10 +88,10 @@ class Worker(QObject):
                             return
                 elif (
                     not isinstance(content, Progress)
-                    or time.monotonic() - reported_at > PROGRESS_INTERVAL
+                    or time.perf_counter() - reported_at > PROGRESS_INTERVAL
                 ):
                     self.replied.emit(Reply(number, content))
-                    reported_at = time.monotonic()
+                    reported_at = time.perf_counter()
         except Exception as error:
             self.replied.emit(Reply(number, error))
         self.replied.emit(Reply(number, None))

@@ -79,7 +79,7 @@ class StoredTimeline(Timeline):
 
     def open(self, step: int) -> Work[Model | None]:
         location = self.locations[step]
-        start_time = time.monotonic()
+        start_time = time.perf_counter()
         if location in self._model_cache:
             return self._model_cache[location]
         if len(self._model_cache) == MODEL_CACHE_SIZE:
@@ -100,7 +100,9 @@ class StoredTimeline(Timeline):
         if self.locations.get(step) != location:  # it was removed or rewritten meanwhile
             return None
         self.cache_model(step, model)
-        self._load_seconds = min(self._load_seconds or float("inf"), time.monotonic() - start_time)
+        self._load_seconds = min(
+            self._load_seconds or float("inf"), time.perf_counter() - start_time
+        )
         return model
 
     def cache_model(self, step: int, model: Model) -> None:

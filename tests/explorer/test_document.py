@@ -206,8 +206,8 @@ def test_a_file_names_its_model_without_this_machines_folders(tmp_path, set_home
         folder.mkdir(parents=True, exist_ok=True)
     state = State(ModelChoice(str(source), tokenizer=str(source)))
     saved.save(state, path := tmp_path / "home/lesson/a.headscope")
-    assert str(tmp_path) not in path.read_text()
-    assert json.loads(path.read_text())["model"]["source"] == written
+    assert str(tmp_path) not in path.read_text("utf-8")
+    assert json.loads(path.read_text("utf-8"))["model"]["source"] == written
     assert saved.read_file(path).state == state
 
 

@@ -173,7 +173,7 @@ def test_an_export_leaves_the_window_free_and_can_be_stopped(launch, tmp_path, a
         go_on.set()
         ui.wait(lambda: ui.window.session.exporter.is_idle)
         assert [*folder.iterdir()] == [path] and not ui.error
-        assert len(path.read_text().splitlines()) == (1 if stops else 1 + len(labels))
+        assert len(path.read_text("utf-8").splitlines()) == (1 if stops else 1 + len(labels))
     assert ui.window.status.saving.isHidden() and "Saved a.csv" in ui.window.status.doing.text()
 
 

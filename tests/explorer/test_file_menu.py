@@ -124,7 +124,7 @@ def test_a_damaged_memory_is_set_aside(launch, tmp_path):
     ui = launch("--model", "toy")
     ui.check()
     assert "newer" in ui.error
-    assert "mine" in (home / "unreadable.headscope").read_text()
+    assert "mine" in (home / "unreadable.headscope").read_text("utf-8")
 
 
 @pytest.mark.slow

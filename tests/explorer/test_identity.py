@@ -146,7 +146,7 @@ class User:
         self.ui.press("Ctrl+S", self.ui.editor)
         if "has changed on disk" not in self.ui.error:
             path = self.ui.window.document.path
-            self.files[path] = pieces_in(path.read_text())
+            self.files[path] = pieces_in(path.read_text("utf-8"))
             assert self.files[path] <= self.words
 
     def save_by_flag(self):
@@ -157,8 +157,8 @@ class User:
                 [["other text"], ["other text", f"--open={path}"], [f"--open={path}", "--mask=0.0"]]
             )
             cli.main([*flags, "--model=toy", f"--save={path}"])
-            assert pieces_in(path.read_text()) <= self.files[path]
-            self.files[path] = pieces_in(path.read_text())
+            assert pieces_in(path.read_text("utf-8")) <= self.files[path]
+            self.files[path] = pieces_in(path.read_text("utf-8"))
 
     def other_window(self):
         """Goes to the other window, and opens that if need be."""
@@ -202,8 +202,8 @@ def test_all_work_can_be_had_back_and_no_file_gains_anothers(
     if user.other:
         user.other[0].close()
     kept = [*tmp_path.glob("*.headscope"), *(tmp_path / "home" / "unsaved").iterdir()]
-    assert user.written <= pieces_in("".join(path.read_text() for path in kept))
-    assert all(pieces_in(path.read_text()) == words for path, words in user.files.items())
+    assert user.written <= pieces_in("".join(path.read_text("utf-8") for path in kept))
+    assert all(pieces_in(path.read_text("utf-8")) == words for path, words in user.files.items())
 
 
 def test_an_example_is_a_new_unnamed_document(launch, tmp_path, answer):
@@ -211,7 +211,7 @@ def test_an_example_is_a_new_unnamed_document(launch, tmp_path, answer):
     other = answer(tmp_path / "other.headscope")
     launch(file).choose("The previous token").press("Ctrl+S")
     assert saved.read_file(file).state == LESSON
-    assert "my notes" not in other.read_text()
+    assert "my notes" not in other.read_text("utf-8")
 
 
 def test_looking_around_makes_no_drafts(launch):
@@ -267,7 +267,7 @@ def test_a_new_start_carries_nothing_from_the_last(launch, answer, tmp_path, mon
     file = answer(tmp_path / "new.headscope")
     ui = launch(*start)
     ui.press("Ctrl+S", ui.editor)
-    assert "secret" not in file.read_text() and not saved.read_file(file).state.masks
+    assert "secret" not in file.read_text("utf-8") and not saved.read_file(file).state.masks
 
 
 def test_saving_says_what_the_file_holds_beyond_the_screen(launch, tmp_path, capsys):

@@ -113,9 +113,11 @@ def test_with_no_chinese_font_it_says_so_in_english(launch, monkeypatch, tmp_pat
     assert "no Chinese font" in ui.error and ui.window.tour_button.text() == "Take the tour"
     toy = ["--model", "toy", "--language", "zh", "--export"]
     assert cli.main([*toy, str(figure := tmp_path / "a.svg")]) == 0
-    assert "no Chinese font" in capsys.readouterr().err and "attended to" in figure.read_text()
+    assert "no Chinese font" in capsys.readouterr().err and "attended to" in figure.read_text(
+        "utf-8"
+    )
     assert cli.main([*toy, str(page := tmp_path / "a.html")]) == 0  # its readers have the font
-    assert not capsys.readouterr().err and '"language": "zh"' in page.read_text()
+    assert not capsys.readouterr().err and '"language": "zh"' in page.read_text("utf-8")
 
 
 @pytest.mark.parametrize("view", View)

@@ -71,11 +71,11 @@ def test_the_menu_says_what_is_downloaded_and_lists_recent_models(ui, tiny, answ
 
 @pytest.mark.slow
 def test_a_dropped_checkpoint_asks_for_its_head_count(ui, tmp_path, monkeypatch):
-    torch.save(Book().state_dict(), path := tmp_path / "a&b <i>.pth")
+    torch.save(Book().state_dict(), path := tmp_path / "a&b &lt;.pth")
     assert "how many heads" in ui.drop(path).check().notices.model.label.text()
     monkeypatch.setattr(QInputDialog, "getInt", lambda *_: (4, True))
     ui.click(ui.notices.model.buttons["Set the head count…"]).check()
-    assert (title(ui), ui.editor.text()) == ("a&&b <i>.pth", CAT)
+    assert (title(ui), ui.editor.text()) == ("a&&b &&lt;.pth", CAT)
     assert ui.wall.shape == (2, 4)
 
 
@@ -147,7 +147,7 @@ def test_an_unexpected_error_is_shown_and_logged_and_keeps_the_text(ui, monkeypa
         ui.type("!").settle()
     ui.expected_faults = 1
     assert "ZeroDivisionError" in ui.error
-    assert "Traceback" in ui.window.preferences.log.read_text()
+    assert "Traceback" in ui.window.preferences.log.read_text("utf-8")
     assert ui.editor.text() == CAT + "!"
     assert ui.grid.data is None  # and not the numbers of the text before
     ui.click(ui.notices.error.buttons["Dismiss"]).type("!").check()

@@ -136,7 +136,7 @@ def test_with_no_display_show_gives_the_page(tmp_path):
         )
 
 
-@pytest.mark.linux("chromium")
+@pytest.mark.linux("Xvfb and xdotool")
 @pytest.mark.slow
 def test_show_opens_a_module_beside_a_kernel_that_stays_free_and_survives(tmp_path, tiny):
     home = tmp_path / "home"
@@ -153,7 +153,9 @@ def test_show_opens_a_module_beside_a_kernel_that_stays_free_and_survives(tmp_pa
             search = ["xdotool", "search", "--sync", "--onlyvisible", "--name", "^headscope$"]
             subprocess.run(search, env=os.environ | {"DISPLAY": display}, check=True, timeout=120)
             assert run("'PySide6' in sys.modules")["text/plain"] == "False"
-            while "Gemma3ForCausalLM" not in "".join(p.read_text() for p in home.glob("*.ini")):
+            while "Gemma3ForCausalLM" not in "".join(
+                p.read_text("utf-8") for p in home.glob("*.ini")
+            ):
                 assert window.is_running()  # a model is listed as recent once it is open
                 time.sleep(0.2)
             while window.is_running() and not (home / "last.headscope").exists():

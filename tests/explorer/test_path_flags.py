@@ -28,7 +28,7 @@ def test_an_output_never_replaces_an_input(run, tmp_path, flags):
     saved.save(State(), tmp_path / "l.json")
     (tmp_path / "link.csv").hardlink_to(path)
     code, said = run("--model", "toy", *flags.split())
-    assert code == 2 and "would replace" in said and path.read_text() == rows
+    assert code == 2 and "would replace" in said and path.read_text("utf-8") == rows
 
 
 def test_saving_keeps_a_mask_that_the_model_lacks(run, tmp_path):

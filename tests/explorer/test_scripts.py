@@ -150,6 +150,7 @@ def test_a_copied_script_prints_any_token_into_a_file_in_windows_own_encoding(la
 
 
 def test_copying_a_script_says_when_it_holds_a_full_path(launch, tiny, set_home):
+    set_home(tiny("gpt2"))  # on Windows, the tests' folders lie in the real one
     ui = launch("the cat", "--model", folder := tiny("llama")).settle()
     assert f"full path {folder}" in ui.choose("Copy as Python").error
     set_home(folder.parent)

@@ -121,4 +121,4 @@ def test_a_file_notices_that_model_b_has_changed(launch, tiny, tmp_path, capsys)
     assert "Model B's weights are not those" in launch(path).settle().error
     assert cli.main([str(path), f"--export={tmp_path / 'a.svg'}", "--no-caption"]) == 0
     assert "Model B's weights" in capsys.readouterr().err
-    assert "A less B" in (tmp_path / "a.svg").read_text()
+    assert "A less B" in (tmp_path / "a.svg").read_text("utf-8")

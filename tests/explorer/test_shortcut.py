@@ -65,13 +65,12 @@ def test_the_start_menu_gets_a_link_that_opens_no_console(tmp_path, monkeypatch,
     from win32com.shell import shell
 
     monkeypatch.setattr(shell, "SHGetFolderPath", lambda *_: str(tmp_path))
-    assert run("--shortcut") == (0, "")
+    made_on("win32", tmp_path / "my python" / "python.exe", monkeypatch, run)
     link = pythoncom.CoCreateInstance(
         shell.CLSID_ShellLink, None, pythoncom.CLSCTX_INPROC_SERVER, shell.IID_IShellLink
     )
     link.QueryInterface(pythoncom.IID_IPersistFile).Load(str(tmp_path / "headscope.lnk"))
-    program = Path(link.GetPath(0)[0])
-    assert program.name == "pythonw.exe" and program.parent.samefile(Path(sys.executable).parent)
+    assert Path(link.GetPath(0)[0]) == tmp_path / "my python" / "pythonw.exe"
     assert link.GetArguments().split() == STARTS
     assert Image.open(link.GetIconLocation()[0]).size == (256, 256)
 

@@ -253,7 +253,7 @@ def test_only_our_error_comes_out_of_a_mangled_config(copy_of, name):
     path = copy_of(name) / "config.json"
     rng = random.Random(name)
     refused = 0
-    original = path.read_text()
+    original = path.read_text("utf-8")
     for _ in range(250):
         config = json.loads(original)
         for _ in range(rng.randint(1, 2)):
@@ -303,7 +303,15 @@ def test_only_our_error_comes_out_of_mangled_json(copy_of, pattern):
     folder = copy_of("llama-bfloat16-sharded")
     (path,) = folder.glob(pattern)
     outside = '{"weight_map": {"a": "../b"}}'
-    for text in ["", "[]", "{}", "[" * 99999, path.read_text()[:99], '{"weight_map": 3}', outside]:
+    for text in [
+        "",
+        "[]",
+        "{}",
+        "[" * 99999,
+        path.read_text("utf-8")[:99],
+        '{"weight_map": 3}',
+        outside,
+    ]:
         path.write_text(text)
         with pytest.raises(HeadscopeError):
             load(folder)

@@ -101,7 +101,7 @@ def test_a_model_that_is_handed_over_is_the_same_model(tiny, gpt2, tmp_path, nam
 def test_only_our_error_comes_out_of_its_mangled_config(tiny, tmp_path, name):
     path = written(load(tiny(name)), tmp_path) / "config.json"
     rng = random.Random(0)
-    original = path.read_text()
+    original = path.read_text("utf-8")
     refused = 0
     for _ in range(200):
         config = json.loads(original)

@@ -291,7 +291,7 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(tiny, cache):
     first = measurements(tiny("neox"))
     for damage in (lambda text: text[:50], lambda text: text.replace("1", "2"), lambda text: "[]"):
         for path in cache.iterdir():
-            path.write_text(damage(path.read_text()))
+            path.write_text(damage(path.read_text("utf-8")))
         assert measurements(tiny("neox")) == first
     shutil.rmtree(cache)
     cache.write_text("a file where the folder should be")

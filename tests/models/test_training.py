@@ -112,7 +112,12 @@ def test_means_rules_and_evidence_use_the_tasks_own_texts():
     passages = model.cache.reference.passages
     assert passages.short.min(0).values[1:].min() > 1 and not len(passages.long)  # no unknown word
     rules = head_rules(model)
-    assert (rules[lower.head].kind, rules[upper.head].kind) == ("previous", "induction")
+    assert rules[upper.head].kind == "induction"
+    # Another processor trains another model, whose rule may put this as "nearby".
+    by_rule = model.run(passages.short[0].tolist(), masks={lower.head: "rule"}).attention(
+        lower.head
+    )
+    assert by_rule.argmax(1)[2:].tolist() == list(range(1, len(by_rule) - 1))
     assert all(
         set(x.text.split()) <= set(TASKS["copy"].words) for x in head_examples(model, (1, 0))
     )

@@ -65,7 +65,7 @@ def test_an_untrained_model_is_seeded_and_looks_about_evenly(tiny, family):
 def test_models_that_cannot_be_compared_are_refused_with_the_reason(tiny, tmp_path):
     model = load(tiny("gpt2"))
     folder = shutil.copytree(tiny("gpt2"), tmp_path / "m")
-    words = json.loads((folder / "tokenizer.json").read_text())
+    words = json.loads((folder / "tokenizer.json").read_text("utf-8"))
     ids = words["model"]["vocab"]
     ids["a"], ids["b"] = ids["b"], ids["a"]
     (folder / "tokenizer.json").write_text(json.dumps(words))

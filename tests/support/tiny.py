@@ -150,11 +150,11 @@ def windowed(folder, divisor=DIVISOR):
 
 def change_config(folder, **changes):
     path = folder / "config.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    path.write_text(json.dumps(json.loads(path.read_text("utf-8")) | changes))
 
 
 def _write_old_config(folder, family):
-    rope = json.loads((folder / "config.json").read_text())["rope_parameters"]
+    rope = json.loads((folder / "config.json").read_text("utf-8"))["rope_parameters"]
     if family == "gemma3_text":
         old = {"rope_theta": 300.0, "rope_scaling": {"rope_type": "linear", "factor": 4.0}}
         old |= {"rope_local_base_freq": 40.0, "sliding_window_pattern": 2}

@@ -6,6 +6,7 @@ from PySide6.QtGui import QImage, QPainter
 from headscope.widgets.base.paint import CENTRE, draw_text
 from headscope.widgets.base.scales import Scale, downsample, format_short
 from headscope.widgets.base.theme import Face
+from headscope.widgets.charts.quotes import Quote
 
 
 def inked(text, face, rect):
@@ -45,6 +46,12 @@ def test_squeezing_keeps_the_strongest_of_each_bin(bins):
 def test_a_signed_scale_is_centred_on_zero_and_saturates():
     values = np.array([-9, -2, 0, 2, np.inf, np.nan], np.float32)
     assert Scale(2, signed=True).shades(values).tolist() == [0, 0, 127, 254, 254, 0]
+
+
+def test_a_quote_that_is_cut_begins_with_a_whole_word(qapp):
+    quote = Quote(["Add", "·c", "umin", ",", "·salt", "·and", "·oil"], key=4, query=6)
+    firsts = {quote.positions_fitting(width)[0] for width in range(20, 300, 2)}
+    assert firsts == {0, 1, 4}
 
 
 def test_short_numbers():

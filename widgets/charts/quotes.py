@@ -44,6 +44,8 @@ class Quote(NamedTuple):
             if self._width(_with_gap_markers(visible | {position})) > available:
                 break
             visible.add(position)
+        while (first := min(visible)) not in (0, self.key, self.query) and self._is_attached(first):
+            visible.remove(first)
         return _with_gap_markers(visible)
 
     def piece(self, position: int | None) -> tuple[str, Face]:
@@ -51,6 +53,10 @@ class Quote(NamedTuple):
             return ELLIPSIS, Face.BODY
         is_marked = position in (self.key, self.query)
         return self.token_text(position), Face.BOLD if is_marked else Face.BODY
+
+    def _is_attached(self, position: int) -> bool:
+        """Whether a token is punctuation or the rest of a word. No quote begins with one."""
+        return self.labels[position][:1].isascii()  # “·” is not, nor is a script without spaces
 
     def _width(self, positions: list[int | None]) -> float:
         pieces = sum(text_width(*self.piece(position)) for position in positions)

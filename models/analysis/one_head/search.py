@@ -95,7 +95,7 @@ def _search(
     config = model.config
     n_characters = sum(map(len, corpus.texts))
     characters_done = 0
-    start_time = time.monotonic()
+    start_time = time.perf_counter()
     next_report = FIRST_REPORT_SECONDS
     coefficients = coefficients_of(config, rules) if rules else None
     tallies = [_Tally(config.n_heads, n_links) for _ in range(config.n_layers)]
@@ -122,10 +122,10 @@ def _search(
             predicted = patterns.like(layer, real)[0] if patterns else None
             tallies[layer].add(chunk, ids[0], real[0], predicted, scoring)
             yield Progress(PROGRESS_TEXT, characters_done / n_characters)
-        if time.monotonic() - start_time > next_report:
+        if time.perf_counter() - start_time > next_report:
             partial_result = yield from collect()
             yield Progress(PROGRESS_TEXT, characters_done / n_characters, partial_result)
-            next_report = 2 * (time.monotonic() - start_time)
+            next_report = 2 * (time.perf_counter() - start_time)
     return (yield from collect())
 
 

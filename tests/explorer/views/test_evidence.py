@@ -51,17 +51,17 @@ def test_the_examples_claim_holds(ui):
 
 
 def test_the_users_own_file_is_searched_and_saved(ui, answer, tmp_path):
-    answer(tmp_path / "<b>mine.txt").write_text(text := f"{DRINK} Mary.\n")
+    answer(tmp_path / "&lt;mine.txt").write_text(text := f"{DRINK} Mary.\n")
     view = searched(ui.click_head((9, 9)))
     searched(ui.choose("Search a text file"))
-    assert "<b>mine.txt" in view.finding.summary.text()
+    assert "&lt;mine.txt" in view.finding.summary.text()
     assert "“Mary” can fall" in view.finding.headline.text()
     for listing in Listing:
         result = ui.click(view.listing.buttons[listing]).check().store.frame.focus.view
         assert view.table.count and all(x.text in text for x in result.passages + result.links)
 
     ui.window.document.save_as(tmp_path / "a.headscope")
-    (tmp_path / "<b>mine.txt").unlink()
+    (tmp_path / "&lt;mine.txt").unlink()
     assert saved.read_file(tmp_path / "a.headscope").state == ui.store.state
 
 

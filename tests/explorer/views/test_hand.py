@@ -352,7 +352,7 @@ def test_the_head_is_saved_exported_and_never_lost(hand, launch, tmp_path):
     assert design(launch("--open", path).check()) == mine
     for name in ("a.svg", "a.csv"):
         assert cli.main(["--open", str(path), "--export-view", str(tmp_path / name)]) == 0
-    assert "=1+&lt;i&gt;" in (tmp_path / "a.svg").read_text()
+    assert "=1+&lt;i&gt;" in (tmp_path / "a.svg").read_text("utf-8")
     rows = list(csv.reader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines()))
     assert ["key", "[0] article", "[0] =1+<i>", "1.5"] in rows
 

@@ -125,8 +125,8 @@ def test_dragging_moves_every_room_and_neither_blanks_nor_fits(
     assert np.array_equal(again.grid.data.values, ui.grid.data.values)
     for name in ("a.csv", "a.svg"):
         assert cli.main(["--open", str(path), "--export-view", str(tmp_path / name)]) == 0
-    assert len((tmp_path / "a.csv").read_text().splitlines()) == 32
-    assert "Tiny article model, step 30" in (tmp_path / "a.svg").read_text()
+    assert len((tmp_path / "a.csv").read_text("utf-8").splitlines()) == 32
+    assert "Tiny article model, step 30" in (tmp_path / "a.svg").read_text("utf-8")
 
 
 @pytest.mark.slow
@@ -229,7 +229,9 @@ def test_pythias_steps_download_only_when_asked(launch, tiny, hub, tmp_path):
     assert ui.view.curves.data.crossed == {7} and ui.store.frame.timeline.step == 1000
 
 
-@pytest.mark.parametrize("turns", [1, 3])
+@pytest.mark.parametrize(
+    "turns", [1, pytest.param(3, marks=pytest.mark.linux("deleting of a file that is open"))]
+)
 def test_a_checkpoint_that_goes_while_it_is_read_and_a_stray_from_another_run(
     tiny, tmp_path, turns
 ):
