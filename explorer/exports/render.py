@@ -20,7 +20,7 @@ from PySide6.QtWidgets import QWidget
 from headscope.explorer.exports.figures import Figure
 from headscope.language import translated
 from headscope.widgets.base.bidi import isolated
-from headscope.widgets.base.theme import TYPEFACE, Face, colour, font
+from headscope.widgets.base.theme import FONT_FEATURES, TYPEFACE, Face, chinese_fonts, colour, font
 
 MARGIN = 14
 CAPTION_GAP = 6  # between a figure and its caption
@@ -58,9 +58,12 @@ def render(figure: Figure, suffix: str) -> bytes:
 
 
 def _with_fallback_fonts(svg: bytes) -> bytes:
-    """An SVG file only names its font. These others are narrower, so no labels will collide."""
-    attribute = f'font-family="{TYPEFACE}'.encode()
-    return svg.replace(attribute + b'"', attribute + b', Arial, Helvetica, sans-serif"')
+    """An SVG file only names its fonts. Ours are wider than these, so no labels will collide."""
+    families = [TYPEFACE, "Arial", "Helvetica", *chinese_fonts()[:1], "sans-serif"]
+    features = ", ".join(f"'{tag}' {value}" for tag, value in FONT_FEATURES.items())
+    ours = f'font-family="{",".join(font(Face.BODY).families())}"'
+    text = svg.decode().replace(ours, f'font-family="{",".join(families)}"')
+    return text.replace("<svg ", f'<svg style="font-feature-settings: {features}" ', 1).encode()
 
 
 def picture(widget: QWidget) -> QImage:

@@ -1,11 +1,14 @@
 """Figures, pictures and tables of numbers."""
 
 import csv
+import os
 import re
+import shutil
 import subprocess
 import threading
 from xml.etree import ElementTree
 
+import fontpkg
 import numpy as np
 import pytest
 from PIL import Image
@@ -20,6 +23,7 @@ from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.read.choices import ReadChoices, Tint
+from headscope.models.analysis.passages import ablation
 from support.checkpoints import at_step
 from support.driver import RIGHT
 from support.fresh import close
@@ -29,13 +33,17 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 
 def rendered(path):
-    """By a second program."""
+    """By a second program, on a computer that has our typeface."""
+    (fonts := path.parent / "fonts").mkdir(exist_ok=True)
+    shutil.copy(fontpkg.path("Inter"), fonts)
     picture = path.with_name("rendered.png")
     commands = {
         ".svg": ["rsvg-convert", "--background-color=white", path, "-o", picture],
         ".pdf": ["pdftoppm", "-png", "-singlefile", "-r", "96", path, picture.with_suffix("")],
     }
-    subprocess.run(commands[path.suffix], check=True)
+    subprocess.run(
+        commands[path.suffix], check=True, env=os.environ | {"XDG_DATA_HOME": path.parent}
+    )
     return Image.open(picture).convert("RGB")
 
 
@@ -67,6 +75,7 @@ def test_an_svg_has_its_labels_as_text_in_their_rows_and_a_caption(ui, tmp_path,
     texts = list(root.iter(f"{SVG}text"))
     said = " ".join(text.text for text in texts)
     assert "GPT-2 small, head 3.2" in said
+    assert all(re.fullmatch("Inter,Arial,.*sans-serif", x.get("font-family")) for x in texts)
     assert "4.11 (zero)" in said
     cells = [r for r in root.iter(f"{SVG}rect") if r.get("width") == r.get("height") != "10"]
     tops = sorted({float(cell.get("y")) for cell in cells})
@@ -232,8 +241,9 @@ def test_a_page_names_its_step(launch, tiny, tmp_path, answer):
     ],
 )
 def test_a_view_exports_as_a_captioned_vector_figure_and_as_csv(
-    launch, tiny, tmp_path, answer, view, change
+    launch, tiny, tmp_path, answer, monkeypatch, view, change
 ):
+    monkeypatch.setattr(ablation, "MIN_EFFECT", 1e-6)  # or a random model has no passages
     text = "=1 <b>&amp;\x01 the"
     ui = launch(
         f"{text} of the", "--compare", f"{text} in the", "--model", tiny("llama"), "--mask=0.1"
@@ -258,7 +268,8 @@ def test_a_view_exports_as_a_captioned_vector_figure_and_as_csv(
     said = " ".join(" ".join(each.text or "" for each in texts).split())
     assert ("with no masks" if view is View.EVIDENCE else "0.1 (zero)") in said
     assert ("<b>&amp;" in said.replace(" ", "")) != ui.store.state.shows_pairs or "no masks" in said
-    assert view is View.STEPS or ui.view.finding.headline.text() in said
+    headline = ui.view.finding.headline.text() if view is not View.STEPS else ""
+    assert headline.replace(" ", "") in said.replace(" ", "")  # a change of font splits a text
     header, *rows = csv.reader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
     assert rows and {len(row) for row in rows} == {len(header)}
     assert not any(re.match(r"[=@+]|-\D", cell) for row in [header, *rows] for cell in row)

@@ -144,9 +144,7 @@ def test_a_view_and_its_figure_have_no_english_and_its_files_no_chinese(ui, view
 
 def test_rules_and_errors_are_chinese_in_the_window_and_english_in_python(ui, gpt2, tmp_path):
     ui.speak("zh").settle().click_head((4, 11)).settle()
-    assert "看前一个 token。" in [
-        label.text() for label in ui.card.findChildren(type(ui.card.figures))
-    ]
+    assert ui.card.rule.text().endswith("它看前一个 token。")
     assert str(head_rules(gpt2)[4, 11]) == "Looks at the previous token."
     (empty := tmp_path / "a.pt").touch()
     ui.window.models.open(str(empty))
