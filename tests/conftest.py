@@ -10,8 +10,9 @@ os.environ["QT_QPA_PLATFORM"] = "offscreen"
 # Qt says that a script has no font while it holds the fonts' lock. pytest-qt's handler would then
 # wait for the GIL, which the other thread that draws may hold as it waits for that lock.
 os.environ["QT_LOGGING_RULES"] = "qt.text.font.db.info=false"
-if sys.platform == "win32":  # or offscreen Qt has no fonts
-    os.environ.setdefault("QT_QPA_FONTDIR", os.path.expandvars(r"%WINDIR%\Fonts"))
+if sys.platform == "win32":
+    os.environ["QT_QPA_FONTDIR"] = os.path.expandvars(r"%WINDIR%\Fonts")  # offscreen Qt has none
+    os.environ["HF_HUB_DISABLE_SYMLINKS"] = "1"  # as for a user who is no administrator
 os.environ["LANGUAGE"] = "en"  # the window follows the system's language
 WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "0"))
 if WORKERS:  # torch's threads spin while they wait, so there must be no more than cores

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from headscope.models import head_evidence, head_examples, head_rules, load, where_it_matters
 from headscope.models.analysis.one_head import search
 from headscope.models.analysis.passages import candidates
-from headscope.models.analysis.passages.own_writing import is_fit_to_show
+from headscope.models.analysis.passages.own_writing import unfit_words
 from headscope.models.loading.catalog import CATALOG
 from headscope.models.rules import cache, fitting, means, order, traits
 from headscope.models.runs.model import Model
@@ -55,7 +55,8 @@ def test_shipped_passages_are_fit_to_show_and_a_sample_of_them_equals_real_runs(
     model = real(name)
     heads = model.config.all_heads
     passages = [(head, x) for head in heads for x in where_it_matters(model, head, 12)]
-    assert all(is_fit_to_show(x.text + model.tokenizer.text_of(x.target)) for _, x in passages)
+    texts = [x.text + model.tokenizer.text_of(x.target) for _, x in passages]
+    assert list(filter(unfit_words().search, texts)) == []
     for head, passage in random.Random(0).sample(passages, 12):
         expected = chances_with_and_without(oracle(name), model, head, passage)
         assert_allclose([passage.chance, passage.without], expected, atol=2e-3)

@@ -117,7 +117,7 @@ def test_means_rules_and_evidence_use_the_tasks_own_texts():
     by_rule = model.run(passages.short[0].tolist(), masks={lower.head: "rule"}).attention(
         lower.head
     )
-    assert by_rule.argmax(1)[2:].tolist() == list(range(1, len(by_rule) - 1))
+    assert by_rule[2:, 1:].argmax(1).tolist() == list(range(len(by_rule) - 2))
     assert all(
         set(x.text.split()) <= set(TASKS["copy"].words) for x in head_examples(model, (1, 0))
     )

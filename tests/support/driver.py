@@ -274,7 +274,7 @@ class Driver:
         )
         assert self.editor.text() == state.a.text
         assert self.editors.b.text() == (state.b.text if state.b else "")
-        if frame.stopped - {Task.VIEW, Task.DOWNLOAD}:
+        if frame.stopped - {Task.VIEW, Task.DOWNLOAD, Task.PASSAGES}:  # each has its own button
             return self.click(self.window.status.resume).check()
         check_numbers(self)
         return self

@@ -75,11 +75,11 @@ def is_fit_to_show(text: str) -> bool:
     words = re.findall(r"\w+", text.lower())
     is_repetitive = len(set(words)) < MIN_DISTINCT_WORDS * len(words)
     is_junk = sum(map(str.isalpha, text)) < MIN_LETTERS * len(text) or "\ufffd" in text
-    return not (is_repetitive or is_junk or _unfit_words().search(text))
+    return not (is_repetitive or is_junk or unfit_words().search(text))
 
 
 @cache
-def _unfit_words() -> re.Pattern[str]:
+def unfit_words() -> re.Pattern[str]:
     lines = files(__package__).joinpath("unfit_words.txt").read_text("utf-8").splitlines()
     words = [word for line in lines if not line.startswith("#") for word in line.split()]
     patterns = [re.escape(word).replace(r"\*", r"\w*") for word in words]
