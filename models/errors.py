@@ -58,7 +58,7 @@ def check_type(name: str, value: object, kind: type, source: str) -> None:
 def first_line(error: BaseException) -> str:
     """Returns the first line of a library's error, without the pages that often follow."""
     if isinstance(error, OSError) and error.strerror:
-        return error.strerror
+        return error.strerror.rstrip(".")
     lines = str(error).strip().splitlines()
     return lines[0][:200].rstrip(".") if lines else type(error).__name__
 

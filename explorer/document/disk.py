@@ -90,9 +90,14 @@ def write_whole(path: Path, content: Content) -> None:
         file.cancelWriting()
         file.commit()  # after cancelling, this removes what was written
         raise
-    if not (is_written and file.commit()):
-        raise HeadscopeError(
-            "{path} was not written: {reason}. Choose another place, or make room.",
-            path=path,
-            reason=file.errorString(),
-        )
+    if is_written and file.commit():
+        return
+    advice = Message("Choose another place, or make room.")
+    if is_written:  # only the replacing has failed
+        advice = Message("If it is open in another program, close it there.")
+    raise HeadscopeError(
+        "{path} was not written: {reason}. {advice}",
+        path=path,
+        reason=file.errorString().rstrip("."),
+        advice=advice,
+    )

@@ -205,8 +205,15 @@ def _audit_hook(event: str, details: tuple[Any, ...]) -> None:
         leftovers.record(str(details[0]))
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _take_stdin() -> int:
+    """Moves stdin to a descriptor of its own. On Windows, a DLL's loading can wait for its read."""
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return pipe
+
+
+def _exit_with_parent(pipe: int) -> None:
+    os.read(pipe, 1)
     leftovers.clear(include_own=True)
     os._exit(1)  # the download may be deep in a library that no exception reaches
 
@@ -232,7 +239,7 @@ def main(repo: str, revision: str, *names: str) -> None:
     logger = logging.getLogger("huggingface_hub")
     logger.setLevel(logging.WARNING)
     logger.addHandler(RetryReporter())
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(_take_stdin(),), daemon=True).start()
     try:
         if not names:
             list_files = partial(HfApi().list_repo_files, repo, revision=revision)

@@ -87,6 +87,14 @@ def test_a_failed_write_leaves_the_old_file_whole_and_says_why(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.skipif(sys.platform != "win32", reason="elsewhere an open file can be replaced")
+def test_a_file_that_is_open_in_another_program_is_left_whole(tmp_path):
+    saved.save(State(), path := tmp_path / "a.headscope")
+    with path.open("rb"), pytest.raises(HeadscopeError, match=r"\w\. If it is open in another"):
+        saved.save(State(text="new"), path)
+    assert saved.read_file(path).state == State() and list(tmp_path.iterdir()) == [path]
+
+
 def test_a_file_that_may_not_be_written_says_so(tmp_path):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)

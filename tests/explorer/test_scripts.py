@@ -168,7 +168,7 @@ def test_copying_a_script_says_when_it_holds_a_full_path(launch, tiny, set_home)
         (State(view=View.CIRCUIT).with_pairs((Pair("a b", "a b", " c"),)), "no difference"),
         (State().with_pairs(PAIRS), r"MLP \d+|\d+\.\d+"),
         (SEARCH.choosing(EvidenceChoices(Listing.STRONGEST, "a", DRINK)), r"(?<=“)\w+"),
-        (SEARCH.choosing(EvidenceChoices(Listing.MATTERS, "a", DRINK)), r"\d+%"),
+        (State(view=View.EVIDENCE, head=(8, 4)), r"\d+%"),
         (
             State(view=View.WRITE, masks=of_heads([(0, 7)])).choosing(WriteChoices(6)),
             r"(?<=“)\w+",

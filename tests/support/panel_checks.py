@@ -6,6 +6,7 @@ import torch
 from headscope import models
 from headscope.explorer.compute.frame import SEES_FUTURE
 from headscope.explorer.compute.results import NoResult, StudyResult
+from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import Pattern, Show
 from headscope.explorer.panels.words import percent
 from headscope.explorer.registry import Pane, View
@@ -52,7 +53,7 @@ def check_numbers(ui):
         assert ui.view.finding.summary.text() == isolated(translated(result.problem)) != ""
     elif isinstance(result, StudyResult):
         check_study(ui, fresh, result)
-    elif not ui.store.frame.stopped:
+    elif ui.store.frame.stopped <= {Task.PASSAGES}:
         CHECKS[state.view](ui.view, fresh, result)
 
 

@@ -9,6 +9,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope import models
+from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.words import fine_percent
 from headscope.explorer.registry import View
@@ -267,7 +268,7 @@ def check_study(ui, fresh, study):
     state = fresh.state
     assert ui.view.study.pairs.count == len(state.pairs)
     assert ui.editor.text() == state.pairs[state.pair].text
-    if not study.usable or ui.store.frame.stopped:
+    if not study.usable or ui.store.frame.stopped - {Task.PASSAGES}:
         return
     rows = []
     for pair in (pair for n, pair in enumerate(state.pairs) if n not in study.skipped):

@@ -27,6 +27,7 @@ def script(frame: Frame, result: EvidenceResult) -> list[str]:
     if result.listing is Listing.MATTERS:
         return [
             f"examples = where_it_matters(model, head, {COUNT}, texts={texts})",
+            'print(f"{len(examples)} passages")',
             "for example in examples:",
             "    print(example)",
         ]

@@ -7,6 +7,7 @@ import pytest
 from PySide6.QtCore import QPointF
 from PySide6.QtTest import QTest
 
+from headscope.explorer.compute import passage_jobs
 from headscope.explorer.registry import View
 from headscope.explorer.views.read.choices import FORGETTING, KEEPER, ReadChoices, Tint
 from support.driver import LEFT, PLAIN, RIGHT
@@ -63,6 +64,7 @@ def test_a_click_chooses_a_token_and_a_drag_or_shift_a_span(ui):
 @pytest.mark.parametrize("view", ["read", "write"])
 def test_masks_that_are_pending_are_not_taken_for_none(launch, tiny, view, tmp_path, monkeypatch):
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(passage_jobs, "FIT", 0.0)  # or the card's search would measure the means
     ui = launch("--model", tiny("llama"), "--view", view).settle()
     said = []
     ui.store.choose(ReadChoices, tint=Tint.HARM)

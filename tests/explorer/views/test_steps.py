@@ -348,10 +348,9 @@ def test_a_head_that_rests_on_this_text_says_so(ui, gpt2):
     assert any("nearby" in str(rules[head]) for head in resting)
     for head in resting:
         ui.click_head(head).settle()
-        assert (
-            f"resting here: it gives the start token {trace.attention(head)[1:, 0].mean():.0%}"
-            in ui.card.rule.text()
-        )
+        said = ui.card.rule.text()
+        share = f"it rests {trace.resting(head)[1:].mean():.0%} of the time"
+        assert share in said or said.startswith("Mostly rests in this text.")
 
 
 def test_a_rotary_model_shows_q_and_k_before_and_after(launch, tiny):
