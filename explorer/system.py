@@ -111,7 +111,7 @@ def errors_go_unread() -> bool:
 
 
 def _console_has_only_python() -> bool:
-    names = []
+    names: list[str] = []
     if sys.platform == "win32":
         kernel = ctypes.windll.kernel32
         process_ids = (ctypes.c_ulong * 64)()

@@ -2,7 +2,7 @@
 
     .venv/bin/python scripts/ship_measurements.py
 
-It takes about 45 minutes on two cores. Run it after a change to the forward pass, the reference
+It takes about an hour on two cores. Run it after a change to the forward pass, the reference
 text or a method of measuring: tests/models/test_shipped.py fails when it is due. The passages are
 sampled, so read them before you commit, and add what is ugly to unfit_words.txt.
 """

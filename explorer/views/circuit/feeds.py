@@ -41,7 +41,7 @@ class FeedsPanel(Panel):
         self.table = Table(
             tr("What feeds it"), tr("Click a head to choose it. Right-click or M masks it."), 1
         )
-        apply_scaled(self.table.setMinimumHeight, 3 * self.table.row_height)
+        apply_scaled(self.table.setMinimumHeight, 5 * self.table.row_height // 2)
         self.steps_button = button(
             tr("Steps"), tr("Follow this head step by step"), lambda: store.update(view=View.STEPS)
         )

@@ -48,7 +48,7 @@ def measure_passages(
         for sign, left in by_sign.items():
             found |= yield from _best_trials(model, head, left[: ROUND_SIZES[sign]], sign)
             del left[: ROUND_SIZES[sign]]
-    chosen = {}
+    chosen: dict[_Trial, Passage] = {}
     for sign, count in MAX_KEPT.items():
         by_words: dict[tuple[int, int], _Trial] = {}  # a key and a target are shown only once
         for trial in sorted(found, key=lambda trial: -sign * found[trial].effect):
