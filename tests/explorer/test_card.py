@@ -97,6 +97,7 @@ def test_a_good_rule_is_still_stated_while_its_head_rests(ui):
     assert "rests" in ui.card.rule.text() and ui.store.frame.rules[5, 5].does in ui.card.rule.text()
 
 
+@pytest.mark.slow
 def test_a_head_that_the_slider_replaced_shows_as_ruled(launch, tiny):
     ui = launch("--model", tiny("llama")).settle()
     ui.open_view(View.READ)

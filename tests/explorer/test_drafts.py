@@ -166,6 +166,7 @@ def test_many_full_tables_are_saved_and_open_again(tmp_path):
     assert saved.read_file(path).state == state
 
 
+@pytest.mark.slow
 def test_a_switch_of_language_leaves_the_tours_stop_as_the_user_made_it(launch):
     ui = launch("--model", "toy").settle().press("F1").settle()
     ui.click(ui.window.tour.next).settle().type(" dog").settle()

@@ -144,6 +144,7 @@ def test_a_version_1_file_opens_whole():
     )
 
 
+@pytest.mark.slow
 def test_a_version_1_question_with_no_rival_stays_against_the_average_token(launch, gpt2, tmp_path):
     effects = {"method": "patch", "donor": CORRUPTED}
     values = {"format": "headscope", "version": 1, "text": DRINK, "view": "effects"}

@@ -26,6 +26,7 @@ def test_why_there_follows_a_head_to_its_sources_and_back(ui):
     assert "In layer 5, head 5, “…ley” #2 gives" in view.finding.summary.text()
 
 
+@pytest.mark.slow
 def test_why_there_compares_two_chosen_keys(ui):
     view = ui.replace_text(DRINK).click_head((9, 9)).open_view(View.SOURCES)
     ui.choose("“John”", view.versus.menu()).check()
@@ -40,6 +41,7 @@ def test_why_there_compares_two_chosen_keys(ui):
     assert "sees only itself" in view.finding.summary.text()
 
 
+@pytest.mark.slow
 def test_why_there_names_no_winner_where_the_parts_cancel(ui):
     view = ui.open_view(View.SOURCES)
     seen = set()

@@ -72,6 +72,7 @@ def test_a_link_that_is_not_choosy_or_wants_one_word_or_none_says_so(ui, every_w
     )
 
 
+@pytest.mark.slow
 def test_a_link_that_moves_no_token_offers_the_head_that_reads_it(ui):
     text = "Mr Dursley was the director of a firm. Mr Durs"
     words = ui.click_head((4, 11)).replace_text(text).click_token(11).settle().view.words
@@ -113,6 +114,7 @@ def test_a_word_goes_into_the_text_and_gets_the_weight_that_was_promised(ui, nam
     assert ui.activate().press("Ctrl+Z", ui.editor).editor.text() == CAT
 
 
+@pytest.mark.slow
 def test_any_word_can_be_typed_and_put_in_the_text_and_is_exported(ui):
     words = show(ui, MADRID).words
     rows = link_rows(ui.type("Greece Reykjavik", words.field).check().view.words)

@@ -73,6 +73,7 @@ def test_training_is_live_takes_typing_and_keeps_the_earlier_curve(launch):
     )
 
 
+@pytest.mark.slow
 def test_training_can_be_stopped_and_resumed(launch):
     ui = launch("--model", "tiny:article", "--view", "training")
     ui.wait(lambda: ui.store.frame and ui.store.frame.timeline.step > 0)
