@@ -5,8 +5,8 @@
     python3 run.py test [ARGUMENTS]   run about five minutes of tests; pytest gets the arguments
     python3 run.py test --all         add the slow ones, which need more models and programs
 
-It installs the versions in versions/, which are tested. With HEADSCOPE_NEWEST=1 it takes the newest
-that pyproject.toml allows. Uses only the standard library.
+It installs the versions in versions/, which are tested. With HEADSCOPE_NEWEST=1, a new .venv
+gets the newest that pyproject.toml allows. Uses only the standard library.
 """
 
 import hashlib
@@ -91,7 +91,7 @@ def provide_torch() -> None:
     is_linux = sys.platform == "linux"  # where only its makers' index has a build for the CPU
     if not WANTS_NEWEST:
         # Their index has only some versions of the libraries that torch needs.
-        if pip(*tested, quiet=True) or (is_linux and pip(*tested[:2], *from_makers)):
+        if pip(*tested, quiet=is_linux) or (is_linux and pip(*tested[:2], *from_makers)):
             return
         say("the tested version of torch cannot be had here, so the newest follows")
     if is_linux and pip("torch", *from_makers):
@@ -139,18 +139,25 @@ def give_up(package: str) -> None:
 
 
 def make_environment() -> None:
-    """Makes an empty .venv. On a Mac, that is a link to a folder that iCloud leaves alone.
-
-    iCloud hides the files under a name with a dot, and Python and Qt skip hidden files.
-    """
-    folder = ROOT / "venv.nosync" if sys.platform == "darwin" else VENV
-    if not succeeds(sys.executable, "-m", "venv", "--clear", folder):
+    if not succeeds(sys.executable, "-m", "venv", "--clear", VENV.resolve()):
         sys.exit(
             "run.py: could not make .venv. On Debian, first: sudo apt-get install python3-venv"
         )
-    if folder != VENV and not VENV.is_symlink():
-        shutil.rmtree(VENV, ignore_errors=True)
-        VENV.symlink_to(folder.name)
+
+
+def keep_out_of_icloud() -> None:
+    """Makes .venv a link to a folder that iCloud leaves alone, and moves what it holds there.
+
+    iCloud hides the files under a name with a dot, and Python and Qt skip hidden files.
+    """
+    if VENV.is_symlink():
+        return
+    folder = ROOT / "venv.nosync"
+    shutil.rmtree(folder, ignore_errors=True)  # it is left when the link is deleted, to start anew
+    if VENV.exists():
+        VENV.rename(folder)
+        succeeds("chflags", "-R", "nohidden", folder, quiet=True)
+    VENV.symlink_to(folder.name)
 
 
 def provide_environment(testing: bool) -> None:
@@ -164,7 +171,7 @@ def provide_environment(testing: bool) -> None:
         return
     say("setting up .venv, which takes a few minutes and about 1.5 GB the first time")
     has_pip = PYTHON.exists() and succeeds(PYTHON, "-m", "pip", "--version", quiet=True)
-    if not has_pip or (sys.platform == "darwin" and not VENV.is_symlink()):
+    if not has_pip:
         make_environment()
     # An old pip, such as Debian 12's, rejects packages on PyTorch's index. If this fails for want
     # of a connection, the next step says so.
@@ -195,6 +202,8 @@ def main(arguments: "list[str]") -> None:
         sys.exit(f"run.py: {reason}")
     testing = arguments[:1] == ["test"]
     provide_system_packages(arguments, testing)
+    if sys.platform == "darwin":
+        keep_out_of_icloud()
     provide_environment(testing)
     if testing:
         os.chdir(ROOT)
@@ -213,5 +222,5 @@ if __name__ == "__main__":
         main(sys.argv[1:])
     except SystemExit as stop:
         if isinstance(stop.code, str) and SYSTEM.errors_go_unread():
-            SYSTEM.show_dialog(stop.code.removeprefix("run.py: "))
+            SYSTEM.show_dialog(stop.code.replace("run.py: ", "", 1))
         raise

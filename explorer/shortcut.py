@@ -20,6 +20,12 @@ from headscope.widgets.base import theme
 NAME = "headscope"
 DESCRIPTION = "See what the attention heads of a small language model do"
 ARGUMENTS = "-P", "-m", "headscope.explorer.desktop"
+MAC_LAUNCHER = """#!/bin/sh
+cd ~
+{python} -c "" 2>/dev/null >&2 && exec {python} {arguments}
+osascript -e 'display alert "headscope" message "Its Python has moved, or may not be read there. \
+Run it with --shortcut again, from a folder outside Desktop, Documents and Downloads."'
+"""
 
 
 def make() -> Path:
@@ -53,6 +59,11 @@ def _start_menu_link() -> Path:
         link.QueryInterface(pythoncom.IID_IPersistFile).Save(str(path), 0)
     except pythoncom.com_error as error:
         raise OSError(error.strerror) from error
+    if "LocalCache" in path.resolve().parts:  # Windows has put it where only this Python sees it
+        path.unlink()
+        raise HeadscopeError(
+            "The Microsoft Store's Python cannot add to the Start menu. Use python.org's."
+        )
     return path
 
 
@@ -70,7 +81,9 @@ def _application_bundle() -> Path:
         "NSHighResolutionCapable": True,
     }
     _write(contents / "Info.plist", plistlib.dumps(info))
-    launcher = f"#!/bin/sh\ncd ~\nexec {shlex.join([sys.executable, *ARGUMENTS])}\n"
+    launcher = MAC_LAUNCHER.format(
+        python=shlex.quote(sys.executable), arguments=" ".join(ARGUMENTS)
+    )
     _write(contents / "MacOS" / NAME, launcher.encode()).chmod(0o755)
     return bundle
 

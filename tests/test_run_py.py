@@ -80,15 +80,20 @@ def test_everything_that_is_needed_has_a_tested_version_within_its_range():
 
 
 @pytest.mark.linux("symbolic links")
-def test_on_a_mac_the_environment_is_where_icloud_hides_nothing(run_py, tmp_path):
-    def make_venv(*command):
-        return subprocess.call([*command[:-1], "--without-pip", command[-1]]) == 0
+@pytest.mark.parametrize("had_one", [True, False])
+def test_on_a_mac_the_environment_is_where_icloud_hides_nothing(run_py, tmp_path, had_one):
+    def succeeds(*command, quiet=False):
+        return command[0] == "chflags" or subprocess.call([*command, "--without-pip"]) == 0
 
-    (venv := tmp_path / ".venv").mkdir()  # as an earlier release left it
-    run_py.update(ROOT=tmp_path, VENV=venv, sys=on("darwin"), succeeds=make_venv)
-    for _ in range(2):
+    venv = tmp_path / ".venv"
+    run_py.update(ROOT=tmp_path, VENV=venv, succeeds=succeeds)
+    if had_one:
         run_py["make_environment"]()
-        assert (venv / "pyvenv.cfg").resolve() == tmp_path / "venv.nosync" / "pyvenv.cfg"
+    for _ in range(2):
+        run_py["keep_out_of_icloud"]()
+    if not had_one:
+        run_py["make_environment"]()
+    assert (venv / "pyvenv.cfg").resolve(strict=True) == tmp_path / "venv.nosync" / "pyvenv.cfg"
 
 
 @pytest.mark.linux("signals to a group of processes")

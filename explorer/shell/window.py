@@ -325,8 +325,12 @@ class Window(QMainWindow):
         quit_keys: list[Keys] = [QKeySequence.StandardKey.Quit, "Ctrl+Q"]
         if keys := shortcuts().hide_window:
             tip = tr("A click in the Dock brings it back")
-            action = add_action(self.files, tr("Close window"), tip, self._put_away, keys)
-            action.setShortcutContext(Qt.ShortcutContext.ApplicationShortcut)
+            put_away = add_action(self.files, tr("Close window"), tip, self._put_away, keys)
+            put_away.setShortcutContext(Qt.ShortcutContext.ApplicationShortcut)
+            # The menu bar stays, and what it does must be seen.
+            self.menuBar().triggered.connect(
+                lambda action: None if action is put_away else self._come_back()
+            )
         else:
             quit_keys.append(QKeySequence.StandardKey.Close)
         tip = tr("Your work is remembered")

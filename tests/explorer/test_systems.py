@@ -108,6 +108,8 @@ def test_on_a_mac_closing_the_window_leaves_the_application_running(mac):
     assert not mac.activate().press("Ctrl+W", mac.editor).window.isVisible()
     QApplication.instance().applicationStateChanged.emit(Qt.ApplicationState.ApplicationActive)
     assert mac.window.isVisible() and mac.type(" sat").check()
+    mac.action("Close window").trigger()
+    assert not mac.window.isVisible() and mac.choose("Undo").window.isVisible()
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
