@@ -196,7 +196,7 @@ def _changes(window: Window, model: Model, floor: Callable[[], None]) -> None:
     _over_floor("A key on 1,000 masked tokens, until painted", times[Show.PATTERN], floors, 4)
     change, pattern = map(statistics.median, times.values())
     ratio = against(change / pattern, 1.5, at_most=True)
-    row("A key on 1,000 masked, Show: Change", ms(change), f"patterns {ms(pattern)}", ratio)
+    row("A key on 1,000 masked, ranking changes", ms(change), f"patterns {ms(pattern)}", ratio)
 
 
 def _press(window: Window, key: Qt.Key) -> None:

@@ -49,9 +49,11 @@ def _run(arguments: Sequence[str] | None, interrupts: Interrupts) -> int:
         system.load_libraries_before_qt()
         if options.writes:
             import torch  # noqa: F401
-        from headscope.explorer import app, shortcut
+        from headscope.explorer import app
 
     if options.shortcut:
+        from headscope.explorer import shortcut
+
         app.application()
         print(f"Made {shortcut.make()}. To remove the shortcut, delete that.")
         return 0

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import NDArray
+
 from headscope.explorer.compute.scheduler import JobOrders, Plan, Task
 from headscope.explorer.document.mask_placing import PlacedMasks, place_masks
 from headscope.explorer.document.model_choice import ModelChoice, OtherModel, Weights
@@ -15,6 +18,7 @@ from headscope.language import Message
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
+from headscope.models.core.sinks import attention_sinks
 from headscope.models.heads import Head
 from headscope.models.masks import OFF, Masks, MaskValue
 from headscope.models.tokenizers.base import Tokenizer, Tokens
@@ -133,6 +137,12 @@ class Frame:
     timeline: TimelineInfo | None = None
     other: ModelBInfo | None = None  # if B is a model
     plan: Plan = field(default_factory=Plan)
+
+    @property
+    def sinks(self) -> NDArray[np.bool_]:
+        """[T]: which keys are the chosen head's attention sinks. The Frame must have a focus."""
+        assert self.focus
+        return attention_sinks(self.focus.head.value, has_start=self.tokens.has_start)
 
     @property
     def shows_other_model(self) -> bool:

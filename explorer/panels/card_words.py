@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from headscope.language import tr
-from headscope.models.core.sinks import attention_sinks
 from headscope.models.masks import MaskValue, Mode
 from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
 from headscope.widgets.base.scales import Array, format_signed
@@ -28,7 +27,7 @@ class Description(NamedTuple):
 
 def describe(frame: Frame, focus: Focus, rule: Rule) -> Description:
     """Describes the chosen head. A rule that does not hold in the shown text is not stated."""
-    is_sink = attention_sinks(focus.head.value, has_start=frame.tokens.has_start)
+    is_sink = frame.sinks
     resting = focus.head.attention[:, is_sink].sum(1)
     links = frame.masks.links_of(frame.state.head)
     description = describe_by_rule(rule, focus.fit, resting, links)

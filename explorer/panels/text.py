@@ -31,7 +31,7 @@ from headscope.explorer.panels.words import (
 from headscope.explorer.registry import Pane, View
 from headscope.language import Message, join_sentences, join_with_commas, tr, translated
 from headscope.models.analysis.one_head.tried_words import MIN_WEIGHT
-from headscope.models.core.sinks import attention_sinks, strongest_word
+from headscope.models.core.sinks import strongest_word
 from headscope.models.masks import MaskValue, Mode
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
@@ -69,7 +69,7 @@ def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
     hides_start = frame.state.hide_start and frame.tokens.has_start
     scale = Scale(float(weights[1:].max(initial=MIN_SCALE_LIMIT))) if hides_start else Scale()
     visibility = frame.scoring.visibility(len(frame.tokens))[focus.position]
-    is_sink = attention_sinks(focus.head.value, has_start=frame.tokens.has_start)
+    is_sink = frame.sinks
     sinks = frozenset(np.flatnonzero(is_sink[: len(weights)]).tolist())
     masked = masked_links(frame, focus)
     return RibbonData(weights, scale, visibility, frame.head_is_off, masked, sinks)
@@ -79,7 +79,7 @@ def where_it_looks(frame: Frame, focus: Focus) -> LinkCaption:
     """Returns a headline on the word that the chosen token looks at most, and then its weight."""
     tokens = frame.tokens
     weights = focus.head.attention[focus.position]
-    is_sink = attention_sinks(focus.head.value, has_start=tokens.has_start)
+    is_sink = frame.sinks
     key = strongest_word(weights, is_sink, range(len(weights)))
     if weights[key] < MIN_NAMED_WEIGHT:
         key = int(weights.argmax())

@@ -6,14 +6,13 @@ import math
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
 from headscope.explorer.panels.words import PENDING, UNTRAINED, head_words, percent, quoted
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.language import Message, join_sentences, labelled, tr, translated
-from headscope.models.core.sinks import attention_sinks, strongest_word
+from headscope.models.core.sinks import strongest_word
 from headscope.widgets.base.scales import Array, Scale, format_precise, format_short
 from headscope.widgets.charts.prose_figure import ProseData
 
@@ -44,11 +43,6 @@ MIN_SCALE_LIMITS = {
 }
 
 
-def _sinks(frame: Frame) -> NDArray[np.bool_]:
-    assert frame.focus
-    return attention_sinks(frame.focus.head.value, has_start=frame.tokens.has_start)
-
-
 def tint_values(frame: Frame, result: ReadResult, tint: Tint) -> Array:
     """Returns [T]: each token's value for a tint, or NaN for a token that has none."""
     assert frame.focus
@@ -58,7 +52,7 @@ def tint_values(frame: Frame, result: ReadResult, tint: Tint) -> Array:
         span = result.span
         values[: span.stop] = weights[span.start : span.stop, : span.stop].mean(0)
     elif tint is Tint.AWAKE:
-        values[1:] = weights[1:, ~_sinks(frame)].sum(1)
+        values[1:] = weights[1:, ~frame.sinks].sum(1)
     elif tint is Tint.HARM:
         values[1:] = result.masked.losses - result.unmasked.losses
     else:
@@ -75,7 +69,7 @@ def prose_data(frame: Frame, result: ReadResult) -> ProseData:
     if has_span:
         painted_values[result.span.start :] = np.nan
     # The scale leaves out the attention sinks, whose weights would dwarf the others.
-    scaled_values = painted_values[~_sinks(frame)] if tint is Tint.ATTENTION else painted_values
+    scaled_values = painted_values[~frame.sinks] if tint is Tint.ATTENTION else painted_values
     max_abs = float(np.abs(np.nan_to_num(scaled_values)).max(initial=0))
     scale = Scale(
         max(max_abs, MIN_SCALE_LIMITS[tint]),
@@ -179,7 +173,7 @@ def _attention_headline(frame: Frame, span: range, weights: Array) -> str:
     """Names the word that a token or a span attends to most, and then how much of it rests."""
     labels = frame.tokens.labels
     head = head_words(frame.state.head)
-    is_sink = _sinks(frame)
+    is_sink = frame.sinks
     resting = tr("Resting takes {share:.0%}.", share=float(np.nansum(weights[is_sink])))
     keys = range(span.start if len(span) > 1 else span.stop)
     if is_sink[keys].all():

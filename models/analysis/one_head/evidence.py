@@ -14,35 +14,24 @@ from headscope.models.analysis.one_head.search import (
     search_corpus,
     strongest_links,
 )
+from headscope.models.analysis.quoted_link import QuotedLink
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.heads import Head
 from headscope.models.limits import check_example_count
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.model import Model, check_model
 from headscope.models.runs.trace import Array
-from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import finish
 
 REST_OF_SENTENCE = re.compile(r"[^.!?\n]{0,80}(?:[.!?]|\b)")
 
 
 @dataclass(frozen=True, repr=False)
-class ExampleLink:
+class ExampleLink(QuotedLink):
     """One link from a query to a key that a head makes, with the text that it was found in."""
 
-    tokens: Tokens
-    query: int
-    key: int
     weight: float
     by_rule: float  # the weight that the head's rule gives it, in a search with rules
-
-    @property
-    def ids(self) -> list[int]:
-        return list(self.tokens.ids)
-
-    @property
-    def text(self) -> str:
-        return self.tokens.text
 
     def __repr__(self) -> str:
         labels = self.tokens.labels

@@ -2,28 +2,17 @@
 
 from dataclasses import dataclass
 
-from headscope.models.tokenizers.base import Tokens
+from headscope.models.analysis.quoted_link import QuotedLink
 
 
 @dataclass(frozen=True, repr=False)
-class Passage:
+class Passage(QuotedLink):
     """A text after which a head changes a token's probability, and the link that does most."""
 
-    tokens: Tokens
-    query: int
-    key: int
     target: int
     target_label: str
     chance: float  # the target's probability after the last token
     without: float  # the same, with the head set to its mean
-
-    @property
-    def ids(self) -> list[int]:
-        return list(self.tokens.ids)
-
-    @property
-    def text(self) -> str:
-        return self.tokens.text
 
     @property
     def effect(self) -> float:
