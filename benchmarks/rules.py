@@ -59,7 +59,7 @@ class ByPosition(Edit):
         passages = cut_passages(text, model.tokenizer, config, length + SPARE)
         self.patterns = torch.zeros(config.n_layers, config.n_heads, *[passages.shape[1]] * 2)
         for _, layer, block, _ in run_passages(model.transformer, passages):
-            weights = config.scoring(layer).weights(block.query, block.key)
+            weights = model.network.unedited_weights(layer, block)
             self.patterns[layer] += weights.sum(0) / len(passages)
 
     def weights(self, layer: int, weights: torch.Tensor, first: int) -> torch.Tensor:

@@ -63,7 +63,11 @@ def make_parser() -> _Parser:
         help="which columns of --pairs to read, by name or number, as in "
         "text=prompt{subject},other=2,target=answers[0],against=",
     )
-    add("--model", metavar="SOURCE", help=f"{names}, a hub id, a folder or a checkpoint file")
+    add(
+        "--model",
+        metavar="SOURCE",
+        help=f"{names}, a hub id, a folder, a checkpoint, or file.py:name",
+    )
     add("--n-heads", type=int, metavar="N", help="the head count, for a file that lacks it")
     add("--tokenizer", metavar="SOURCE", help="a hub id, a folder, or a tokenizer's file")
     add("--revision", metavar="R", help="a branch, a tag or a commit of a hub model")

@@ -29,6 +29,7 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.limits import check_text, plain_newlines
 from headscope.models.loading.catalog import at_revision, full_name, local_path, title_of
+from headscope.models.loading.scripts import Script, hand_over
 from headscope.models.tokenizers.answer_syntax import as_typed, parse_answer_set
 from headscope.models.tokenizers.base import Tokenizer
 
@@ -45,6 +46,11 @@ def _is_same_file(a: Path, b: Path) -> bool:
         return a.samefile(b)
     except (OSError, ValueError):  # one is not there yet
         return a.absolute() == b.absolute()
+
+
+def _model_file(source: str) -> Path | None:
+    script = Script.named(source)
+    return script.path if script else local_path(source)
 
 
 class PairFile(NamedTuple):
@@ -134,8 +140,8 @@ class Options:
             "TEXT": self.file_named_as_text,
             "--open": self.open,
             "--pairs": self.pairs,
-            "--model": local_path(self.model or ""),
-            "--compare-model": local_path(self.compare_model or ""),
+            "--model": _model_file(self.model or ""),
+            "--compare-model": _model_file(self.compare_model or ""),
             "--tokenizer": local_path(self.tokenizer or ""),
             **{f"--mask {mask.typed}": mask.table for mask in self.mask},
         }
@@ -347,6 +353,8 @@ class Options:
 
 def parse(arguments: Sequence[str] | None) -> Options:
     options = Options(**vars(make_parser().parse_args(arguments)))
+    for source in filter(None, (options.model, options.compare_model)):
+        hand_over(source)
     path = options.file_named_as_text
     if _has_saved_suffix(path):
         return replace(options, text=None, open=path)

@@ -29,6 +29,7 @@ class Setting(Enum):
     DIVISOR = auto()
     IGNORE = auto()
     MEMORY = auto()
+    CODE = auto()  # leave to run a script
 
 
 class Assumption(NamedTuple):

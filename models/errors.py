@@ -18,6 +18,10 @@ class HeadscopeError(Exception):
         super().__init__(Message(template, **values) if type(template) is str else template)
 
 
+class UnsupportedError(HeadscopeError):
+    """Raised for a model whose maths our own pass does not have, though its own code may run."""
+
+
 class HeadscopeWarning(UserWarning):
     """Something had to be assumed or left out. The message says what."""
 

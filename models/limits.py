@@ -5,6 +5,7 @@ import re
 from headscope.models.errors import HeadscopeError, brief, is_integer
 
 MAX_TOKENS = 2048
+MAX_WATCHED_TOKENS = 512  # of a model that is run by its own code, whose traces keep every weight
 MAX_BYTES = 1_000_000
 MAX_SAVED_BYTES = 50_000_000  # of a .headscope file, where one table of weights can take 0.3 MB
 MAX_CIRCUIT_TOKENS = 256

@@ -336,6 +336,7 @@ def _validate_site(site: Site, config: Config, n_tokens: int | None) -> Site:
     if not isinstance(site, MlpSite):
         config.check_head((site.layer, site.head or 0))
     elif not (config.d_mlp and site.layer < config.n_layers):
+        config.check_shows_blocks()
         raise HeadscopeError("This model has no MLP {layer}.", layer=site.layer)
 
     def absolute_position(position: int) -> int:

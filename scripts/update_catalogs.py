@@ -16,7 +16,15 @@ from babel.messages.pofile import read_po, write_po
 from headscope.language.catalog import LANGUAGES
 
 ROOT = Path(__file__).parents[1]
-MARKERS = ("tr", "Message", "HeadscopeError", "ChangedOnDiskError", "UnclearError")
+MARKERS = (
+    "tr",
+    "Message",
+    "HeadscopeError",
+    "CodeError",
+    "UnsupportedError",
+    "ChangedOnDiskError",
+    "UnclearError",
+)
 
 
 def catalog_paths() -> list[Path]:

@@ -62,7 +62,7 @@ class Engine:
         withhold_until = 0.0
         design = request.state.design_in_use
         if design and (design,) != self.model.metadata.designs:
-            self.model = model_of(design, self.model.transformer.device)
+            self.model = model_of(design, self.model.network.device)
             self._second_model = None
         while True:
             if cursor := self._cursor:

@@ -23,7 +23,7 @@ from headscope.explorer.compute.link_effects import LinkEffects, link_effects_jo
 from headscope.explorer.compute.memo import Memo
 from headscope.explorer.compute.passage_jobs import PassageJobs
 from headscope.explorer.compute.reference_jobs import ReferenceJobs
-from headscope.explorer.compute.results import ListsPassages
+from headscope.explorer.compute.results import ListsPassages, NoResult
 from headscope.explorer.compute.scheduler import LONG, Job, Scheduler, Task
 from headscope.explorer.compute.second_model import ModelB, ModelBInfo
 from headscope.explorer.compute.text_run import Runner, TextRun
@@ -51,6 +51,7 @@ from headscope.models.analysis.predictions import (
     predictions,
     shift_at_end,
 )
+from headscope.models.core.config import OpaqueError
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import check_page
 from headscope.models.masks import Masks, Mode
@@ -59,6 +60,8 @@ from headscope.models.runs.model import Model
 from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
+
+NOT_FOR_THIS_MODEL = Message("This model cannot show that.")
 
 
 class ShownModels(NamedTuple):
@@ -82,7 +85,7 @@ class FrameBuilder:
         if start_id is not None:
             label = model.tokenizer.label(start_id)
             start_token = Message("{token}, id {id}", token=label, id=start_id)
-        parts = frozenset(model.head_parameters((0, 0)))
+        parts = frozenset(model.head_parameters((0, 0)) if model.config.shows_blocks else ())
         metadata = replace(model.metadata, title=title or model.metadata.title)
         self.model_info = ModelInfo(
             choice, model.config, metadata, model.tokenizer, model.max_tokens, start_token, parts
@@ -304,7 +307,10 @@ class FrameBuilder:
         for view in dict.fromkeys((state.view, state.view.tab)):
             computation: Computation[object] = view.part("compute").COMPUTATION
             if with_view and (inputs.is_complete or computation.is_early):
-                results[view] = yield from computation.work(inputs)
+                try:
+                    results[view] = yield from computation.work(inputs)
+                except OpaqueError as error:
+                    results[view] = NoResult(error.args[0], NOT_FOR_THIS_MODEL)
 
         passages = None
         if has_card and self.model.metadata.trained:

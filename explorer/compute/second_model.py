@@ -107,7 +107,7 @@ class ModelB:
     def _load(self) -> Work[tuple[Model, Timeline | None]]:
         """Loads B while A is in memory, so the check of what is free counts both."""
         choice = self._info.choice
-        device = self._model_a.transformer.device
+        device = self._model_a.network.device
         try:
             return (yield from open_work(choice.source, choice.given, device))
         except NeedsError as error:
@@ -122,7 +122,7 @@ class ModelB:
         """Raises if an untrained copy of model A would not fit in memory."""
         model_a = self._model_a
         need = model_a.config.float32_bytes
-        free = free_memory(model_a.transformer.device)
+        free = free_memory(model_a.network.device)
         if self._info.choice.check_memory and need > free:
             raise HeadscopeError(
                 "An untrained copy needs {need} beside {model}, and {free} of memory is "

@@ -110,19 +110,19 @@ def _has_part(config: Config, entry: MaskEntry) -> bool:
     if entry.layers[1] >= config.n_layers:
         return False
     if isinstance(entry.part, int):
-        return entry.part < config.n_heads
+        return any(config.has_head((layer, entry.part)) for layer in entry.layer_range)
     return entry.part == ALL or config.d_mlp > 0
 
 
 def _sites(entry: MaskEntry, config: Config, tokens: list[int], keys: list[int]) -> list[Site]:
-    layers = entry.layer_range
-    head = entry.part if isinstance(entry.part, int) else None
     if entry.part == MLP:
         positions: Sequence[int | None] = [*tokens] or [None]  # None is every position
-        return [MlpSite(layer, position) for layer, position in product(layers, positions)]
+        return [MlpSite(*site) for site in product(entry.layer_range, positions)]
+    head = entry.part if isinstance(entry.part, int) else None
+    layers = [layer for layer in entry.layer_range if config.has_head((layer, head or 0))]
     if not tokens:  # each head is named, so that this wins over the slider's masks on heads
         heads = range(config.n_heads) if head is None else [head]
-        return [HeadSite(layer, index) for layer, index in product(layers, heads)]
+        return [HeadSite(*site) for site in product(layers, heads) if config.has_head(site)]
     if not keys:
         return [HeadSite(layer, head, position) for layer, position in product(layers, tokens)]
     links: list[Site] = []

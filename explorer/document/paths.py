@@ -3,6 +3,8 @@
 import os
 from pathlib import Path, PurePath, PureWindowsPath
 
+from headscope.models.loading.scripts import Script
+
 # How many folders a relative path may climb. Further apart, a file and its model would not be moved
 # together.
 MAX_LEVELS_UP = 2
@@ -42,6 +44,9 @@ def find_moved_model(source: str, folder: Path) -> str:
 
     It may have moved with the file, even to another system.
     """
+    if Script.named(source):
+        file, colon, name = source.rpartition(":")
+        return find_moved_model(file, folder) + colon + name
     path = PureWindowsPath(source)  # this class reads both kinds of slash
     if not path.root or os.path.exists(source):  # noqa: PTH110 (pathlib's can raise)
         return source

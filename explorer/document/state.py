@@ -449,8 +449,7 @@ class State:
 
     def fitted_to(self, model: ModelChoice, config: Config) -> Self:
         """Returns this State as one model can show it, with a head that it has."""
-        layer, head = self.head
-        fitted_head = (min(layer, config.n_layers - 1), head if head < config.n_heads else 0)
+        fitted_head = self.head if config.has_head(self.head) else config.nearest_head(self.head)
         rule_heads = min(self.rule_heads, config.n_layers * config.n_heads)
         if (model, fitted_head, rule_heads) == (self.model, self.head, self.rule_heads):
             return self

@@ -20,6 +20,7 @@ def textbook(frame: Frame) -> str:
     if designs := frame.model_info.metadata.designs:
         return _design_script(frame, designs[head_index])
     config = frame.model_info.config
+    config.check_shows_blocks()
     parameter_names = frame.model_info.parts
     scoring = frame.scoring
 

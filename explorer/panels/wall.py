@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QLineEdit
@@ -124,7 +125,9 @@ class WallView(StoreObserver):
         self.choice.options[Show.CHANGE_IN_SET].setVisible(state.other_model is not None)
         heading = tr("All heads")
         if model_info := self.store.model_info:
-            count = model_info.config.n_layers * model_info.config.n_heads
+            config = model_info.config
+            self.wall.absent = frozenset(filterfalse(config.has_head, config.all_heads))
+            count = config.n_layers * config.n_heads - len(self.wall.absent)
             heading = tr("The one head") if count == 1 else tr("All {count} heads", count=count)
         self.heading.setText(heading)
         self.heading.setVisible(show is not Show.WORD)

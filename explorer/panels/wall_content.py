@@ -10,6 +10,7 @@ import numpy as np
 from headscope.explorer.document.state import Show
 from headscope.explorer.panels.words import UNTRAINED, estimate_name, quoted, quoted_at
 from headscope.language import Message, join_sentences, tr
+from headscope.models.core.config import OpaqueError
 from headscope.models.heads import Head, head_name
 from headscope.models.rules.kinds import Trait
 from headscope.widgets.base.scales import Array, Scale, format_precise, format_short
@@ -50,14 +51,14 @@ def wall_content(frame: Frame, arrays: WallArrays) -> WallContent:
     config = frame.model_info.config
     no_values = np.full((config.n_layers, config.n_heads), np.nan, np.float32)
     values = arrays.values
+    if frame.state.wall.trait is Trait.COPYING and not config.shows_blocks:
+        return _without_values(no_values, OpaqueError().args[0])
     if trait := frame.state.wall.trait:
         scores = frame.traits.get(trait, no_values)
         scale = Scale.fitting(np.nan_to_num(scores)) if trait is Trait.COPYING else Scale()
         return _ranked(scores, scale, TRAIT_NAMES[trait], MIN_RANKED_SCORE)
     if values is None:
-        tiles = Tiles(no_values, Scale(), str, lambda head: tr("Head {head}", head=head_name(head)))
-        reason = _no_values_reason(frame, arrays)
-        return WallContent(tiles, reason, why_unranked=reason)
+        return _without_values(no_values, _no_values_reason(frame, arrays))
     if arrays.show in (Show.PATTERN, Show.MATTERS):
         return _thumbnails(frame, arrays, values)
     if arrays.link:
@@ -83,6 +84,11 @@ def wall_content(frame: Frame, arrays: WallArrays) -> WallContent:
     has_cause = frame.masks or frame.b
     if_none = NONE_STANDS_OUT if has_cause else tr("Switch a head off, to see which others change.")
     return _ranked(values, scale, meaning, MIN_RANKED_CHANGE, if_none=if_none)
+
+
+def _without_values(no_values: Array, reason: str) -> WallContent:
+    tiles = Tiles(no_values, Scale(), str, lambda head: tr("Head {head}", head=head_name(head)))
+    return WallContent(tiles, reason, why_unranked=reason)
 
 
 def with_values_as_captions(tiles: Tiles) -> Tiles:
@@ -128,7 +134,7 @@ def _ranked(
         return tr("Head {head}\n{detail}", head=head_name(head), detail=detail)
 
     tiles = Tiles(values, scale, lambda value: captions.get(float(value), ""), describe)
-    why_unranked = tr("Not scored yet") if np.isnan(values).any() else if_none
+    why_unranked = tr("Not scored yet") if np.isnan(values).all() else if_none
     return WallContent(tiles, meaning, scale, ranked=top_heads, why_unranked=why_unranked)
 
 

@@ -21,7 +21,7 @@ from headscope.language import Message, join_with_commas, tr, translated
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.designs.design import BY_HAND
 from headscope.models.errors import HeadscopeError, size_text
-from headscope.models.loading import catalog
+from headscope.models.loading import catalog, scripts
 from headscope.models.tokenizers.words import UNKNOWN
 from headscope.models.toy_words import TOY
 from headscope.models.training.recipe import PREFIX
@@ -30,7 +30,9 @@ from headscope.widgets.controls.buttons import MenuButton, add_action, plain_cap
 if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
 
-TENSOR_FILTER = Message("Models (*.pt *.pth *.bin *.ckpt *.safetensors config.json);;All files (*)")
+TENSOR_FILTER = Message(
+    "Models (*.pt *.pth *.bin *.ckpt *.safetensors config.json *.py);;All files (*)"
+)
 
 
 class ModelMenu(MenuButton):
@@ -65,7 +67,7 @@ class ModelMenu(MenuButton):
                 partial(self.ask_for_setting, setting),
             )
             for setting in Setting
-            if setting not in (Setting.MEMORY, Setting.IGNORE)
+            if setting not in (Setting.MEMORY, Setting.IGNORE, Setting.CODE)
         }
         menu.aboutToShow.connect(self._refresh_model_list)
         session.status_changed.connect(lambda _: self._show_model())
@@ -218,11 +220,12 @@ class ModelMenu(MenuButton):
 
         def choose(ask_source: Callable[[], str]) -> None:
             if source := ask_source():
+                scripts.hand_over(source)
                 on_chosen(source)
 
         tip = tr("A model on huggingface.co")
         add_action(menu, hub_caption, tip, partial(choose, self._ask_hub))
-        tip = tr("A checkpoint, as from nanoGPT or Raschka's book")
+        tip = tr("A checkpoint, or a Python script that builds any model")
         add_action(menu, file_caption, tip, partial(choose, self._ask_file))
         tip = tr("A model that transformers saved, or a run's checkpoints")
         add_action(menu, folder_caption, tip, partial(choose, self._ask_folder))
@@ -235,7 +238,14 @@ class ModelMenu(MenuButton):
     def _ask_file(self) -> str:
         filters = translated(TENSOR_FILTER)
         name, _ = QFileDialog.getOpenFileName(self, tr("Open a model"), "", filters)
-        return name
+        if Path(name).suffix.lower() != scripts.SUFFIX:
+            return name
+        prompt = tr(
+            "This runs the script. Which name in it is the model, or a function that gives it?"
+        )
+        names = scripts.likely_names(Path(name))
+        chosen, accepted = QInputDialog.getItem(self, tr("Run a script"), prompt, names)
+        return f"{name}:{chosen.strip()}" if accepted else ""
 
     def _ask_folder(self) -> str:
         return QFileDialog.getExistingDirectory(self, tr("Open a model's folder"))

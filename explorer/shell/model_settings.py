@@ -17,6 +17,7 @@ from headscope.models.assumptions import (
 )
 from headscope.models.core.config import Config
 from headscope.models.loading.catalog import full_name
+from headscope.models.loading.scripts import hand_over
 
 
 class ActionText(NamedTuple):
@@ -59,6 +60,10 @@ SETTING_ACTIONS = {
     Setting.MEMORY: ActionText(
         Message("Open anyway"),
         Message("Skip the check of free memory. The app may be killed."),
+    ),
+    Setting.CODE: ActionText(
+        Message("Run it"),
+        Message("A program can do all that you can. Run only one that you trust."),
     ),
 }
 
@@ -136,3 +141,6 @@ def ask_setting(
             return None
         case Setting.MEMORY:
             return replace(choice, check_memory=False)
+        case Setting.CODE:
+            hand_over(choice.source)
+            return choice

@@ -234,6 +234,7 @@ class Notices(QObject):
         remarks = [assumption.sentence for assumption in metadata.assumptions]
         if metadata.remark:
             remarks.append(metadata.remark)
+        remarks += engine.model_info.config.remarks
         if engine.timeline:
             remarks.extend(engine.timeline.remarks)
         if not metadata.needs_start_token and not self._session.store.state.start_token:

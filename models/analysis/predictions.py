@@ -78,12 +78,12 @@ class Predictions(NamedTuple):
 
 def read_logits(trace: Trace, unmasked: Trace, position: int) -> Logits:
     """Computes every set of logits in one product, since reading the output matrix is slow."""
-    transformer = trace.model.transformer
+    network = trace.model.network
     last = len(trace.tokens) - 1
     positions = [position] if trace is unmasked else [position, last]
     requests = dict.fromkeys(product((trace, unmasked), positions))
-    rows = [transformer.final_norm(run.final_resid(n))[0] for run, n in requests]
-    logits = dict(zip(requests, transformer.unembed(torch.stack(rows)), strict=True))
+    rows = [network.final_norm(run.final_resid(n))[0] for run, n in requests]
+    logits = dict(zip(requests, network.unembed(torch.stack(rows)), strict=True))
     at_end = None if trace is unmasked else FinalLogits(logits[unmasked, last], logits[trace, last])
     return Logits(logits[trace, position], logits[unmasked, position], at_end)
 

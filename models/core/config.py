@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from operator import index
 from typing import Any, ClassVar, Literal, Self
 
+from headscope.language import Message
 from headscope.models.assumptions import Activation, Windows
 from headscope.models.core.scoring import Scoring
 from headscope.models.errors import HeadscopeError, brief
@@ -34,6 +35,18 @@ SAVED_NAMES = {
 
 def saved_name(field: str) -> str:
     return SAVED_NAMES.get(field, field)
+
+
+class OpaqueError(HeadscopeError):
+    """Raised for what needs the inside of a block, in a model that shows only its attention."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            Message(
+                "This needs the inside of a block, and a model that is run by its own code shows "
+                "only its attention."
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -75,6 +88,7 @@ class Config:
     embedding_scale: float = 1.0  # the token embedding is multiplied by it
     causal: bool = True  # only a hand-made head may see the future
 
+    shows_blocks: ClassVar[bool] = True  # all their steps, and not only their attention
     __pydantic_config__: ClassVar[Any] = {"alias_generator": saved_name, "strict": True}
 
     def as_saved(self) -> dict[str, Any]:
@@ -165,6 +179,23 @@ class Config:
             embedding_rows += self.n_ctx
         return 4 * self.d_model * (self.n_layers * block_rows + embedding_rows)
 
+    @property
+    def remarks(self) -> list[str]:
+        """Sentences on whatever sets this model apart from a usual one."""
+        return []
+
+    def check_shows_blocks(self) -> None:
+        if not self.shows_blocks:
+            raise OpaqueError
+
+    def has_head(self, head: Head) -> bool:
+        return 0 <= head[0] < self.n_layers and 0 <= head[1] < self.n_heads
+
+    def nearest_head(self, head: Head) -> Head:
+        """Returns a head if the model has it, and else one of the nearest layer that has any."""
+        layers = sorted(range(self.n_layers), key=lambda layer: abs(layer - head[0]))
+        return next(filter(self.has_head, product(layers, (head[1], 0))))
+
     def check_head(self, head: Head) -> Head:
         try:
             layer, head_index = map(index, head)
@@ -178,6 +209,12 @@ class Config:
                 "This model has no head {head}. Choose one from 0.0 to {last}.",
                 head=head_name(head),
                 last=last,
+            )
+        if not self.has_head((layer, head_index)):
+            raise HeadscopeError(
+                "This model has no attention at {head}. Its nearest head is {nearest}.",
+                head=head_name((layer, head_index)),
+                nearest=head_name(self.nearest_head((layer, head_index))),
             )
         return layer, head_index
 

@@ -7,6 +7,8 @@ from torch import Tensor
 
 from headscope.models.core.pieces import Pieces
 
+ATTENTION_HOOKS = "scores", "weights", "weighted_values", "context"
+
 
 class Edit:
     """Changes what a layer computes, for masks, patches and sweeps. The hooks run in this order.
@@ -38,6 +40,10 @@ class Edit:
     def mlp_output(self, layer: int, output: Tensor, first: int) -> Tensor:
         return output  # [batch, new, d_model]
 
+    def changes_attention(self, layer: int) -> bool:
+        """Whether this may change what a layer's heads give. If not, they need not be redone."""
+        return any(getattr(type(self), hook) is not getattr(Edit, hook) for hook in ATTENTION_HOOKS)
+
     def then(self, later: "Edit") -> "Edit":
         """Returns an edit that applies this one and then `later`, at each hook."""
         return _ChainedEdit(self, later)
@@ -45,8 +51,12 @@ class Edit:
 
 class _ChainedEdit(Edit):
     def __init__(self, earlier: Edit, later: Edit) -> None:
-        for hook in ("scores", "weights", "weighted_values", "context", "mlp_input", "mlp_output"):
+        self._edits = earlier, later
+        for hook in (*ATTENTION_HOOKS, "mlp_input", "mlp_output"):
             setattr(self, hook, partial(_chain, getattr(earlier, hook), getattr(later, hook)))
+
+    def changes_attention(self, layer: int) -> bool:
+        return any(edit.changes_attention(layer) for edit in self._edits)
 
 
 def _chain(

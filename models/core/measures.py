@@ -20,6 +20,13 @@ def token_losses(logits: Tensor, next_ids: Tensor) -> Tensor:
     return functional.cross_entropy(logits, next_ids.to(logits.device), reduction="none")
 
 
+def logit_error(logits: Tensor, expected: Tensor) -> float:
+    """Returns the distance between two sets of centred logits, relative to the expected ones."""
+    logits = logits - logits.mean(-1, keepdim=True)
+    expected = expected - expected.mean(-1, keepdim=True)
+    return float((logits - expected).norm() / expected.norm().clamp(min=1e-12))
+
+
 def sinks_of_heads(config: Config, values: Tensor, has_start: bool) -> Tensor:
     """Returns [..., n_heads, T] of bool, from a layer's values [..., n_kv_heads, T, d_value]."""
     is_sink = sinks_by_norm(values.norm(dim=-1).cpu().numpy(), has_start=has_start)

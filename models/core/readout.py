@@ -1,7 +1,7 @@
 """The logit difference between two sets of tokens, read from the last residual stream.
 
 It takes only the rows of the unembedding that it needs, and makes their logits through
-`Transformer.unembed`, so it holds for whatever a family does there.
+`Network.unembed`, so it holds for whatever a family does there.
 """
 
 from collections.abc import Callable
@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from headscope.models.core.network import Network
 from headscope.models.core.parameters import Linear
 from headscope.models.core.torch_defaults import gradients_enabled
-from headscope.models.core.transformer import Transformer
 
 Ids: TypeAlias = tuple[int, ...]
 
@@ -22,13 +22,12 @@ CACHED_ROW_SETS = 8  # an unembedding in half precision is slow to unpack
 
 
 class Readout:
-    """One transformer's logit differences, and their gradients."""
+    """One network's logit differences, and their gradients."""
 
-    def __init__(self, transformer: Transformer) -> None:
-        self._transformer = transformer
-        unembedding = transformer.parameters.unembedding
+    def __init__(self, network: Network) -> None:
+        self._network = network
         self._partial_unembedding = lru_cache(CACHED_ROW_SETS)(
-            partial(_partial_unembedding, unembedding)
+            partial(_partial_unembedding, network.unembedding)
         )
 
     def logit_diff(self, resid: Tensor, target: Ids, against: Ids) -> Tensor:
@@ -36,12 +35,12 @@ class Readout:
 
         A set's logit is the logsumexp of its members'. With no `against`, it is the mean logit.
         """
-        return self._logit_diff(self._transformer.final_norm(resid), target, against)
+        return self._logit_diff(self._network.final_norm(resid), target, against)
 
     def direction(self, resid: Tensor, target: Ids, against: Ids) -> Tensor:
         """Returns [..., d_model]: the gradient of `logit_diff` at the final norm's output."""
         with gradients_enabled():
-            normed = self._transformer.final_norm(resid.clone()).detach().requires_grad_()
+            normed = self._network.final_norm(resid.clone()).detach().requires_grad_()
             logit_diff = self._logit_diff(normed, target, against)
             (gradient,) = torch.autograd.grad(logit_diff.sum(), normed)
         return gradient
@@ -51,7 +50,7 @@ class Readout:
         return difference.float().to(normed.device)
 
     def _set_logit(self, normed: Tensor, tokens: Ids) -> Tensor:
-        unembed = self._transformer.unembed
+        unembed = self._network.unembed
         if tokens or self._is_linear:
             return unembed(normed, self._partial_unembedding(tokens)).logsumexp(-1)
         return unembed(normed).cpu().double().mean(-1)
@@ -63,15 +62,19 @@ class Readout:
         That saves reading the whole unembedding. It is probed, so no family has to declare it.
         """
         products = torch.tensor([-1e4, -1.0, 1.0, 1e4])
-        return torch.equal(self._transformer.unembed(products, torch.clone), products)
+        return torch.equal(self._network.unembed(products, torch.clone), products)
 
 
-def _partial_unembedding(unembedding: Linear, tokens: Ids) -> Callable[[Tensor], Tensor]:
+def _partial_unembedding(unembedding: Linear | None, tokens: Ids) -> Callable[[Tensor], Tensor]:
     """Returns the product with some tokens' rows of an unembedding, or for () with its mean row.
 
     Logits may share a large offset, whose rounding would swamp their difference in float32. So the
     product is in float64, which only the CPU is sure to have.
     """
+    if unembedding is None and tokens:
+        return lambda logits: logits[..., list(tokens)].cpu().double()
+    if unembedding is None:
+        return lambda logits: logits.cpu().double().mean(-1, keepdim=True)
     with torch.inference_mode(False):  # a gradient may pass through it later
         rows = unembedding.rows(torch.tensor(tokens)) if tokens else unembedding.mean_row()[None]
         matrix = rows.cpu().double()

@@ -15,9 +15,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from headscope.language import Message
+
 if TYPE_CHECKING:
     from torch import Tensor, device
 
+MIN_WEIGHT = 1e-37  # about the smallest that float32 holds
 MAX_CACHED_MASK_QUERIES = 128  # small causal masks are cached, as every layer needs the same one
 
 
@@ -43,6 +46,24 @@ class Visibility(IntEnum):
     DISTANT = 2  # before the layer's sliding window
 
 
+class Extra(StrEnum):
+    """Something besides q·k that goes into the weights of a model that is run by its own code."""
+
+    BIAS = "bias"
+    BEND = "bend"
+    LEAK = "leak"
+
+    @property
+    def sentence(self) -> str:
+        return {
+            Extra.BIAS: Message("The model adds a term to q·k, such as one for distance."),
+            Extra.BEND: Message("The model's scores do not grow evenly with q·k, as under a cap."),
+            Extra.LEAK: Message(
+                "A row of weights may sum to less than 100%: the rest goes nowhere."
+            ),
+        }[self]
+
+
 @dataclass(frozen=True)
 class Scoring:
     """How one layer turns dot products into attention weights.
@@ -53,18 +74,25 @@ class Scoring:
     divisor: float
     window: int | None = None  # how many keys a query sees at most, its own included
     causal: bool = True  # if not, every query sees every key
+    extras: tuple[Extra, ...] = ()  # with any, the weights cannot be made from q·k alone
 
-    def weights(self, query: Tensor, keys: Tensor) -> Tensor:
-        """Returns [batch, n_heads, new, all]: the attention weights of each query."""
-        return self.softmax(self.scaled(grouped_matmul(query, keys.mT)))
+    def at_stage(self, raw: Tensor, stage: Stage, recorded: Tensor | None = None) -> Tensor:
+        """Returns raw dot products processed up to and including a stage.
 
-    def at_stage(self, raw: Tensor, stage: Stage) -> Tensor:
-        """Returns raw dot products processed up to and including a stage."""
+        `recorded` are the weights that a model's own code gave. They are never rebuilt from q·k.
+        """
+        if recorded is not None and stage is Stage.SOFTMAX:
+            return recorded.clone()
         if stage is Stage.RAW:
             return raw
         scaled = self.scaled(raw)
         if stage is Stage.SCALED:
             return scaled
+        if recorded is not None and self.extras:
+            # Weights give a row's scores only up to a constant. Its largest extra is taken as 0.
+            log_weights = recorded.clamp(min=MIN_WEIGHT).log()
+            extra = (log_weights - scaled).masked_fill(recorded <= MIN_WEIGHT, -np.inf)
+            scaled = log_weights - extra.amax(-1, keepdim=True)
         return self.masked(scaled) if stage is Stage.CAUSAL else self.softmax(scaled)
 
     def scaled_copy(self, raw: NDArray[np.float32]) -> NDArray[np.float32]:

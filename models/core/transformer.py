@@ -5,7 +5,6 @@ In the shapes, `new` counts the tokens being computed and `all` adds the ones be
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,7 +13,8 @@ from torch.nn import functional
 from headscope.models.core.config import Config
 from headscope.models.core.heap import reuse_large_blocks
 from headscope.models.core.hooks import EMPTY_KV_CACHE, NO_EDIT, Edit, KVCache
-from headscope.models.core.parameters import Block, Mlp, Norm, Parameters
+from headscope.models.core.network import FROM_SCRATCH, Activations, LayerGradient, Network, Start
+from headscope.models.core.parameters import Block, Linear, Mlp, Norm, Parameters, tensors_in
 from headscope.models.core.pieces import (
     Pieces,
     dot_products,
@@ -23,6 +23,7 @@ from headscope.models.core.pieces import (
     weighted_sum,
 )
 from headscope.models.core.rotation import build_rotary_tables
+from headscope.models.core.torch_defaults import gradients_enabled
 
 QUERIES_AT_ONCE = 128  # bounds the memory for scores, and skips most of the masked half
 MLP_CHUNK_SIZE = 256  # tokens; bounds the memory for the MLP's hidden activations
@@ -35,22 +36,16 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-class Activations(NamedTuple):
-    """The tensors that one block computes for some tokens. Tokens are the second axis from last."""
-
-    query: Tensor  # [batch, n_heads, new, d_head]
-    key: Tensor  # [batch, n_kv_heads, new, d_head]
-    value: Tensor  # [batch, n_kv_heads, new, d_value]
-    context: Tensor  # [batch, n_heads, new, d_value]
-    output: Tensor  # [batch, new, d_model] the residual stream after the block
-
-
-class Transformer:
+class Transformer(Network):
     """A causal transformer: a config, its parameters, and each step of the forward pass."""
+
+    can_resume = True
+    unembedding: Linear
 
     def __init__(self, config: Config, parameters: Parameters) -> None:
         self.config = config
         self.parameters = parameters
+        self.unembedding = parameters.unembedding
         self.device = parameters.token_embedding.device
         rotaries = filter(None, (config.rotary, config.local_rotary))
         self._rotary_tables = {
@@ -60,10 +55,19 @@ class Transformer:
 
     def forward(self, ids: Tensor) -> Tensor:
         """Runs the whole model, from ids [batch, tokens] to logits [batch, tokens, vocab_size]."""
-        x = self.embed(ids)
-        for activations in self.blocks(x):
-            x = activations.output
-        return self.logits(x)
+        *_, last = self.run(ids)
+        return self.logits(last.output)
+
+    def run(
+        self,
+        ids: Tensor,
+        edit: Edit = NO_EDIT,
+        start: Start = FROM_SCRATCH,
+        stop: int | None = None,
+    ) -> Iterator[Activations]:
+        x = self.embed(ids, start.past.count) if start.resid is None else start.resid
+        layers = range(start.layer, self.config.n_layers if stop is None else stop)
+        return self.blocks(x, layers, edit, start.past)
 
     def embed(self, ids: Tensor, first: int = 0) -> Tensor:
         """Embeds the tokens from `first` on: each token's vector, plus its position's if any."""
@@ -149,9 +153,13 @@ class Transformer:
         return edit.context(layer, torch.cat(contexts, dim=-2), n_past)
 
     def attention_weights(
-        self, layer: int, query: Tensor, keys: Pieces, edit: Edit = NO_EDIT
+        self,
+        layer: int,
+        query: Tensor,
+        keys: Pieces,
+        edit: Edit = NO_EDIT,
+        recorded: Tensor | None = None,
     ) -> Tensor:
-        """Returns [batch, n_heads, new, all]: the attention weights of the last tokens' queries."""
         scoring = self.config.scoring(layer)
         scores = scoring.masked(scoring.scaled(dot_products(query, keys)))
         first = scores.shape[-1] - scores.shape[-2]
@@ -175,19 +183,31 @@ class Transformer:
             return functional.rms_norm(x, x.shape[-1:], norm.scale, self.config.epsilon)
         return functional.layer_norm(x, x.shape[-1:], norm.scale, norm.shift, self.config.epsilon)
 
-    def logits(self, x: Tensor) -> Tensor:
-        """Returns [..., vocab_size] from the residual stream: the final norm, then `unembed`."""
-        return self.unembed(self.final_norm(x))
-
     def final_norm(self, x: Tensor) -> Tensor:
         return self.normalize(x, self.parameters.final_norm)
 
-    def unembed(self, x: Tensor, rows: Callable[[Tensor], Tensor] | None = None) -> Tensor:
-        """Returns the logits of every token, or of those whose `rows` of the unembedding are given.
+    def backward(
+        self,
+        ids: Tensor,
+        input_of: Callable[[int], Tensor],
+        output_grad: Tensor,
+        edit: Edit = NO_EDIT,
+    ) -> Iterator[LayerGradient]:
+        """Runs each block again, so one layer's graph is held, and a keystroke waits for one."""
+        for layer in reversed(range(self.config.n_layers)):
+            with gradients_enabled():
+                x = input_of(layer).clone().requires_grad_()
+                activations = self.block(layer, x, edit)
+                output_grad, context_grad = torch.autograd.grad(
+                    activations.output, [x, activations.context], output_grad
+                )
+            yield layer, activations.map(Tensor.detach), context_grad
 
-        Every logit is made here, so a family that caps or scales its logits does so here alone.
-        """
-        return (rows or self.parameters.unembedding)(x)
+    def tensors(self) -> Iterator[Tensor]:
+        return tensors_in(self.parameters)
+
+    def batch_size(self, max_tokens: int, n_tokens: int, n_past: int = 0) -> int:
+        return max(1, max_tokens // (n_tokens - n_past))
 
     def output_matrices(self, layer: int) -> Tensor:
         """Returns [n_heads, d_model, d_value]: each head's part of a layer's output projection."""

@@ -14,7 +14,7 @@ from headscope.models.assumptions import (
     Windows,
 )
 from headscope.models.core.config import Config, Rotary
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.errors import HeadscopeError, UnsupportedError, brief
 from headscope.models.formats import namings
 from headscope.models.formats.files import Readers
 from headscope.models.formats.namings import HEAD_PLACEHOLDER, Naming
@@ -111,7 +111,7 @@ def read_checkpoint(
     """Works out a checkpoint's config and layout. `metadata` is what was saved with the weights."""
     naming = shapes.naming
     if naming is None:
-        raise HeadscopeError(
+        raise UnsupportedError(
             "{model} is not from {known}: it starts with {tensor}. Weights of another family "
             "of transformers need their own config.json beside them.",
             model=title,
@@ -188,7 +188,7 @@ def _check_parts(title: str, shapes: Shapes, naming: Naming) -> None:
         if expected and modules.isdisjoint(expected):
             missing_parts.append(Message("no {part} ({name})", part=part, name=expected[0]))
     if missing_parts:
-        raise HeadscopeError(
+        raise UnsupportedError(
             "{model} has names like those of {author}, but {lacking}. So it is another "
             "architecture, which headscope does not implement.",
             model=title,

@@ -18,7 +18,7 @@ FAMILIES = {
     "gpjtgpt2": book.read,
     "headscope": native.read,
 }
-FAMILIES_WITHOUT_START_TOKEN = ("qwen2", "qwen3")  # as their makers say
+NO_START_TOKEN_PREFIX = "qwen"  # of the families whose makers say that they take none
 
 
 def is_transformers_config(config: Mapping[str, object]) -> bool:

@@ -12,7 +12,7 @@ import torch
 from safetensors import safe_open
 from torch import Tensor
 
-from headscope.models.errors import HeadscopeError, first_line
+from headscope.models.errors import HeadscopeError, UnsupportedError, first_line
 from headscope.models.formats.pickles import load_checkpoint
 
 Readers: TypeAlias = dict[str, Callable[[], Tensor]]
@@ -88,7 +88,7 @@ def _open_pickle(path: Path, shapes_only: bool) -> WeightsFile:
                 path=path,
                 protocol=protocol,
             ) from error
-        raise HeadscopeError(
+        raise UnsupportedError(
             "{path} holds Python objects, and opening those would run code. Save only the "
             "weights, with torch.save(model.state_dict(), path).",
             path=path,
@@ -123,7 +123,7 @@ def extract_state_dict(saved: Mapping[Any, Any], title: str) -> dict[str, Tensor
         if isinstance(key, str) and isinstance(value, Tensor)
     }
     if not tensors:
-        raise HeadscopeError(
+        raise UnsupportedError(
             "{name} holds no named weights. Save them with torch.save(model.state_dict(), path).",
             name=title,
         )

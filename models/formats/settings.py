@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from headscope.language import Message
 from headscope.models.assumptions import Activation
 from headscope.models.core.config import Rotary
-from headscope.models.errors import HeadscopeError, brief, first_line
+from headscope.models.errors import HeadscopeError, UnsupportedError, brief, first_line
 
 T = TypeVar("T")
 
@@ -41,6 +41,14 @@ def read_json(path: Path) -> dict[str, Any]:
             reason=first_line(error),
         ) from error
     return values
+
+
+def _unsupported(name: str, value: object) -> UnsupportedError:
+    return UnsupportedError(
+        "The model has {name} = {value}, which headscope does not implement.",
+        name=name,
+        value=brief(value),
+    )
 
 
 class Settings:
@@ -84,13 +92,7 @@ class Settings:
     def choice(self, name: str, choices: Mapping[str, T], default: str | None = None) -> T:
         value = self.get(name, default)
         if not isinstance(value, str) or value not in choices:
-            raise HeadscopeError(
-                "The model has {name} = {value}, which headscope does not implement. Choose a "
-                "model with one of: {names}.",
-                name=name,
-                value=brief(value),
-                names=", ".join(choices),
-            )
+            raise _unsupported(name, value)
         return choices[value]
 
     def section(self, name: str) -> "Settings":
@@ -119,12 +121,7 @@ class Settings:
         """Refuses settings that change the maths, unless they have the one value we implement."""
         for name, value in supported.items():
             if self.get(name, value) != value:
-                raise HeadscopeError(
-                    "The model has {name} = {value}, which headscope does not implement. "
-                    "Choose a model without it.",
-                    name=name,
-                    value=brief(self.get(name)),
-                )
+                raise _unsupported(name, self.get(name))
 
     def quotient(self, total: str, parts: str) -> int:
         """Returns one setting divided by another, which must leave no remainder."""

@@ -14,7 +14,7 @@ from headscope.models.core.half_precision import HALF_DTYPES, keeps_16_bits
 from headscope.models.core.heap import release_freed_memory
 from headscope.models.core.parameters import Block, Linear, Norm, Parameters
 from headscope.models.core.products import pack_block, pack_unembedding
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.errors import HeadscopeError, UnsupportedError, brief
 from headscope.models.formats.files import Readers
 from headscope.models.work import Progress, Work
 
@@ -64,16 +64,15 @@ def normalize_names(readers: Readers) -> Readers:
 
 
 def unsupported_error(feature: str, evidence: str) -> HeadscopeError:
-    return HeadscopeError(
-        "This model has {what} ({evidence}), which headscope does not implement. Open the "
-        "plain language model instead.",
+    return UnsupportedError(
+        "This model has {what} ({evidence}), which headscope does not implement.",
         what=feature,
         evidence=evidence,
     )
 
 
 def missing_tensor_error(name: str) -> HeadscopeError:
-    return HeadscopeError(
+    return UnsupportedError(
         "The weights lack the tensor {name}. Save or download them again.", name=name
     )
 
@@ -100,7 +99,7 @@ class Tensors:
             raise missing_tensor_error(name)
         tensor = self._readers.pop(name)().detach()
         if tensor.shape != shape:
-            raise HeadscopeError(
+            raise UnsupportedError(
                 "The tensor {name} has the shape {shape}, and the model needs {needed}. Check "
                 "that the weights and the config belong together.",
                 name=name,
@@ -151,9 +150,9 @@ class Tensors:
 
     def check_all_taken(self) -> None:
         if self._readers:
-            raise HeadscopeError(
+            raise UnsupportedError(
                 "The weights hold {name}, which has no place in this kind of model. "
-                "Ignoring it could give wrong numbers; open an unmodified model.",
+                "Ignoring it could give wrong numbers.",
                 name=brief(next(iter(self._readers))),
             )
 

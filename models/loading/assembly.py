@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -21,7 +21,7 @@ from headscope.models.formats.checkpoint import (
     Shapes,
     read_checkpoint,
 )
-from headscope.models.formats.families import FAMILIES_WITHOUT_START_TOKEN, read_transformers_config
+from headscope.models.formats.families import NO_START_TOKEN_PREFIX, read_transformers_config
 from headscope.models.formats.files import Readers
 from headscope.models.formats.recorded import TOKEN_ID_KEYS, check_understood, find_recorded
 from headscope.models.formats.settings import Settings
@@ -41,8 +41,12 @@ from headscope.models.tokenizers.base import END_OF_TEXT, GPT2_SIZE, Tokenizer
 from headscope.models.tokenizers.bpe import Gpt2Tokenizer
 from headscope.models.work import Work
 
+C = TypeVar("C", bound=Config)
+
 GPT2_VOCAB_SIZES = (GPT2_SIZE, 50304)  # nanoGPT rounds the vocabulary up to a multiple of 64
 HALF_DTYPES = ("float16", "bfloat16")
+IN_16_BITS = Message("{amount} in 16 bits")
+IN_FLOAT32 = Message("{amount} in float32")
 
 
 class Assembly:
@@ -55,6 +59,7 @@ class Assembly:
         self.assumptions: list[Assumption] = []
         self.unknown_settings: set[Setting] = set()  # those that have to be inferred
         self.revision = ""
+        self.folder: Path | None = None  # that of a script, where a tokenizer may lie
         self.eos_token_id: object = None  # as the model's files give it, unchecked
         self.is_half_precision: bool | None = None  # of its matrices; None until that is known
         self.remark = ""  # says whose forward pass a checkpoint is assumed to have
@@ -62,15 +67,35 @@ class Assembly:
         self._checkpoint: Checkpoint | None = None
         self._dataset: object = None  # the name of the dataset that nanoGPT trained it on
 
+    def anew(self) -> "Assembly":
+        """Returns one for a trial, whose assumptions are not to be kept."""
+        trial = Assembly(self.title, self.options, self.device)
+        trial.folder = self.folder
+        return trial
+
+    def note_settings(self, settings: Settings) -> None:
+        """Keeps what a model records, for its start and end tokens."""
+        self._settings = settings
+        self.eos_token_id = settings.get("eos_token_id")
+
+    def note_token_ids(self, metadata: Mapping[Any, Any]) -> None:
+        ids = {name: find_recorded(metadata, [name]) for name in TOKEN_ID_KEYS}
+        self.note_settings(Settings({name: x for name, x in ids.items() if x is not None}))
+
+    def recorded_start_id(self, vocab_size: int) -> int | None:
+        if not self._settings.has("bos_token_id"):
+            return None
+        start_id = self._settings.start_id(None)
+        return start_id if start_id is not None and start_id < vocab_size else None
+
     def read_config(self, settings: Settings) -> tuple[Config, Layout]:
         """Works out the config and the layout of a model from its config.json."""
         if self.is_half_precision is None:
             dtype = settings.get("dtype") or settings.get("torch_dtype")
             self.is_half_precision = dtype in HALF_DTYPES
         config, layout = read_transformers_config(settings)
-        self._settings = settings
+        self.note_settings(settings)
         self.assumptions = native.saved_assumptions(settings)
-        self.eos_token_id = settings.get("eos_token_id")
         if settings.get("model_type") == "headscope":
             self.remark = str(settings.get("remark", ""))
         self.check(config)
@@ -99,11 +124,8 @@ class Assembly:
             self.remark = checkpoint.remark
         self.is_half_precision = shapes.is_half_precision
         self._dataset = find_recorded(metadata, ["dataset"])
-        ids = {name: find_recorded(metadata, [name]) for name in TOKEN_ID_KEYS}
-        ids = {name: value for name, value in ids.items() if value is not None}
-        self._settings = Settings(ids | {"vocab_size": checkpoint.config.vocab_size})
-        self.eos_token_id = ids.get("eos_token_id")
-        start_id = self._settings.start_id(None) if "bos_token_id" in ids else None
+        self.note_token_ids(metadata)
+        start_id = self.recorded_start_id(checkpoint.config.vocab_size)
         return replace(checkpoint.config, start_id=start_id), checkpoint.layout
 
     def check(self, config: Config, weights_files: Sequence[Path] = ()) -> None:
@@ -111,6 +133,39 @@ class Assembly:
 
         A pickle in `weights_files` is read whole, optimizer and all, before any of it can be freed.
         """
+        self.check_options(config)
+        pickle_bytes = sum(
+            path.stat().st_size
+            for path in weights_files
+            if path.suffix != ".safetensors" and path.is_file()
+        )
+        stays_half = self.is_half_precision and keeps_16_bits(self.device)
+        model_bytes = size_in_16_bits(config) if stays_half else config.float32_bytes
+        if pickle_bytes > model_bytes:
+            self._check_memory(pickle_bytes, Message("{amount} to read"))
+        else:
+            self._check_memory(model_bytes, IN_16_BITS if stays_half else IN_FLOAT32)
+
+    def check_memory_for(self, module: torch.nn.Module) -> None:
+        """Refuses a module of which a copy in float32 would not fit."""
+        self._check_memory(4 * sum(x.numel() for x in module.parameters()), IN_FLOAT32)
+
+    def _check_memory(self, needed_bytes: int, need: Message) -> None:
+        free_bytes = free_memory(self.device)
+        if self.options.check_memory and needed_bytes > free_bytes:
+            raise NeedsError(
+                Setting.MEMORY,
+                Message(
+                    "{model} needs {need}, and {free} of memory is free. Choose a smaller model, "
+                    "or close other programs. To try anyway, use --no-memory-check, "
+                    "check_memory=False or “Open anyway”.",
+                    model=self.title,
+                    need=need.filled(amount=size_text(needed_bytes)),
+                    free=size_text(free_bytes),
+                ),
+            )
+
+    def check_options(self, config: Config) -> None:
         options = self.options
         if options.n_heads not in (None, config.n_heads):
             raise HeadscopeError(
@@ -119,6 +174,13 @@ class Assembly:
                 model=self.title,
                 heads=config.n_heads,
                 n_heads=options.n_heads,
+            )
+        is_any_given = options.activation or options.window or options.rotary or options.divisor
+        if is_any_given and not config.shows_blocks:
+            raise HeadscopeError(
+                "{model} is run by its own code, which decides its maths. Give it no activation, "
+                "window, rotary base or divisor.",
+                model=self.title,
             )
         if options.activation not in (None, config.activation):
             raise HeadscopeError(
@@ -144,36 +206,10 @@ class Assembly:
                 "those only for a checkpoint that does.",
                 model=self.title,
             )
-        pickle_bytes = sum(
-            path.stat().st_size
-            for path in weights_files
-            if path.suffix != ".safetensors" and path.is_file()
-        )
-        stays_half = self.is_half_precision and keeps_16_bits(self.device)
-        free_bytes = free_memory(self.device)
-        model_bytes = size_in_16_bits(config) if stays_half else config.float32_bytes
-        needed_bytes = max(model_bytes, pickle_bytes)
-        if options.check_memory and needed_bytes > free_bytes:
-            amount = size_text(needed_bytes)
-            if pickle_bytes > model_bytes:
-                need = Message("{amount} to read", amount=amount)
-            elif stays_half:
-                need = Message("{amount} in 16 bits", amount=amount)
-            else:
-                need = Message("{amount} in float32", amount=amount)
-            raise NeedsError(
-                Setting.MEMORY,
-                Message(
-                    "{model} needs {need}, and {free} of memory is free. Choose a smaller model, "
-                    "or close other programs. To try anyway, use --no-memory-check, "
-                    "check_memory=False or “Open anyway”.",
-                    model=self.title,
-                    need=need,
-                    free=size_text(free_bytes),
-                ),
-            )
 
-    def find_tokenizer(self, config: Config, folder: Path | None) -> Work[Tokenizer]:
+    def find_tokenizer(
+        self, vocab_size: int, folder: Path | None, is_rotary: bool = False
+    ) -> Work[Tokenizer]:
         """Returns the user's tokenizer, the model's own or a likely one, if it fits the model."""
         if self.options.tokenizer is not None:
             tokenizer = yield from load_tokenizer(self.options.tokenizer)
@@ -181,13 +217,13 @@ class Assembly:
             tokenizer = read_tokenizer(folder)
         elif meta_file := find_dataset_meta(folder, self._dataset):
             tokenizer = read_tokenizer(meta_file)
-        elif config.vocab_size in GPT2_VOCAB_SIZES and not config.rotary:
+        elif vocab_size in GPT2_VOCAB_SIZES and not is_rotary:
             message = Message(
                 "{model} comes with no tokenizer, and is assumed to use GPT-2's.", model=self.title
             )
             self.assumptions.append(Assumption(Setting.TOKENIZER, message))
             tokenizer = yield from load_tokenizer("gpt2")
-        elif guess := guess_lecture_tokenizer(config.vocab_size, folder):
+        elif guess := guess_lecture_tokenizer(vocab_size, folder):
             tokenizer, description = guess
             message = Message(
                 "{model} comes with no tokenizer, and is assumed to read {characters}.",
@@ -203,19 +239,19 @@ class Assembly:
                     "meta.pkl to say what they are. {how} For a model of characters, name the "
                     ".txt file that it was trained on.",
                     model=self.title,
-                    vocabulary=config.vocab_size,
+                    vocabulary=vocab_size,
                     how=TOKENIZER_ADVICE,
                 ),
             )
-        lacks_characters = tokenizer.is_from_text and tokenizer.size < config.vocab_size
-        if tokenizer.base_vocab_size > config.vocab_size or lacks_characters:
+        lacks_characters = tokenizer.is_from_text and tokenizer.size < vocab_size
+        if tokenizer.base_vocab_size > vocab_size or lacks_characters:
             raise NeedsError(
                 Setting.TOKENIZER,
                 Message(
                     "The tokenizer has {size:,} tokens, and the model {vocabulary:,}. Use the one "
                     "that the model was trained with. {how}",
                     size=tokenizer.size,
-                    vocabulary=config.vocab_size,
+                    vocabulary=vocab_size,
                     how=TOKENIZER_ADVICE,
                 ),
             )
@@ -225,26 +261,45 @@ class Assembly:
         self, config: Config, layout: Layout, readers: Readers, tokenizer: Tokenizer
     ) -> Work[Model]:
         """Converts the weights, infers any unknown settings and returns the finished model."""
-        config = replace(config, start_id=self._choose_start_id(config, tokenizer))
-        self._note_start_conflict(config, tokenizer)
+        config = self.with_start_id(config, tokenizer)
         tensors = Tensors(readers, self.device)
         parameters = yield from layout.convert(config, tensors)
         inference = SettingInference(self.title, Transformer(config, parameters), tokenizer)
         if self._checkpoint:
             yield from inference.infer(self.unknown_settings, self._checkpoint)
+        self.assumptions[:0] = inference.assumptions
+        metadata = self.metadata(config, tokenizer, tensors.fingerprint)
+        return Model(Transformer(inference.config, parameters), tokenizer, metadata)
+
+    def with_start_id(self, config: C, tokenizer: Tokenizer) -> C:
+        config = replace(config, start_id=self._choose_start_id(config, tokenizer))
+        self._note_start_conflict(config, tokenizer)
+        return config
+
+    def assume_no_start(self) -> None:
+        message = Message(
+            "{model} predicts English far better with no start token, so it gets none.",
+            model=self.title,
+        )
+        self._assume_start(message)
+
+    def _assume_start(self, sentence: str) -> None:
+        others = [each for each in self.assumptions if each.setting is not Setting.START]
+        self.assumptions = [*others, Assumption(Setting.START, sentence)]
+
+    def metadata(self, config: Config, tokenizer: Tokenizer, fingerprint: str) -> ModelMetadata:
         default_family = "qwen3" if config.vocab_size == QWEN_VOCAB_SIZE else ""
         family = self._settings.get("model_type", default_family)
-        family_wants_start = family not in FAMILIES_WITHOUT_START_TOKEN
-        metadata = ModelMetadata(
+        family_wants_start = not str(family).startswith(NO_START_TOKEN_PREFIX)
+        return ModelMetadata(
             self.title,
-            assumptions=(*inference.assumptions, *self.assumptions),
+            assumptions=tuple(self.assumptions),
             needs_start_token=self._settings.boolean("wants_start", family_wants_start),
             eos_ids=self._choose_end_ids(tokenizer, config.vocab_size),
-            fingerprint=tensors.fingerprint,
+            fingerprint=fingerprint,
             revision=self.revision,
             remark=self.remark,
         )
-        return Model(Transformer(inference.config, parameters), tokenizer, metadata)
 
     def _note_start_conflict(self, config: Config, tokenizer: Tokenizer) -> None:
         """Notes an assumption if the config and the tokenizer name different start tokens.
@@ -256,9 +311,6 @@ class Assembly:
         is_settled = self.options.start_id is not None or self._settings.has("assumed")
         if is_settled or start_id is None or len(bos_ids) != 1 or bos_ids[0] == start_id:
             return
-        self.assumptions = [
-            assumption for assumption in self.assumptions if assumption.setting is not Setting.START
-        ]
         message = Message(
             "The files of {model} disagree about the start token. It is read with {start} (id "
             "{start_id}), and its tokenizer names {named} (id {named_id}).",
@@ -268,7 +320,7 @@ class Assembly:
             named=tokenizer.label(bos_ids[0]),
             named_id=bos_ids[0],
         )
-        self.assumptions.append(Assumption(Setting.START, message))
+        self._assume_start(message)
 
     def _choose_end_ids(self, tokenizer: Tokenizer, vocab_size: int) -> tuple[int, ...]:
         """Returns the end tokens. The config may give none, or keep an id that the model lacks."""
@@ -302,7 +354,8 @@ class Assembly:
         start_id = config.start_id
         if start_id is None and not self._settings.has("bos_token_id"):
             bos_ids = tokenizer.encode_continuation(tokenizer.special_tokens.get("bos_token", ""))
-            if self._checkpoint and len(bos_ids) == 1 and bos_ids[0] < config.vocab_size:
+            is_learners = self._checkpoint or not self._settings.has("model_type")
+            if is_learners and len(bos_ids) == 1 and bos_ids[0] < config.vocab_size:
                 return bos_ids[0]
             end_of_text, _ = tokenizer.split(END_OF_TEXT, 0)
             if len(end_of_text) == 1 and end_of_text[0] < config.vocab_size:

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from headscope.language import Message
 from headscope.models.designs.design import BY_HAND, TITLE
 from headscope.models.errors import HeadscopeError, brief
+from headscope.models.loading.scripts import IN_MEMORY, Script
 from headscope.models.toy_words import is_toy
 from headscope.models.training.recipe import PREFIX
 
@@ -124,7 +125,7 @@ def at_revision(source: object, revision: object) -> str:
 def full_name(source: str) -> str:
     """The source as it can be saved: a path made absolute, a built-in model by its short name."""
     short_names = {entry.repo: name for name, entry in CATALOG.items()}
-    return str(local_path(source) or short_names.get(source, source))
+    return str(Script.named(source) or local_path(source) or short_names.get(source, source))
 
 
 def title_of(source: str) -> str:
@@ -134,6 +135,8 @@ def title_of(source: str) -> str:
         return Message("A tiny model")
     if source in CATALOG:
         return CATALOG[source].title
+    if source.startswith(IN_MEMORY):
+        return source.removeprefix(IN_MEMORY)
     repo = hub_repo(source)
     if repo and repo.revision != "main":
         return f"{Path(repo.id).name}@{repo.revision}"
@@ -187,7 +190,7 @@ def _cached_model(repo: Repo) -> Path | None:
 
 def has_tokenizer(folder: Path) -> bool:
     has_bpe_files = all((folder / name).is_file() for name in BPE_FILES)
-    names = ("tokenizer.json", "meta.pkl", "words.json", *SINGLE_FILE_TOKENIZERS)
+    names = ("tokenizer.json", "meta.pkl", "words.json", "tiktoken.json", *SINGLE_FILE_TOKENIZERS)
     return has_bpe_files or any((folder / name).is_file() for name in names)
 
 

@@ -20,7 +20,7 @@ from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.formats.recorded import HEAD_COUNT_KEYS
 from headscope.models.hand import build_model
 from headscope.models.loading.assembly import Assembly
-from headscope.models.loading.modules import eval_mode
+from headscope.models.loading.own_pass import eval_mode
 from headscope.models.runs.loaded import ModelMetadata
 from headscope.models.runs.model import Model
 

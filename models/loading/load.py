@@ -1,18 +1,21 @@
 """Loads a Model from any kind of source, and refuses as early as possible what cannot work."""
 
 import os
+import pickle
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import torch
 from torch import nn
 
-from headscope.language import Message
+from headscope.language import Message, join_sentences
 from headscope.models.assumptions import (
     Activation,
     LoadOptions,
+    UnknownSettingsError,
     parse_divisor,
     parse_names,
     parse_rotary,
@@ -20,21 +23,38 @@ from headscope.models.assumptions import (
 )
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.designs.starts import NEAREST_ARTICLE
-from headscope.models.errors import HeadscopeError, brief, first_line, is_integer, warn
+from headscope.models.errors import (
+    HeadscopeError,
+    UnsupportedError,
+    brief,
+    first_line,
+    is_integer,
+    warn,
+)
 from headscope.models.formats import designs
 from headscope.models.formats.checkpoint import Shapes, settings_match_shapes
 from headscope.models.formats.families import is_transformers_config
 from headscope.models.formats.files import Readers, extract_state_dict, open_tensors
 from headscope.models.formats.settings import NATIVE_ACTIVATIONS, Settings, read_json
 from headscope.models.hand import build_model, model_of
-from headscope.models.loading import catalog, chapter3, hub, modules
+from headscope.models.loading import (
+    catalog,
+    chapter3,
+    hub,
+    modules,
+    other_families,
+    own_pass,
+    scripts,
+)
 from headscope.models.loading.assembly import Assembly
+from headscope.models.loading.running_scripts import model_of_script
 from headscope.models.runs.loaded import ModelMetadata
 from headscope.models.runs.model import Model
 from headscope.models.toy import build_toy
 from headscope.models.toy_words import TOY, added_words, is_toy
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.run import TrainingRun
+from headscope.models.watched.calling import as_their_error
 from headscope.models.work import Progress, Work, finish
 
 Source: TypeAlias = str | os.PathLike[str] | nn.Module | Mapping[Any, Any]
@@ -60,7 +80,7 @@ def load(
     divisor: float | None = None,
     ignore: str | Sequence[str] = (),
 ) -> Model:
-    """Loads a model from a short name, hub id, folder, checkpoint, module or state dict.
+    """Loads a model from a short name, hub id, folder, checkpoint, script, module or state dict.
 
     A setting that neither its files nor the options give is inferred, with a HeadscopeWarning, or
     else asked for in an error.
@@ -80,6 +100,8 @@ def load(
     )
     if revision is not None:
         source = catalog.at_revision(source, revision)
+    if isinstance(source, str | os.PathLike):
+        scripts.hand_over(str(source))
     # No gradient could pass through tensors that were made in inference mode.
     with torch.inference_mode(False), default_torch_settings():
         model = finish(load_work(source, options, device))
@@ -94,29 +116,43 @@ def load_work(
     options = options or LoadOptions()
     device = _check_device(device)
     if isinstance(source, nn.Module):
-        return _load_module(Assembly(type(source).__name__, options, device), source)
+        return modules.from_module(Assembly(type(source).__name__, options, device), source)
     if isinstance(source, Mapping):
-        return _load_state_dict(Assembly(Message("The state dict"), options, device), source)
+        assembly = Assembly(Message("The state dict"), options, device)
+        return _advising_a_script(_load_state_dict(assembly, source))
     if not isinstance(source, str | os.PathLike):
         raise HeadscopeError(
             "{source} is not a model. Give a name, a path or a module.", source=brief(source)
         )
     name = source if isinstance(source, str) else str(Path(source).absolute())
-    return _load_by_name(Assembly(catalog.title_of(name), options, device), name)
+    return _advising_a_script(
+        _load_by_name(Assembly(catalog.title_of(name), options, device), name)
+    )
 
 
-def _load_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
-    tensors = extract_state_dict(module.state_dict(), assembly.title)
-    if chapter3.is_chapter_3(tensors):
-        return chapter3.from_module(assembly, module, tensors)
-    return (yield from modules.from_module(assembly, module))
+def _advising_a_script(work: Work[Model]) -> Work[Model]:
+    """Adds, to the refusal of weights whose maths is unknown, how to open them after all."""
+    try:
+        return (yield from work)
+    except (UnsupportedError, UnknownSettingsError) as error:
+        error.args = (join_sentences(error.args[0], other_families.SCRIPT_ADVICE),)
+        raise
+
+
+def _load_script(assembly: Assembly, script: scripts.Script) -> Work[Model]:
+    yield Progress(Message("Running the script"))
+    with model_of_script(script) as (module, tokenizer):
+        if assembly.options.tokenizer is None:
+            assembly.options = replace(assembly.options, tokenizer=tokenizer)
+        assembly.folder = script.path.parent
+        return (yield from modules.from_module(assembly, module))
 
 
 def _load_state_dict(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model]:
     tensors = extract_state_dict(saved, Message("The dict"))
     if chapter3.is_chapter_3(tensors):
         return chapter3.from_tensors(assembly, tensors)
-    return (yield from modules.from_state_dict(assembly, saved))
+    return (yield from own_pass.from_state_dict(assembly, saved))
 
 
 def _load_by_name(assembly: Assembly, source: str) -> Work[Model]:
@@ -127,6 +163,13 @@ def _load_by_name(assembly: Assembly, source: str) -> Work[Model]:
             model = model_of(NEAREST_ARTICLE, assembly.device)
         assembly.check(model.config)
         return model
+    if script := scripts.Script.named(source):
+        return (yield from _load_script(assembly, script))
+    if source.startswith(scripts.IN_MEMORY):
+        with as_their_error():
+            module = pickle.loads(scripts.from_memory(source))
+        return (yield from modules.from_module(assembly, module))
+
     if recipe := Recipe.named(source):
         run = TrainingRun(recipe)
         yield from run.training.work()
@@ -151,6 +194,11 @@ def _load_by_name(assembly: Assembly, source: str) -> Work[Model]:
         )
     if path.is_dir():
         return (yield from _load_folder(assembly, path))
+    if path.suffix.lower() == scripts.SUFFIX:
+        raise HeadscopeError(
+            "Say which name in the script is the model, as in {source}.",
+            source=f"{path.name}:{next(iter(scripts.likely_names(path)), 'model')}",
+        )
     if path.name.startswith("adapter_"):
         raise HeadscopeError(LORA_MESSAGE.filled(name=path))
     return (yield from _load_file(assembly, path))
@@ -177,10 +225,14 @@ def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
     if is_sharded:
         small_files.append(weights_name)  # the index of the shards
     folder = yield from hub.download(repo, small_files)
-    config, _ = assembly.read_config(Settings(read_json(folder / "config.json")))
-    # The tokenizer is only checked here. Another Assembly keeps its assumptions from being doubled.
-    scratch = Assembly(assembly.title, assembly.options, assembly.device)
-    yield from scratch.find_tokenizer(config, folder)
+    trial = assembly.anew()
+    try:
+        config, _ = trial.read_config(Settings(read_json(folder / "config.json")))
+        vocab_size, is_rotary = config.vocab_size, bool(config.rotary)
+    except UnsupportedError:
+        vocab_size = other_families.read_config(trial, folder).get_text_config().vocab_size
+        is_rotary = False
+    yield from trial.find_tokenizer(vocab_size, folder, is_rotary)
     shards = catalog.shard_names(folder / weights_name) if is_sharded else [weights_name]
     return (yield from hub.download(repo, shards))
 
@@ -209,13 +261,18 @@ def _load_folder(assembly: Assembly, folder: Path, chosen_file: Path | None = No
         if first_file.suffix == ".safetensors":
             shapes = Shapes.from_readers(open_tensors(first_file, shapes_only=True).readers)
             assembly.is_half_precision = shapes.is_half_precision
-    config, layout = assembly.read_config(Settings(read_json(folder / "config.json")))
+    try:
+        config, layout = assembly.read_config(Settings(read_json(folder / "config.json")))
+    except UnsupportedError:
+        if catalog.tensor_files(folder, chosen_file) != catalog.tensor_files(folder):
+            raise  # transformers would read other weights than the chosen ones
+        return (yield from other_families.load_folder(assembly, folder))
     with suppress(HeadscopeError):  # the generation config is optional
         generation_config = read_json(folder / catalog.GENERATION_CONFIG_FILE)
         assembly.eos_token_id = generation_config.get("eos_token_id", assembly.eos_token_id)
     paths = catalog.tensor_files(folder, chosen_file)
     assembly.check(config, paths)
-    tokenizer = yield from assembly.find_tokenizer(config, folder)
+    tokenizer = yield from assembly.find_tokenizer(config.vocab_size, folder, bool(config.rotary))
     readers = yield from _open_weights(paths)
     return (yield from assembly.build_model(config, layout, readers, tokenizer))
 
@@ -250,7 +307,9 @@ def _load_checkpoint(assembly: Assembly, path: Path) -> Work[Model]:
             metadata = {**metadata, file.name: settings}
     config, layout = assembly.read_checkpoint(path.name, shapes, metadata)
     assembly.check(config, [path])
-    tokenizer = yield from assembly.find_tokenizer(config, path.parent)
+    tokenizer = yield from assembly.find_tokenizer(
+        config.vocab_size, path.parent, bool(config.rotary)
+    )
     readers = yield from _open_weights([path])
     return (yield from assembly.build_model(config, layout, readers, tokenizer))
 

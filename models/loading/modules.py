@@ -1,328 +1,77 @@
-"""A model in memory: a torch module, or a state dict. It is copied, and left as it was."""
+"""Loads a torch module: into our own pass if that gives its logits, and else to run as it is."""
 
-import math
-import re
-from collections.abc import Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from itertools import product
-from typing import Any
 
-import torch
-from torch import Tensor, nn
-from torch.func import functional_call
-from torch.overrides import TorchFunctionMode
+from torch import nn
 
-from headscope.language import Message
-from headscope.models.assumptions import Activation, NeedsError, Setting, Windows
-from headscope.models.core.config import Config
-from headscope.models.core.half_precision import HALF_DTYPES
-from headscope.models.core.transformer import Transformer
-from headscope.models.errors import HeadscopeError, first_line
-from headscope.models.formats.checkpoint import Shapes, recorded_windows
-from headscope.models.formats.families import is_transformers_config
-from headscope.models.formats.files import Readers, extract_state_dict
-from headscope.models.formats.recorded import (
-    EPSILON_KEYS,
-    HEAD_COUNT_KEYS,
-    N_CTX_KEYS,
-    ROTARY_BASE_KEYS,
-    ROTARY_SCALING_KEYS,
-    TOKEN_ID_KEYS,
-    WINDOW_SIZE_KEYS,
-    WINDOW_STRIDE_KEYS,
-)
+from headscope.models.core.fingerprint import checksum_of, fingerprint_of
+from headscope.models.errors import HeadscopeError
+from headscope.models.formats.files import extract_state_dict
+from headscope.models.formats.recorded import N_CTX_KEYS, TOKEN_ID_KEYS
 from headscope.models.formats.settings import Settings
-from headscope.models.formats.tensors import Layout
-from headscope.models.limits import MAX_TOKENS
-from headscope.models.loading import catalog
+from headscope.models.loading import chapter3, own_pass
 from headscope.models.loading.assembly import Assembly
-from headscope.models.loading.vocabulary import load_tokenizer
+from headscope.models.loading.own_pass import find_settings, transformers_config
+from headscope.models.loading.setting_inference import is_harmed_by_start
 from headscope.models.runs.model import Model
+from headscope.models.tokenizers.base import Tokenizer
+from headscope.models.watched.calling import private_copy
+from headscope.models.watched.opening import watch
 from headscope.models.work import Work
 
-N_PROBE_TOKENS = 128  # how many tokens the logits are compared on
-SETTING_NAMES = (
-    *HEAD_COUNT_KEYS,
-    *N_CTX_KEYS,
-    *EPSILON_KEYS,
-    *TOKEN_ID_KEYS,
-    *ROTARY_BASE_KEYS,
-    *ROTARY_SCALING_KEYS,
-)
-CONFIG_ATTRIBUTES = ("config", "cfg", "params", "args")  # where modules keep their settings
-TOLERANCE = 1e-3  # relative to the logits' spread
-HALF_PRECISION_TOLERANCE = 3e-2
-
-
-def from_state_dict(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model]:
-    tensors = extract_state_dict(saved, Message("The dict"))
-    config, layout = assembly.read_checkpoint(assembly.title, _shapes(tensors), saved)
-    return _from_tensors(assembly, config, layout, tensors)
+CONTEXT_NAMES = (*N_CTX_KEYS, "block_size", "n_ctx", "n_positions")
 
 
 def from_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
-    """Loads a copy of a module, and checks that it gives the same logits as the module."""
-    tensors = extract_state_dict(module.state_dict(), assembly.title)
-    if (hf_config := _transformers_config(module)) is not None:
-        generation_configs = (getattr(part, "generation_config", None) for part in module.modules())
-        generation_config = next(filter(None, generation_configs), None)
-        eos_token_id = getattr(generation_config, "eos_token_id", None)
-        model = yield from _from_transformers(assembly, hf_config, tensors, eos_token_id)
-        return _match_logits(module, model, [model.config])
-    metadata = _module_metadata(module)
-    config, layout = assembly.read_checkpoint(
-        assembly.title, _shapes(tensors), metadata, will_compare_logits=True
-    )
-    # The module's own logits decide the unknown settings more surely than a loss on English would.
-    unknown_settings = assembly.unknown_settings
-    assembly.unknown_settings = set()
-    model = yield from _from_tensors(assembly, config, layout, tensors)
-    if assembly.options.window:
-        window_choices = [assembly.options.window]
+    """Loads a copy of a module, and leaves the module as it was."""
+    names = list(module.state_dict())
+    if names and chapter3.is_chapter_3(names):
+        tensors = extract_state_dict(module.state_dict(), assembly.title)
+        return chapter3.from_module(assembly, module, tensors)
+    with suppress(HeadscopeError):  # whatever is amiss, the module's own code will show it
+        return (yield from own_pass.from_module(assembly.anew(), module))
+
+    assembly.check_memory_for(module)
+    if transformers_config(module) is None:
+        assembly.note_token_ids(dict(reversed(list(find_settings(module, TOKEN_ID_KEYS)))))
     else:
-        window_choices = _candidate_windows(module, config.n_layers)
-    candidates = (
-        candidate.with_windows(windows)
-        for candidate in _candidate_configs(model.config, unknown_settings, module)
-        for windows in window_choices
-    )
-    return _match_logits(module, model, list(dict.fromkeys(candidates)))
+        of_transformers(assembly, module)
+    return (yield from by_own_code(assembly, private_copy(module, assembly.device)))
 
 
-def _transformers_config(module: nn.Module) -> Any:
-    """Returns the first `transformers` config in a module or its parts, or None."""
-    for part in module.modules():
-        config: Any = getattr(part, "config", None)
-        model_type = getattr(config, "model_type", None)
-        if hasattr(config, "to_dict") and is_transformers_config({"model_type": model_type}):
-            return config
-    return None
+def of_transformers(assembly: Assembly, module: nn.Module) -> None:
+    """Takes the start and end tokens from a `transformers` model."""
+    config = transformers_config(module)
+    assembly.note_settings(Settings(config.to_dict() | config.get_text_config().to_dict()))
+    assembly.eos_token_id = own_pass.generation_eos_id(module) or assembly.eos_token_id
 
 
-def _candidate_windows(module: nn.Module, n_layers: int) -> list[Windows]:
-    """Returns the sliding windows that a module may have. A size may also be only its cache's."""
-    size_by_layer = {}
-    for name, part in module.named_modules():
-        if layer_match := re.fullmatch(r"\D*\.(\d+)", name):
-            for _, size in _find_settings(part, WINDOW_SIZE_KEYS):
-                if type(size) is int:
-                    size_by_layer[int(layer_match[1])] = size
-    per_layer = tuple(max(size_by_layer.get(layer, 0), 0) for layer in range(n_layers))
-    model_wide = recorded_windows(
-        dict(_find_settings(module, (*WINDOW_SIZE_KEYS, *WINDOW_STRIDE_KEYS)))
-    )
-    return [(0,), per_layer, model_wide or (0,)]
-
-
-def _find_settings(module: nn.Module, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    """Yields what a module, its parts or their configs hold under some names."""
-    parts = list(module.modules())
-    configs = (getattr(part, name, None) for part in parts for name in CONFIG_ATTRIBUTES)
-    owners = [*parts, *(config for config in configs if config is not None)]
-    for name, owner in product(names, owners):
-        value = owner.get(name) if isinstance(owner, dict) else getattr(owner, name, None)
-        if type(value) in (int, float, dict):
-            yield name, value
-
-
-def _module_metadata(module: nn.Module) -> dict[str, Any]:
-    """Returns a module's settings, as a checkpoint might have recorded them."""
-    settings = list(_find_settings(module, (*SETTING_NAMES, "heads")))
-    metadata = dict(reversed(settings))  # the first value of each name wins
-    if metadata.keys() & HEAD_COUNT_KEYS:
-        return metadata
-    return {"n_head": metadata.get("heads")} | metadata
-
-
-def _candidate_configs(
-    config: Config, unknown_settings: Set[Setting], module: nn.Module
-) -> Iterator[Config]:
-    """Yields the configs that a module may have, with every choice of its unknown settings."""
-    counts = config.possible_head_counts if Setting.HEADS in unknown_settings else [config.n_heads]
-    activations = [config.activation] if config.gated else list(Activation)
-    divisors = (
-        [None, math.sqrt(config.d_model)]
-        if Setting.DIVISOR in unknown_settings
-        else [config.divisor]
-    )
-    for count, activation, divisor in product(counts, activations, divisors):
-        candidate = replace(config.with_heads(count), activation=activation, divisor=divisor)
-        yield candidate
-        if Setting.ROTARY in unknown_settings:
-            for base in _candidate_rotary_bases(module, candidate.d_head):
-                yield from (
-                    candidate.with_rotary(rotary) for rotary in ((base,), (base, 8), (base, 32))
-                )
-
-
-def _candidate_rotary_bases(module: nn.Module, d_head: int) -> list[float]:
-    """Returns the rotary base that a module's own table of sines shows, or else the usual ones."""
-    for name, table in module.named_buffers():
-        is_sines = name.endswith("sin") and table.dtype == torch.float32 and table.ndim == 2
-        if not is_sines or min(table.shape) <= 1:
-            continue
-        sine = float(table[1, 1])
-        if 0 < sine < 0.84:
-            exponent = -math.log(math.asin(sine)) * d_head / 2  # from the second pair's frequency
-            return [float(f"{math.exp(min(exponent, 27)):.4g}")]
-    return [1e4, 1e5, 5e5, 1e6]
-
-
-def _from_tensors(
-    assembly: Assembly, config: Config, layout: Layout, tensors: Mapping[str, Tensor]
+def by_own_code(
+    assembly: Assembly, module: nn.Module, tokenizer: Tokenizer | None = None
 ) -> Work[Model]:
-    assembly.check(config)
-    tokenizer = yield from assembly.find_tokenizer(config, None)
-    return (yield from assembly.build_model(config, layout, _cloning_readers(tensors), tokenizer))
+    """Makes a model that runs a module, which must be ready to be watched and is then ours."""
+    network = yield from watch(module, assembly.device, _recorded_context(module))
+    config = network.config
+    assembly.check_options(config)
+    tokenizer = tokenizer or (yield from own_pass.tokenizer_of(assembly, module, config))
+    config = replace(config, start_id=assembly.recorded_start_id(config.vocab_size))
+    network = replace(network, config=assembly.with_start_id(config, tokenizer))
+    is_start_given = assembly.options.start_id is not None or tokenizer.start_id is not None
+    if not is_start_given and (yield from is_harmed_by_start(network, tokenizer)):
+        network = replace(network, config=replace(config, start_id=None))
+        assembly.assume_no_start()
+    fingerprint = fingerprint_of(checksum_of(x.flatten()) for x in module.parameters())
+    return Model(network, tokenizer, assembly.metadata(config, tokenizer, fingerprint))
 
 
-def _from_transformers(
-    assembly: Assembly, hf_config: Any, tensors: Mapping[str, Tensor], eos_token_id: object
-) -> Work[Model]:
-    """Loads a model from a `transformers` module's config and tensors.
-
-    Its own code has run already, and the logits are compared, so an auto_map is no obstacle.
-    """
-    assembly.is_half_precision = _shapes(tensors).is_half_precision
-    config, layout = assembly.read_config(Settings(hf_config.to_dict() | {"auto_map": None}))
-    if eos_token_id is not None:
-        assembly.eos_token_id = eos_token_id
-    origin = getattr(hf_config, "name_or_path", "")
-    repo = catalog.hub_repo(origin)
-    folder = catalog.local_path(origin)
-    if repo and assembly.options.tokenizer is None:
-        try:
-            tokenizer = yield from load_tokenizer(origin)
-        except NeedsError:
-            tokenizer = yield from assembly.find_tokenizer(config, None)
+def _recorded_context(module: nn.Module) -> int | None:
+    """Returns how many tokens a module says that it takes."""
+    if config := transformers_config(module):  # there `block_size` may mean other things
+        values: Iterable[object] = [
+            getattr(config.get_text_config(), name, None) for name in N_CTX_KEYS
+        ]
     else:
-        tokenizer = yield from assembly.find_tokenizer(config, folder)
-    return (yield from assembly.build_model(config, layout, _cloning_readers(tensors), tokenizer))
-
-
-def _shapes(tensors: Mapping[str, Tensor]) -> Shapes:
-    return Shapes.from_readers({name: partial(tensors.__getitem__, name) for name in tensors})
-
-
-def _cloning_readers(tensors: Mapping[str, Tensor]) -> Readers:
-    return {name: tensor.detach().clone for name, tensor in tensors.items()}
-
-
-def _match_logits(module: nn.Module, model: Model, configs: Sequence[Config]) -> Model:
-    """Returns the model with the config that gives the module's logits. Raises if none does."""
-    config = model.config
-    parameters = model.transformer.parameters
-    limit = min(config.n_ctx, MAX_TOKENS)
-    length = N_PROBE_TOKENS
-    if len({candidate.window_sizes for candidate in configs}) > 1:
-        # The text must reach past every window to tell them apart.
-        sizes = (size for candidate in configs for size in candidate.window_sizes if size < limit)
-        length += max(sizes, default=0)
-    generator = torch.Generator().manual_seed(0)
-    ids = torch.randint(config.vocab_size, (1, min(length, limit)), generator=generator)
-    expected = _module_logits(module, ids, model.transformer)
-
-    def logits(transformer: Transformer, noise: float = 0) -> Tensor:
-        x = transformer.embed(ids.to(transformer.device))
-        x = x * (1 + noise * torch.randn(x.shape, generator=generator).to(x))
-        for activations in transformer.blocks(x):
-            x = activations.output
-        return transformer.logits(x[0, -len(expected) :]).cpu()
-
-    transformers = (Transformer(candidate, parameters) for candidate in configs)
-    errors = {
-        transformer: _relative_error(logits(transformer), expected) for transformer in transformers
-    }
-    best, error = min(errors.items(), key=lambda item: item[1])
-    is_full_precision = all(
-        parameter.dtype in (torch.float32, torch.float64) for parameter in module.parameters()
-    )
-    is_close = error <= (TOLERANCE if is_full_precision else HALF_PRECISION_TOLERANCE)
-    # Some models magnify rounding, so a large error is compared with what rounding alone does.
-    if not (is_close or error <= 10 * _relative_error(logits(best, noise=1e-7), logits(best))):
-        raise HeadscopeError(
-            "{model} does not compute what its weights' layout says: its logits differ by "
-            "{gap:.1%} of their spread. Its architecture has been changed, or its head count "
-            "is not the one read. Open an unmodified model, or give n_heads.",
-            model=model.metadata.title,
-            gap=error,
-        )
-    confirmed = Setting.HEADS, Setting.ACTIVATION, Setting.ROTARY, Setting.DIVISOR
-    remaining = tuple(
-        assumption
-        for assumption in model.metadata.assumptions
-        if assumption.setting not in confirmed
-    )
-    return Model(best, model.tokenizer, replace(model.metadata, assumptions=remaining))
-
-
-def _relative_error(logits: Tensor, expected: Tensor) -> float:
-    """Returns the distance between two sets of centred logits, relative to the expected ones."""
-    logits = logits - logits.mean(-1, keepdim=True)
-    expected = expected - expected.mean(-1, keepdim=True)
-    return float((logits - expected).norm() / expected.norm().clamp(min=1e-12))
-
-
-class _Float32Mode(TorchFunctionMode):
-    """Turns each cast to 16 bits into one to float32, so that no rounding hides a difference."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        def upcast(value: object) -> object:
-            is_half = isinstance(value, torch.dtype) and value in HALF_DTYPES
-            return torch.float32 if is_half else value
-
-        if func in (Tensor.half, Tensor.bfloat16):
-            func = Tensor.float
-        return func(
-            *map(upcast, args), **{name: upcast(value) for name, value in (kwargs or {}).items()}
-        )
-
-
-def _module_logits(module: nn.Module, ids: Tensor, transformer: Transformer) -> Tensor:
-    """Returns the module's float32 logits, [tokens, vocabulary], for all tokens or the last."""
-    tensors = {**dict(module.named_parameters()), **dict(module.named_buffers())}
-    upcast_tensors = {
-        name: tensor.float()
-        for name, tensor in tensors.items()
-        if tensor.is_floating_point() and tensor.itemsize < 4
-    }
-    ids = ids.to(next(module.parameters()).device)
-    failure = None
-    vocab_size = transformer.config.vocab_size
-    for module_input in (ids, ids[0]):  # most take a batch
-        try:
-            with eval_mode(module), torch.no_grad(), _Float32Mode():
-                if upcast_tensors:
-                    output = functional_call(module, upcast_tensors, (module_input,))
-                else:
-                    output = module(module_input)
-            if not hasattr(output, "logits") and hasattr(output, "last_hidden_state"):
-                hidden = output.last_hidden_state.float().to(transformer.device)
-                output = transformer.unembed(hidden)  # by the tied embedding
-            output = getattr(output, "logits", output)
-            logits: Tensor = output if isinstance(output, Tensor) else output[0]
-            if logits.shape[-1] != vocab_size or logits.numel() > ids.numel() * vocab_size:
-                raise ValueError(Message("it gave the shape {shape}", shape=list(logits.shape)))
-            return logits.reshape(-1, vocab_size).float().cpu()
-        except Exception as error:  # the user's own code may raise anything
-            failure = failure or error
-    assert failure
-    raise HeadscopeError(
-        "The module could not be run on token ids, to compare its logits ({reason}). Give the "
-        "whole language model, or its state_dict() to skip the comparison.",
-        reason=first_line(failure),
-    ) from failure
-
-
-@contextmanager
-def eval_mode(module: nn.Module) -> Iterator[None]:
-    """Puts a module in eval mode, and afterwards restores the mode of each of its parts."""
-    modes = {part: part.training for part in module.modules()}
-    module.eval()
-    try:
-        yield
-    finally:
-        for part, was_training in modes.items():
-            part.training = was_training
+        values = (value for _, value in find_settings(module, CONTEXT_NAMES))
+    return next((value for value in values if type(value) is int and value > 2), None)

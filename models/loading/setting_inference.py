@@ -14,6 +14,7 @@ from torch import Tensor
 from headscope.language import Message
 from headscope.models.assumptions import Activation, Assumption, NeedsError, Setting
 from headscope.models.core.config import Config
+from headscope.models.core.network import Network
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError
 from headscope.models.formats.checkpoint import Checkpoint, heads_text, rotary_text
@@ -26,6 +27,7 @@ T = TypeVar("T")
 # Margins of loss, in nats per token.
 WIN_MARGIN = 0.3  # a barely trained model has smaller margins, and often the wrong winner
 TRAINED_MARGIN = 0.5  # by which a trained model beats a uniform guess
+START_MARGIN = 1.0  # a start token that is merely unusual costs less
 GELU_TOLERANCE = 0.01  # within which the two gelus cannot be told apart
 MIN_Z_SCORE = 4  # standard errors, for a difference in loss to be significant
 
@@ -284,6 +286,19 @@ class SettingInference:
 
     def _add_assumption(self, setting: Setting, sentence: str) -> None:
         self.assumptions.append(Assumption(setting, sentence))
+
+
+def is_harmed_by_start(network: Network, tokenizer: Tokenizer) -> Work[bool]:
+    """Whether a model predicts far worse after its start token, as one that never met it may."""
+    if network.config.start_id is None:
+        return False
+    try:
+        passage = cut_passages(reference_text(), tokenizer, network.config, SHORT // 2, 1)[:1]
+    except HeadscopeError:
+        return False
+    with_start = yield from passage_losses(network, passage)
+    without = yield from passage_losses(network, passage[:, 1:])
+    return float((with_start[:, 1:] - without).mean()) > START_MARGIN
 
 
 def _wins_by_margin(best: T, losses: Mapping[T, Tensor]) -> bool:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import tiktoken
 import tokenizers
 
 from headscope.language import Message
@@ -32,6 +33,8 @@ def load_tokenizer(source: object) -> Work[Tokenizer]:
     """Loads the tokenizer that a user gave: by name, by path, as an object or as characters."""
     if isinstance(source, dict | list | tuple):
         return _from_characters(source)
+    if isinstance(source, tiktoken.Encoding):
+        return ranks.EncodingTokenizer(ranks.describe(source))
     if not isinstance(source, str | os.PathLike):
         return _from_transformers(source)
     name = source if isinstance(source, str) else str(Path(source).absolute())
@@ -62,6 +65,7 @@ def read_tokenizer(path: Path) -> Tokenizer:
             "vocab.json",
             characters.FILE,
             words.FILE,
+            ranks.ENCODING_FILE,
             *catalog.SINGLE_FILE_TOKENIZERS,
         )
         path = next((path / name for name in names if (path / name).is_file()), path / names[0])
@@ -70,6 +74,8 @@ def read_tokenizer(path: Path) -> Tokenizer:
             if path.stat().st_size > MAX_PICKLE_BYTES:
                 raise ValueError(Message("it is far too large"))
             return characters.CharacterTokenizer(load_plain_data(path))
+        if path.name == ranks.ENCODING_FILE:
+            return ranks.EncodingTokenizer(read_json(path))
         if path.name == words.FILE:
             return words.WordTokenizer.from_json(read_json(path))
         if path.suffix == ".model":
@@ -183,7 +189,7 @@ def _from_transformers(source: Any) -> Tokenizer:
             Setting.TOKENIZER,
             Message(
                 "{source} is not a tokenizer that can be read. Give a name, a path, or a fast "
-                "tokenizer from transformers.",
+                "tokenizer from transformers or tiktoken.",
                 source=brief(source),
             ),
         )

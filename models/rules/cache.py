@@ -16,8 +16,7 @@ from uuid import uuid4
 
 from headscope.language import Message
 from headscope.models.cache_paths import cache_folder
-from headscope.models.core.parameters import tensors_in
-from headscope.models.core.transformer import Transformer
+from headscope.models.core.network import Network
 from headscope.models.rules.passages import Reference
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.work import Progress, ResumableWork, Work
@@ -33,12 +32,10 @@ PROGRESS_TEXT = Message("Looking for earlier measurements")
 class MeasurementCache:
     """A disk cache of one model's measurements on the reference text."""
 
-    def __init__(self, transformer: Transformer, tokenizer: Tokenizer) -> None:
-        reference = Reference(tokenizer, transformer.config)
+    def __init__(self, network: Network, tokenizer: Tokenizer) -> None:
+        reference = Reference(tokenizer, network.config)
         self.reference = reference
-        self._fingerprint = ResumableWork(
-            lambda: _fingerprint_work(transformer, tokenizer, reference)
-        )
+        self._fingerprint = ResumableWork(lambda: _fingerprint_work(network, tokenizer, reference))
 
     def cached(
         self,
@@ -91,15 +88,13 @@ def checksum(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
-def _fingerprint_work(
-    transformer: Transformer, tokenizer: Tokenizer, reference: Reference
-) -> Work[str]:
+def _fingerprint_work(network: Network, tokenizer: Tokenizer, reference: Reference) -> Work[str]:
     """Hashes the config, the reference tokens and all weights: a fine-tune may change very few."""
     reference_ids = [tokenizer.split(text, 0)[0] for text in reference.texts]
     digest = hashlib.sha256(
-        json.dumps([transformer.config.as_saved(), reference_ids], sort_keys=True).encode()
+        json.dumps([network.config.as_saved(), reference_ids], sort_keys=True).encode()
     )
-    for tensor in tensors_in(transformer.parameters):
+    for tensor in network.tensors():
         for chunk in tensor.flatten().split(HASH_CHUNK_SIZE):
             digest.update(chunk.cpu().float().numpy().data)
             yield Progress(PROGRESS_TEXT)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from headscope.models.core.transformer import Transformer
+from headscope.models.core.network import Network
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.word_kinds import WORDS, listed_words
 
@@ -19,11 +19,11 @@ DIRECTION_SCALE = 1024
 class EmbeddingFeatures:
     """Classifies and compares tokens by their embeddings, centred on the listed words' mean."""
 
-    def __init__(self, transformer: Transformer, tokenizer: Tokenizer) -> None:
-        self._transformer = transformer
+    def __init__(self, network: Network, tokenizer: Tokenizer) -> None:
+        self._network = network
         listed = listed_words(tokenizer)
         ids_by_kind = [
-            [token for token in listed.get(kind, ()) if token < transformer.config.vocab_size]
+            [token for token in listed.get(kind, ()) if token < network.config.vocab_size]
             for kind in WORDS
         ]
         counts = [len(ids) for ids in ids_by_kind]
@@ -52,4 +52,4 @@ class EmbeddingFeatures:
         return kinds, (unit_vectors * self._direction_norm).round()
 
     def _embeddings(self, ids: Sequence[int]) -> Tensor:
-        return self._transformer.embed_tokens(torch.tensor(ids, dtype=torch.long)).detach().cpu()
+        return self._network.embed_tokens(torch.tensor(ids, dtype=torch.long)).detach().cpu()

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from headscope.language import Message
 from headscope.models.core.config import Config
+from headscope.models.core.network import Network
 from headscope.models.core.scoring import Scoring
-from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.rules import regression
@@ -62,18 +62,18 @@ class _CachedRule(NamedTuple):
 
 
 def fit_rules(
-    transformer: Transformer,
+    network: Network,
     lexicon: Lexicon,
     cache: MeasurementCache,
     speed: SpeedEstimate,
     findings: Callable[[], Mapping[Head, str]],
 ) -> Work[dict[Head, Rule]]:
     passages = cache.reference.passages
-    heads = transformer.config.all_heads
+    heads = network.config.all_heads
     n_tokens = passages.folds(*TRAIN_FOLDS, *TEST_FOLDS).n_tokens
     rows = yield from cache.cached(
         RULES_NAME,
-        lambda: _fit(transformer, lexicon, passages),
+        lambda: _fit(network, lexicon, passages),
         lambda: speed.corpus_seconds(n_tokens) + SECONDS_PER_HEAD * len(heads),
     )
     finding_by_head = findings()
@@ -91,16 +91,16 @@ def fit_rules(
     return rules
 
 
-def _fit(transformer: Transformer, lexicon: Lexicon, passages: Passages) -> Work[list[_CachedRule]]:
+def _fit(network: Network, lexicon: Lexicon, passages: Passages) -> Work[list[_CachedRule]]:
     samples = yield from _samples(lexicon, passages.folds(*TRAIN_FOLDS))
-    controls = TermControls(transformer.config, lexicon, passages.short.shape[1])
-    real_means = yield from _real_term_means(transformer, samples, controls)
+    controls = TermControls(network.config, lexicon, passages.short.shape[1])
+    real_means = yield from _real_term_means(network, samples, controls)
     if not real_means.isfinite().all():
         raise HeadscopeError("This model's numbers overflow on the reference text. Open another.")
-    start_only, fit = yield from _regress(transformer.config, samples, real_means)
+    start_only, fit = yield from _regress(network.config, samples, real_means)
     held_out = passages.folds(*TEST_FOLDS)
     overlaps, baselines = yield from _evaluate(
-        transformer, lexicon, held_out, controls, fit, start_only
+        network, lexicon, held_out, controls, fit, start_only
     )
     named_coefficients = [
         [(TERMS[term].name, value) for term, value in zip(terms, values, strict=True)]
@@ -133,14 +133,14 @@ def _samples(lexicon: Lexicon, passages: Passages) -> Work[list[Sample]]:
 
 
 def _real_term_means(
-    transformer: Transformer, samples: list[Sample], controls: TermControls
+    network: Network, samples: list[Sample], controls: TermControls
 ) -> Work[Tensor]:
     """Returns [layers * heads, terms]: each term's average under each head's real attention."""
-    config = transformer.config
+    config = network.config
     sums = torch.zeros(config.n_layers, config.n_heads, len(TERMS))
     for n, (passages, queries, shares, term_values) in enumerate(samples):
-        for rows, layer, activations, fraction in run_passages(transformer, passages):
-            weights = config.scoring(layer).weights(activations.query, activations.key).cpu()
+        for rows, layer, activations, fraction in run_passages(network, passages):
+            weights = network.unedited_weights(layer, activations).cpu()
             controls.record(passages[rows], layer, weights)
             weights = weights[:, :, queries] * shares[:, None]
             sums[layer] += (weights.flatten(2) @ term_values[rows].flatten(2).mT).sum(0)
@@ -206,22 +206,22 @@ def _concatenate(fits: list[Fit], order: Tensor) -> Fit:
 
 
 def _evaluate(
-    transformer: Transformer,
+    network: Network,
     lexicon: Lexicon,
     passages: Passages,
     controls: TermControls,
     *fits: Fit,
 ) -> Work[list[list[Overlap]]]:
     """Returns, for each fit, every head's overlap with its real attention on these passages."""
-    config = transformer.config
+    config = network.config
     tokens_done = 0
     n_queries = 0
     coefficients_by_fit = [fit.spread().view(config.n_layers, config.n_heads, -1) for fit in fits]
     sums = torch.zeros(len(fits), config.n_layers, config.n_heads, 3)
     for ids in passages.batches():
         term_values = measure_passages(lexicon, ids)
-        for _, layer, activations, fraction in run_passages(transformer, ids):
-            real = config.scoring(layer).weights(activations.query, activations.key).cpu()
+        for _, layer, activations, fraction in run_passages(network, ids):
+            real = network.unedited_weights(layer, activations).cpu()
             controls.record(ids, layer, real)
             for n, coefficients in enumerate(coefficients_by_fit):
                 predicted = RulePatterns(config, coefficients, term_values).like(layer, real)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.core.transformer import Transformer
+from headscope.models.core.network import Network
 from headscope.models.rules.embedding_features import EmbeddingFeatures
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.tokenizers.labels import visible
@@ -98,8 +98,8 @@ FLAGS = (*WORD_CLASSES, *EMBEDDING_CLASSES, "clause end")
 class Lexicon:
     """The word classes of a model's tokens, worked out as they turn up."""
 
-    def __init__(self, transformer: Transformer, tokenizer: Tokenizer) -> None:
-        self._transformer = transformer
+    def __init__(self, network: Network, tokenizer: Tokenizer) -> None:
+        self._network = network
         self._tokenizer = tokenizer
         self._features: dict[int, Tensor] = {}
         self._word_indices: dict[str, int] = {}
@@ -124,7 +124,7 @@ class Lexicon:
 
     @cached_property
     def _embedding_features(self) -> EmbeddingFeatures:
-        return EmbeddingFeatures(self._transformer, self._tokenizer)
+        return EmbeddingFeatures(self._network, self._tokenizer)
 
     def _index_and_flags(self, token: int, kind: str) -> Tensor:
         text = self._tokenizer.text_of(token) or ""

@@ -11,7 +11,7 @@ from torch import Tensor
 from headscope.language import Message
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import Edit
-from headscope.models.core.transformer import Transformer
+from headscope.models.core.network import Network
 from headscope.models.rules.cache import MeasurementCache
 from headscope.models.rules.passages import run_passages
 from headscope.models.work import Progress, Work
@@ -25,33 +25,30 @@ class Means(NamedTuple):
     mlps: Tensor  # [layers, d_model]
 
 
-class _ActivationSums(Edit):
-    """An edit that sums each passage's mean activations, leaving out the start token."""
+class _MlpSums(Edit):
+    """An edit that sums each passage's mean MLP output, leaving out the start token."""
 
     def __init__(self, config: Config) -> None:
-        self.heads = torch.zeros(config.n_layers, config.n_heads, config.d_value)
-        self.values = torch.zeros_like(self.heads)
         self.mlps = torch.zeros(config.n_layers, config.d_model)
-
-    def context(self, layer: int, context: Tensor, first: int) -> Tensor:
-        self.heads[layer] += context[:, :, 1:].mean(2).sum(0).cpu()
-        return context
 
     def mlp_output(self, layer: int, output: Tensor, first: int) -> Tensor:
         self.mlps[layer] += output[:, 1:].mean(1).sum(0).cpu()
         return output
 
 
-def measure_means(transformer: Transformer, cache: MeasurementCache) -> Work[Means]:
+def measure_means(network: Network, cache: MeasurementCache) -> Work[Means]:
     passages = cache.reference.for_means
 
     def measure() -> Work[object]:
-        sums = _ActivationSums(transformer.config)
-        for _, layer, activations, fraction in run_passages(transformer, passages, sums):
-            values = activations.value[:, :, 1:].mean(2).sum(0).cpu()
-            sums.values[layer] += values.repeat_interleave(transformer.config.heads_per_kv, dim=0)
+        config = network.config
+        heads, values = torch.zeros(2, config.n_layers, config.n_heads, config.d_value)
+        sums = _MlpSums(config)
+        for _, layer, activations, fraction in run_passages(network, passages, sums):
+            heads[layer] += activations.context[:, :, 1:].mean(2).sum(0).cpu()
+            kv_values = activations.value[:, :, 1:].mean(2).sum(0).cpu()
+            values[layer] += kv_values.repeat_interleave(config.heads_per_kv, dim=0)
             yield Progress(Message("Measuring each head's mean"), fraction)
-        return [(total / len(passages)).tolist() for total in (sums.heads, sums.values, sums.mlps)]
+        return [(total / len(passages)).tolist() for total in (heads, values, sums.mlps)]
 
     cached = yield from cache.cached("means-3", measure)
-    return Means(*(torch.tensor(means, device=transformer.device) for means in cached))
+    return Means(*(torch.tensor(means, device=network.device) for means in cached))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import torch
 
-from headscope.models.core.transformer import Transformer
+from headscope.models.core.network import Network
 from headscope.models.heads import Head
 from headscope.models.rules.cache import MeasurementCache, checksum
 from headscope.models.rules.lexicon import Lexicon
@@ -24,7 +24,7 @@ VALIDATION_COST = 9
 
 
 def order_heads_by_risk(
-    transformer: Transformer,
+    network: Network,
     lexicon: Lexicon,
     cache: MeasurementCache,
     fitted_rules: ResumableWork[dict[Head, Rule]],
@@ -38,10 +38,11 @@ def order_heads_by_risk(
     digest = checksum([rule.coefficients for rule in rules.values()])[:8]
     indices = yield from cache.cached(
         f"order-1-{digest}",
-        lambda: _order(transformer, lexicon, rules, estimation, validation),
+        lambda: _order(network, lexicon, rules, estimation, validation),
         lambda: speed.corpus_seconds(_total_cost(estimation, validation)),
     )
-    return [transformer.config.all_heads[index] for index in indices]
+    heads = network.config.all_heads
+    return [heads[index] for index in indices if network.config.has_head(heads[index])]
 
 
 def _total_cost(estimation: Passages, validation: Passages) -> int:
@@ -50,13 +51,13 @@ def _total_cost(estimation: Passages, validation: Passages) -> int:
 
 
 def _order(
-    transformer: Transformer,
+    network: Network,
     lexicon: Lexicon,
     rules: Mapping[Head, Rule],
     estimation: Passages,
     validation: Passages,
 ) -> Work[list[int]]:
-    config = transformer.config
+    config = network.config
     generator = torch.Generator().manual_seed(0)
     coefficients = coefficients_of(config, rules)
     cost_done = 0
@@ -66,7 +67,7 @@ def _order(
     for ids in estimation.batches():
         patterns = RulePatterns(config, coefficients, measure_passages(lexicon, ids))
         progress = Progress(PROGRESS_TEXT, cost_done / total_cost)
-        work = measure_risks(transformer, ids, patterns, generator)
+        work = measure_risks(network, ids, patterns, generator)
         batch_risks = yield from with_fixed_progress(work, progress)
         risks = Risks(*map(torch.add, risks, batch_risks)) if risks else batch_risks
         cost_done += ESTIMATION_COST * ids.numel()
@@ -82,7 +83,7 @@ def _order(
             for share in VALIDATED_SHARES:
                 edit = ReplaceWithRules(patterns, is_replaced=ranks < share * len(order))
                 token_losses = yield from with_fixed_progress(
-                    passage_losses(transformer, ids, edit), progress
+                    passage_losses(network, ids, edit), progress
                 )
                 losses[n] += token_losses.sum()
         cost_done += VALIDATION_COST * ids.numel()

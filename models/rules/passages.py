@@ -18,7 +18,7 @@ from headscope.language import Message
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import NO_EDIT, Edit
 from headscope.models.core.measures import LOGITS_AT_ONCE, token_losses
-from headscope.models.core.transformer import Activations, Transformer
+from headscope.models.core.network import Activations, Network
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import BATCH_TOKENS
 from headscope.models.tokenizers.base import Tokenizer
@@ -149,27 +149,23 @@ def _batch_slices(passages: Tensor) -> list[slice]:
     return [slice(first, first + batch_size) for first in range(0, len(passages), batch_size)]
 
 
-def run_passages(
-    transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT
-) -> Iterator[LayerPass]:
+def run_passages(network: Network, passages: Tensor, edit: Edit = NO_EDIT) -> Iterator[LayerPass]:
     """Runs the passages a few at a time, and yields every layer's activations."""
-    n_layers = transformer.config.n_layers
+    n_layers = network.config.n_layers
     for rows in _batch_slices(passages):
-        x = transformer.embed(passages[rows].to(transformer.device))
-        for layer, activations in enumerate(transformer.blocks(x, edit=edit)):
-            fraction_done = (rows.start + len(x) * (layer + 1) / n_layers) / len(passages)
+        ids = passages[rows].to(network.device)
+        for layer, activations in enumerate(network.run(ids, edit)):
+            fraction_done = (rows.start + len(ids) * (layer + 1) / n_layers) / len(passages)
             yield LayerPass(rows, layer, activations, fraction_done)
 
 
-def passage_losses(
-    transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT
-) -> Work[Tensor]:
+def passage_losses(network: Network, passages: Tensor, edit: Edit = NO_EDIT) -> Work[Tensor]:
     """Returns [passages, length - 1]: the loss on each token after the first, in nats."""
     outputs = []
     losses = []
     progress = Progress(Message("Scoring the reference text"))
-    for _, layer, activations, _ in run_passages(transformer, passages, edit):
-        if layer == transformer.config.n_layers - 1:
+    for _, layer, activations, _ in run_passages(network, passages, edit):
+        if layer == network.config.n_layers - 1:
             outputs.append(activations.output[:, :-1].flatten(0, 1))
         yield progress
     residuals = torch.cat(outputs)
@@ -177,7 +173,7 @@ def passage_losses(
     for rows, ids in zip(
         residuals.split(LOGITS_AT_ONCE), next_ids.split(LOGITS_AT_ONCE), strict=True
     ):
-        logits = transformer.logits(rows)
+        logits = network.logits(rows)
         losses.append(token_losses(logits, ids).cpu())
         yield progress
     return torch.cat(losses).view(len(passages), -1)

@@ -42,8 +42,11 @@ class ReplaceWithRules(Edit):
     patterns: RulePatterns
     is_replaced: Tensor  # [layers, heads] of bool
 
+    def changes_attention(self, layer: int) -> bool:
+        return bool(self.is_replaced[layer].any())
+
     def weights(self, layer: int, weights: Tensor, first: int) -> Tensor:
-        if not self.is_replaced[layer].any():
+        if not self.changes_attention(layer):
             return weights
         is_replaced = self.is_replaced[layer, :, None, None].to(weights.device)
         return torch.where(is_replaced, self.patterns.like(layer, weights), weights)

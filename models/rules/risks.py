@@ -8,9 +8,10 @@ from torch import Tensor
 from headscope.language import Message
 from headscope.models.core.frozen_norm import frozen_norm
 from headscope.models.core.measures import token_losses
+from headscope.models.core.network import Activations, Network
 from headscope.models.core.scoring import grouped_matmul
 from headscope.models.core.torch_defaults import gradients_enabled
-from headscope.models.core.transformer import Activations, Transformer
+from headscope.models.core.transformer import Transformer
 from headscope.models.rules.patterns import RulePatterns
 from headscope.models.rules.rule import overlap
 from headscope.models.work import Progress, Work
@@ -56,31 +57,24 @@ class _LayerRisks(NamedTuple):
 
 
 def measure_risks(
-    transformer: Transformer, ids: Tensor, patterns: RulePatterns, generator: torch.Generator
+    network: Network, ids: Tensor, patterns: RulePatterns, generator: torch.Generator
 ) -> Work[Risks]:
-    """Estimates the harm in replacing each head by its rule, on one batch of passages.
-
-    The backward pass runs each block again, so that only one layer's graph is ever held.
-    """
-    residuals = [transformer.embed(ids.to(transformer.device))]
-    for activations in transformer.blocks(residuals[0]):
+    """Estimates the harm in replacing each head by its rule, on one batch of passages."""
+    ids = ids.to(network.device)
+    residuals = [network.embed(ids)]
+    for activations in network.run(ids):
         residuals.append(activations.output)
         yield Progress(PROGRESS_TEXT)
     final_grads = []
     for rows in residuals.pop().flatten(0, 1).split(LOGIT_ROWS_PER_BATCH):
-        final_grads.append(_sampled_gradient(transformer, rows, generator))
+        final_grads.append(_sampled_gradient(network, rows, generator))
         yield Progress(PROGRESS_TEXT)
-    residual_grad = torch.cat(final_grads).view_as(residuals[0])
+    residual_grad = torch.cat(final_grads).unflatten(0, ids.shape)
     layers = []
-    for layer in reversed(range(len(residuals))):
-        with gradients_enabled():
-            x = residuals.pop().clone().requires_grad_()
-            activations = transformer.block(layer, x)
-            residual_grad, context_grad = torch.autograd.grad(
-                activations.output, [x, activations.context], residual_grad
-            )
-        detached = Activations(*(tensor.detach() for tensor in activations))
-        layers.append(_layer_risks(transformer, layer, detached, context_grad, patterns))
+    for layer, activations, context_grad in network.backward(
+        ids, residuals.__getitem__, residual_grad
+    ):
+        layers.append(_layer_risks(network, layer, activations, context_grad, patterns))
         yield Progress(PROGRESS_TEXT)
     layers.reverse()
     attention_error = torch.cat([risks.attention_error for risks in layers]).cpu()
@@ -91,13 +85,11 @@ def measure_risks(
     return Risks(attention_error, output_error, gate_grads @ gate_grads.T)
 
 
-def _sampled_gradient(
-    transformer: Transformer, residual: Tensor, generator: torch.Generator
-) -> Tensor:
+def _sampled_gradient(network: Network, residual: Tensor, generator: torch.Generator) -> Tensor:
     """Returns the gradient at the final residual of the loss on tokens sampled from the model."""
     with gradients_enabled():
         residual = residual.clone().requires_grad_()
-        logits = transformer.logits(residual)
+        logits = network.logits(residual)
         cumulative = logits.detach().softmax(-1).cumsum(-1)
         uniform = torch.rand(len(residual), 1, generator=generator).to(cumulative)
         tokens = torch.searchsorted(cumulative, uniform)[:, 0].clamp(max=cumulative.shape[1] - 1)
@@ -106,25 +98,34 @@ def _sampled_gradient(
 
 
 def _layer_risks(
-    transformer: Transformer,
+    network: Network,
     layer: int,
     activations: Activations,
     context_grad: Tensor,
     patterns: RulePatterns,
 ) -> _LayerRisks:
-    config = transformer.config
-    real = config.scoring(layer).weights(activations.query, activations.key)
+    real = network.unedited_weights(layer, activations)
     predicted = patterns.like(layer, real)
     # [passages, heads, tokens, d_value]
     context_change = grouped_matmul(predicted - real, activations.value)
-    output_change = context_change @ transformer.output_matrices(layer).mT
-    if norm := transformer.parameters.blocks[layer].output_norm:
-        attention_output = transformer.project_out(layer, activations.context)[:, None]
-        output_change = frozen_norm(config, norm, output_change, attention_output)
-    # The residual grows from layer to layer, so an error's own size understates early heads, and
-    # its size relative to the residual overstates them. This takes the geometric mean of the two.
-    squared_residual = activations.output[:, 1:].square().sum(-1).mean(-1, keepdim=True)
-    output_error = output_change.square().sum(-1).mean(-1) / squared_residual.sqrt()
+    if isinstance(network, Transformer):
+        output_error = _output_error(network, layer, activations, context_change)
+    else:
+        output_error = context_change.square().sum(-1).mean(-1)
     gate_grads = (context_change * context_grad).sum(-1).transpose(0, 1).flatten(1)
     attention_error = 1 - overlap(real, predicted)
     return _LayerRisks(attention_error.sum(0), output_error.sum(0), gate_grads)
+
+
+def _output_error(
+    transformer: Transformer, layer: int, activations: Activations, context_change: Tensor
+) -> Tensor:
+    """Returns [passages, heads]: the size of the change in what each head adds to the residual."""
+    output_change = context_change @ transformer.output_matrices(layer).mT
+    if norm := transformer.parameters.blocks[layer].output_norm:
+        attention_output = transformer.project_out(layer, activations.context)[:, None]
+        output_change = frozen_norm(transformer.config, norm, output_change, attention_output)
+    # The residual grows from layer to layer, so an error's own size understates early heads, and
+    # its size relative to the residual overstates them. This takes the geometric mean of the two.
+    squared_residual = activations.output[:, 1:].square().sum(-1).mean(-1, keepdim=True)
+    return output_change.square().sum(-1).mean(-1) / squared_residual.sqrt()

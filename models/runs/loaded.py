@@ -1,4 +1,4 @@
-"""All of a model that a trace needs: the transformer, its tokenizer, its means and its rules."""
+"""All of a model that a trace needs: the network, its tokenizer, its means and its rules."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
@@ -8,13 +8,14 @@ from operator import index
 from typing import NamedTuple, NoReturn, Self, SupportsIndex, cast
 
 from headscope.models.assumptions import Assumption, Setting
-from headscope.models.core.config import Config
+from headscope.models.core.config import Config, OpaqueError
+from headscope.models.core.network import Network
 from headscope.models.core.readout import Readout
 from headscope.models.core.transformer import Transformer
 from headscope.models.designs.design import Design
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head
-from headscope.models.limits import MAX_TOKENS
+from headscope.models.limits import MAX_TOKENS, MAX_WATCHED_TOKENS
 from headscope.models.masks import Masks, Mode
 from headscope.models.rules.cache import MeasurementCache
 from headscope.models.rules.fitting import fit_rules
@@ -93,40 +94,47 @@ class Unpicklable:
 
 
 class LoadedModel(Unpicklable):
-    """A transformer with its tokenizer, and its means, traits and rules, measured on demand."""
+    """A network with its tokenizer, and its means, traits and rules, measured on demand."""
 
     def __init__(
         self,
-        transformer: Transformer,
+        network: Network,
         tokenizer: Tokenizer,
         metadata: ModelMetadata,
         findings: Callable[[], Mapping[Head, str]] = dict,
     ) -> None:
         """Sets up a model. `findings` gives a sentence for each head whose job a test has shown."""
-        self.transformer = transformer
+        self.network = network
         self.tokenizer = tokenizer
         self.metadata = metadata
-        self.config: Config = transformer.config
-        self.max_tokens = min(self.config.n_ctx, MAX_TOKENS)
-        self.readout = Readout(transformer)
-        self.lexicon = Lexicon(transformer, tokenizer)
-        self.cache = MeasurementCache(transformer, tokenizer)
-        self.speed = SpeedEstimate(transformer)
-        self.means = ResumableWork(partial(measure_means, transformer, self.cache))
-        self.traits = ResumableWork(partial(measure_traits, transformer, self.cache, self.speed))
+        self.config: Config = network.config
+        self.max_tokens = min(
+            self.config.n_ctx, MAX_TOKENS if network.can_resume else MAX_WATCHED_TOKENS
+        )
+        self.readout = Readout(network)
+        self.lexicon = Lexicon(network, tokenizer)
+        self.cache = MeasurementCache(network, tokenizer)
+        self.speed = SpeedEstimate(network)
+        self.means = ResumableWork(partial(measure_means, network, self.cache))
+        self.traits = ResumableWork(partial(measure_traits, network, self.cache, self.speed))
         self.rules = ResumableWork(
-            partial(fit_rules, transformer, self.lexicon, self.cache, self.speed, findings)
+            partial(fit_rules, network, self.lexicon, self.cache, self.speed, findings)
         )
         self.rule_order = ResumableWork(  # the heads, in order of how safely a rule replaces them
-            partial(
-                order_heads_by_risk, transformer, self.lexicon, self.cache, self.rules, self.speed
-            )
+            partial(order_heads_by_risk, network, self.lexicon, self.cache, self.rules, self.speed)
         )
 
     def __repr__(self) -> str:
         return (
             f"<{self.metadata.title}: {self.config.n_layers} layers of {self.config.n_heads} heads>"
         )
+
+    @property
+    def transformer(self) -> Transformer:
+        """The network with all that is inside its blocks. Whatever needs that is refused here."""
+        if not isinstance(self.network, Transformer):
+            raise OpaqueError
+        return self.network
 
     def tokenize(
         self, text: str, start_token: bool | None, kept: Sequence[KeptToken] = ()

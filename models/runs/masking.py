@@ -56,6 +56,9 @@ class Masking(Edit):
     def for_head(self, head: int) -> "Masking":
         return replace(self, only_head=head)
 
+    def changes_attention(self, layer: int) -> bool:
+        return bool(self.masks.in_layer(layer))
+
     def scores(self, layer: int, scores: Tensor, first: int) -> Tensor:
         """Substitutes the rules' scores, and takes held links out of their row's softmax."""
         masks = list(self._head_masks(layer, first, scores))

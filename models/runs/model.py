@@ -87,12 +87,12 @@ class Model(LoadedModel):
     @default_torch_settings()
     def embedding(self) -> Tensor:
         """Returns [vocab_size, d_model]: each token's vector, as it enters the residual stream."""
-        return self.transformer.embed_tokens(torch.arange(self.config.vocab_size)).cpu()
+        return self.network.embed_tokens(torch.arange(self.config.vocab_size)).cpu()
 
     @default_torch_settings()
     def unembedding(self) -> Tensor:
         """Returns [vocab_size, d_model]: the rows that make the final norm's output into logits."""
-        return self.transformer.parameters.unembedding.matrix.cpu().clone()
+        return (self.network.unembedding or self.transformer.unembedding).matrix.cpu().clone()
 
     @default_torch_settings()
     def untrained(self, seed: int = 0) -> "Model":

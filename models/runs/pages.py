@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from headscope.models.core.hooks import KVCache
+from headscope.models.core.network import Activations
 from headscope.models.core.pieces import Pieces
-from headscope.models.core.transformer import Activations
 from headscope.models.runs.reuse import RunKey, reusable_tokens
 
 # In tokens. A text starts with long pages, so that attention has few to read, and ends with short
@@ -35,6 +35,11 @@ class Layer:
         if not chunks:
             chunks = [part(self.pages[0])[..., :0, :]]  # no tokens, but the right shape
         return torch.cat(chunks, dim=-2)
+
+    def recorded_weights(self, heads: slice, start: int, stop: int) -> Tensor | None:
+        """Returns a view of `Activations.weights` for some queries. It is all in one page."""
+        weights = self.pages[0].weights
+        return None if weights is None else weights[:, heads, start:stop, :stop]
 
     def pieces(self, part: Callable[[Activations], Tensor], start: int, stop: int) -> Pieces:
         """Returns what `read` does, but as a view of each page. The views must not be changed."""
@@ -78,16 +83,11 @@ def paginate(past: list[Activations], new: Activations | None) -> tuple[Activati
         stop = start + next((size for size in PAGE_SIZES if size <= n_left), n_left)
         parts = _slice_pages(sources, start, stop)
         if len(parts) > 1 or stop > n_past:
-            pages.append(_concatenate(parts))
+            pages.append(Activations.concatenate(parts))
         else:
             pages.append(parts[0])
         start = stop
     return tuple(pages)
-
-
-def _concatenate(pages: Sequence[Activations]) -> Activations:
-    """Copies some pages into one."""
-    return Activations(*(torch.cat(tensors, dim=-2) for tensors in zip(*pages, strict=True)))
 
 
 def _n_tokens(page: Activations) -> int:
@@ -97,7 +97,7 @@ def _n_tokens(page: Activations) -> int:
 def _slice_pages(pages: Sequence[Activations], start: int, stop: int) -> list[Activations]:
     """The pages of the tokens from `start` to `stop`. Those at the two ends may be cut short."""
     return [
-        page if rows == slice(0, _n_tokens(page)) else Activations(*(x[..., rows, :] for x in page))
+        page if rows == slice(0, _n_tokens(page)) else page.of_tokens(rows)
         for page, rows in _overlaps(pages, start, stop)
     ]
 

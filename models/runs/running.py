@@ -40,6 +40,7 @@ class ForwardPass:
         self.masking = masking
         self.layers: list[Layer] = []
         self._last_output: Tensor | None = None  # for the tokens that the last layer computed
+        self._whole_run: list[Layer] = []  # of a network that computes all its layers at once
 
     @property
     def is_done(self) -> bool:
@@ -56,6 +57,10 @@ class ForwardPass:
         layer = len(self.layers)
         ids = self.tokens.ids
         run_key = RunKey(self.model, ids, self.masking.masks)
+        if not self.model.network.can_resume:
+            self._whole_run = self._whole_run or self._run_whole(run_key, earlier_runs)
+            self.layers.append(self._whole_run[layer])
+            return self.layers[-1]
         if not self.model.config.causal:
             earlier_runs = ()  # any token may change all the others
         past = PagedKVCache(reusable_pages(layer, run_key, earlier_runs))
@@ -73,6 +78,13 @@ class ForwardPass:
             new_weights = recorder.last[0]
         self.layers.append(Layer(layer, run_key, paginate(past.pages, activations), new_weights))
         return self.layers[-1]
+
+    def _run_whole(self, run_key: RunKey, earlier_runs: Sequence[Sequence[Layer]]) -> list[Layer]:
+        for run in earlier_runs:
+            if [layer.run_key for layer in run] == [run_key] * self.model.config.n_layers:
+                return list(run)
+        layers = self.model.network.run(torch.tensor([run_key.ids]), self.masking)
+        return [Layer(number, run_key, (page,)) for number, page in enumerate(layers)]
 
     def _next_input(self, first: int) -> Tensor:
         """Returns [1, new, d_model]: the next layer's input, for the tokens from `first` on."""

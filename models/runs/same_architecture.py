@@ -14,6 +14,7 @@ SIZE_DESCRIPTIONS = {
     "d_mlp": Message("neurons in an MLP"),
     "vocab_size": Message("tokens in its vocabulary"),
 }
+INSIDE_BLOCKS = "n_kv_heads", "d_mlp"
 
 
 def check_same_architecture(model: LoadedModel, other: LoadedModel) -> None:
@@ -33,7 +34,10 @@ def _first_difference(model: LoadedModel, other: LoadedModel) -> str:
     for field, description in SIZE_DESCRIPTIONS.items():
         size = getattr(model.config, field)
         other_size = getattr(other.config, field)
-        if size != other_size:
+        is_known = field not in INSIDE_BLOCKS or (
+            model.config.shows_blocks and other.config.shows_blocks
+        )
+        if is_known and size != other_size:
             return Message(
                 "the first has {ours:,} {what}, and the second {theirs:,}",
                 ours=size,

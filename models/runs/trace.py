@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from headscope.language import Message, join_sentences
+from headscope.models.core.hooks import Edit
 from headscope.models.core.measures import LOGITS_AT_ONCE, sinks_of_heads, token_losses
+from headscope.models.core.network import Activations
 from headscope.models.core.scoring import Stage
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.core.transformer import Activations
 from headscope.models.errors import HeadscopeError, brief, check_type, is_integer
 from headscope.models.heads import Head
 from headscope.models.limits import check_page
@@ -76,6 +77,8 @@ class Trace(Unpicklable):
                 layer=brief(layer),
                 layers=config.n_layers,
             )
+        if layer:
+            config.check_shows_blocks()
         if not self.layers:
             return np.zeros((0, config.d_model), np.float32)
         return as_array(self.resid(layer))
@@ -100,9 +103,10 @@ class Trace(Unpicklable):
     def scores(self, head: Head, stage: str = "raw") -> Array:
         """Returns [T, T]: a head's q·k, by default unscaled and unmasked. Rows are queries.
 
-        The later stages are "scaled", "causal" and "softmax".
+        The later stages are "scaled", "causal" and "softmax". The last two also have whatever the
+        model's own code puts into a score besides q·k.
         """
-        layer, _ = self.model.config.check_head(head)
+        layer, head_index = self.model.config.check_head(head)
         if not isinstance(stage, str) or stage not in tuple(Stage):
             raise HeadscopeError(
                 "{stage} is not a stage. Use one of: {names}.",
@@ -110,7 +114,10 @@ class Trace(Unpicklable):
                 names=", ".join(Stage),
             )
         raw = torch.from_numpy(self.query(head)) @ torch.from_numpy(self.key(head)).T
-        return as_array(self.model.config.scoring(layer).at_stage(raw, Stage(stage)))
+        scoring = self.model.config.scoring(layer)
+        weights = self.layers[layer].pages[0].weights if self.layers else None
+        recorded = None if weights is None else weights[0, head_index].cpu()
+        return as_array(scoring.at_stage(raw, Stage(stage), recorded))
 
     @default_torch_settings()
     def attention(self, head: Head) -> Array:
@@ -118,12 +125,8 @@ class Trace(Unpicklable):
         layer, head_index = self.model.config.check_head(head)
         if not self.layers:
             return np.zeros((0, 0), np.float32)
-        kv_index = head_index // self.model.config.heads_per_kv
-        query = self.layers[layer].read(lambda page: page.query[:, head_index : head_index + 1])
-        keys = self.layers[layer].read(lambda page: page.key[:, kv_index : kv_index + 1])
         masking = self.masking.for_head(head_index)
-        weights = self.model.transformer.attention_weights(layer, query, [keys], masking)
-        return as_array(weights[0, 0])
+        return as_array(self.head_attention(layer, head_index, 0, masking))
 
     def resting(self, head: Head) -> Array:
         """Returns [T]: each query's attention on the start token and on nearly empty values."""
@@ -136,8 +139,7 @@ class Trace(Unpicklable):
     @default_torch_settings()
     def logits(self, position: int = -1) -> Array:
         """Returns [vocab_size]: the logits for the token after `position`."""
-        transformer = self.model.transformer
-        return as_array(transformer.logits(self.final_resid(position))[0])
+        return as_array(self.model.network.logits(self.final_resid(position))[0])
 
     @default_torch_settings()
     def losses(self) -> Array:
@@ -174,20 +176,22 @@ class Trace(Unpicklable):
 
     def predictions_from(self, first: int) -> Iterator[tuple[int, Tensor, Tensor]]:
         """Yields, a few tokens at a time, the first one's position, the logits and the next ids."""
-        transformer = self.model.transformer
+        network = self.model.network
         ids = self.tokens.ids
         for start in range(first, len(ids) - 1, LOGITS_AT_ONCE):
             stop = min(start + LOGITS_AT_ONCE, len(ids) - 1)
-            normed = transformer.final_norm(self.resid(len(self.layers), start, stop))
-            yield start, transformer.unembed(normed), torch.tensor(ids[start + 1 : stop + 1])
+            normed = network.final_norm(self.resid(len(self.layers), start, stop))
+            yield start, network.unembed(normed), torch.tensor(ids[start + 1 : stop + 1])
 
     def resid(self, layer: int, start: int = 0, stop: int | None = None) -> Tensor:
         """Returns [tokens, d_model]: the residual stream entering a layer."""
         if layer:
             return self.layers[layer - 1].read(lambda page: page.output[0], start, stop)
-        transformer = self.model.transformer
-        ids = torch.tensor(self.tokens.ids[:stop], device=transformer.device)
-        return transformer.embed(ids, start)
+        return self.model.network.embed(self.id_batch(stop), start)[0]
+
+    def id_batch(self, stop: int | None, n_copies: int = 1) -> Tensor:
+        """Returns [n_copies, tokens]: the ids before `stop`, to run again."""
+        return torch.tensor([self.tokens.ids[:stop]] * n_copies, device=self.model.network.device)
 
     def final_resid(self, position: int) -> Tensor:
         """Returns [1, d_model]: one token's residual stream as it leaves the last layer."""
@@ -244,7 +248,18 @@ class Trace(Unpicklable):
             self.model.check_causal()
         query = self.layers[layer].read(lambda page: page.query, start, stop)
         keys = self.layers[layer].pieces(lambda page: page.key, 0, stop)
-        return self.model.transformer.attention_weights(layer, query, keys, self.masking)[0]
+        recorded = self.layers[layer].recorded_weights(slice(None), start, stop)
+        return self.model.network.attention_weights(layer, query, keys, self.masking, recorded)[0]
+
+    def head_attention(self, layer: int, head_index: int, start: int, edit: Edit) -> Tensor:
+        """Returns [queries, T]: one head's weights under an edit, for the queries from `start`."""
+        record = self.layers[layer]
+        heads = slice(head_index, head_index + 1)
+        kv_index = head_index // self.model.config.heads_per_kv
+        query = record.read(lambda page: page.query[:, heads], start)
+        keys = record.read(lambda page: page.key[:, kv_index : kv_index + 1])
+        recorded = record.recorded_weights(heads, start, len(self.tokens))
+        return self.model.network.attention_weights(layer, query, [keys], edit, recorded)[0, 0]
 
     def _vectors(self, head: Head, part: Callable[[Activations], Tensor], width: int) -> Array:
         layer, head_index = self.model.config.check_head(head)

@@ -51,10 +51,7 @@ def find_task_heads(transformer: Transformer, held_out: Batch) -> TaskHeads:
     config = transformer.config
     blocks = transformer.blocks(transformer.embed(held_out.ids))
     weights = torch.stack(
-        [
-            config.scoring(layer).weights(block.query, block.key)
-            for layer, block in enumerate(blocks)
-        ]
+        [transformer.unedited_weights(layer, block) for layer, block in enumerate(blocks)]
     )
 
     def ablated_accuracy(head: Head) -> float:

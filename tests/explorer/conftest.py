@@ -78,7 +78,7 @@ def drive(qtbot, monkeypatch, few_words):
     monkeypatch.setattr(engine, "LULL", 0.0)
     monkeypatch.setattr(keys, "is_mac", lambda: False)  # tests press the same keys everywhere
     monkeypatch.setattr(candidates, "USUAL_EFFORT", candidates.Effort(1, 3, 1))
-    pace = property(lambda self: 2e-10 * self._transformer.config.d_model**2)
+    pace = property(lambda self: 2e-10 * self._network.config.d_model**2)
     monkeypatch.setattr(SpeedEstimate, "_per_token", pace)
     windows = []
 

@@ -1,6 +1,7 @@
 """The wall: a widget with a tile for every head of a model, layers down and heads across."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import product
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter
@@ -46,6 +47,7 @@ class Wall(Canvas):
         self.content: Thumbnails | Tiles | None = None
         self.head: Head = (0, 0)
         self.badges: Mapping[Head, str] = {}
+        self.absent: frozenset[Head] = frozenset()  # places where the model has no head
         self.lit: Head | None = None
         self.shape = (1, 1)
         self.kv_group_size = 1  # how many neighbouring heads share their keys and values
@@ -120,6 +122,8 @@ class Wall(Canvas):
             figure.paint_thumbnails(painter, self.content, self._cached_mosaic(self.content))
         elif self.content:
             figure.paint_tiles(painter, self.content, self.viewport_rect)
+        for head in self.absent:
+            painter.fillRect(self.tile(head).adjusted(-1, -1, 1, 1), colour("card"))
         dimming = QColor(colour("card"))
         dimming.setAlphaF(0.55)
         for head, badge in self.badges.items():
@@ -138,6 +142,8 @@ class Wall(Canvas):
         head = self.item_at(point)
         if head is None or self.content is None:
             return ""
+        if head in self.absent:
+            return tr("The model has no attention here.")
         if isinstance(self.content, Tiles):
             return self.content.describe(head)
         layer, _ = head
@@ -156,7 +162,7 @@ class Wall(Canvas):
             return
         if point.x() < LEFT_MARGIN:
             self.layer_toggled.emit(layer)
-        elif head is None:
+        elif head is None or (layer, head) in self.absent:
             return
         elif event.button() == Qt.MouseButton.LeftButton:
             self.chosen.emit((layer, head))
@@ -171,15 +177,20 @@ class Wall(Canvas):
             return
         layer, head = self.head
         n_layers, n_heads = self.shape
+
+        def choose_first(layers: Iterable[int], heads: Iterable[int]) -> None:
+            present = (x for x in product(layers, heads) if x not in self.absent)
+            self.chosen.emit(next(present, self.head))
+
         match event.key():
             case Qt.Key.Key_Left:
-                self.chosen.emit((layer, max(head - 1, 0)))
+                choose_first([layer], reversed(range(head)))
             case Qt.Key.Key_Right:
-                self.chosen.emit((layer, min(head + 1, n_heads - 1)))
+                choose_first([layer], range(head + 1, n_heads))
             case Qt.Key.Key_Up:
-                self.chosen.emit((max(layer - 1, 0), head))
+                choose_first(reversed(range(layer)), [head])
             case Qt.Key.Key_Down:
-                self.chosen.emit((min(layer + 1, n_layers - 1), head))
+                choose_first(range(layer + 1, n_layers), [head])
             case Qt.Key.Key_M | Qt.Key.Key_Space:
                 self.mask_toggled.emit(self.head)
             case Qt.Key.Key_L:

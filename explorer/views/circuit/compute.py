@@ -41,6 +41,7 @@ class CircuitResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> CircuitResult | StudyResult | NoResult:
+    inputs.a.trace.model.config.check_shows_blocks()
     choices = inputs.state.of(CircuitChoices)
     n_kept = min(choices.kept, MAX_NODES)
     question = inputs.question

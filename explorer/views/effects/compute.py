@@ -45,9 +45,11 @@ def compute(inputs: Inputs) -> EffectsResult | StudyResult | NoResult:
             else Message("Model B is not open.")
         )
         return NoResult(advice, Message("Patching takes parts of B into A."))
+    model = inputs.a.trace.model
+    measure = _study_measure(choices, bool(model.config.d_mlp))
+    measure.check_model(model)
     if inputs.state.shows_pairs:
-        has_mlps = bool(inputs.a.trace.model.config.d_mlp)
-        return study_result(inputs, _study_measure(choices, has_mlps))
+        return study_result(inputs, measure)
     assert inputs.question
     if isinstance(inputs.question, NoResult):
         return inputs.question

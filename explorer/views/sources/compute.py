@@ -32,6 +32,7 @@ class SourcesResult(NamedTuple):
 
 def compute(inputs: Inputs) -> Work[SourcesResult | NoResult]:
     text_run = inputs.text_run
+    text_run.trace.model.config.check_shows_blocks()
     state = inputs.state
     versus = text_run.trace.tokens.find(state.of(SourcesChoices).versus)
     query = inputs.position

@@ -52,10 +52,12 @@ def compute(inputs: Inputs) -> Work[SpaceResult]:
         if table.tried:
             word_map = text_run.cached(_map, trace, head, link.query, table.tried, choices.axes)
     low_rank = None
-    if Fold.DIRECTIONS in inputs.state.unfolded and len(trace.tokens) > 1:
+    is_qk_alone = not trace.model.config.scoring(head[0]).extras
+    if Fold.DIRECTIONS in inputs.state.unfolded and len(trace.tokens) > 1 and is_qk_alone:
         low_rank = yield from text_run.cached_work(_low_rank, text_run, head, choices.rank)
     has_held_weights = any(mask is not Mode.MEAN for mask in trace.masks.links_of(head).values())
-    remarks = (IGNORES_MASKS_REMARK,) if has_held_weights else ()
+    remarks: tuple[str, ...] = (IGNORES_MASKS_REMARK,) if has_held_weights else ()
+    remarks += tuple(extra.sentence for extra in trace.model.config.scoring(head[0]).extras)
     return SpaceResult(table, word_map, low_rank, remarks)
 
 

@@ -154,6 +154,8 @@ class Arithmetic(QWidget):
         self.by_weight.setChecked(choices.by_weight)
         if frame.head_value is Mode.RULE:
             note = tr("The weights come from the rule, not from these scores.")
+        elif extras := frame.scoring.extras:
+            note = join_sentences(*(extra.sentence for extra in extras))
         else:
             note = tr("Only the gaps between scores matter: the highest gets the most weight.")
         if frame.row_is_held:
@@ -197,9 +199,11 @@ class Arithmetic(QWidget):
                 (tr("+ position {position}", position=position), own.position),
                 (tr("= embedding"), own.input),
             ]
-        if layer:
+        if own.resid is None and (own.input != own.token).any():
+            rows.append((tr("embedding"), own.input))
+        if layer and own.resid is not None:
             rows.append((tr("input of layer {layer}", layer=layer), own.resid))
-        if "norm_scale" in frame.model_info.parts:
+        if own.normalized is not None and "norm_scale" in frame.model_info.parts:
             rows.append((tr("after the norm"), own.normalized))
         vectors = [Vector(label, values, names=dimension_names.residual) for label, values in rows]
         rotated = (focus.head.query[position], focus.head.key[position])

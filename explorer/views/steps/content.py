@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from headscope.explorer.panels.words import as_words, cannot_see, divisor_text, quoted, quoted_at
-from headscope.language import Message, tr
+from headscope.language import Message, join_sentences, tr, translated
 from headscope.models.masks import Mode
 from headscope.widgets.base.scales import format_precise, format_short, whole_percent
 from headscope.widgets.charts.link_figure import LinkData, Pill, Stage
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Projection = Literal["query", "key", "value"]
 
 TITLES = {"query": Message("Query"), "key": Message("Key"), "value": Message("Value")}
+OWN_CODE = Message("by its own code")
 PURPOSES = {
     "query": Message("What a token looks for. The head makes it from the token's input."),
     "key": Message("What a token offers to be found by. The head makes it from the token's input."),
@@ -46,18 +47,20 @@ def _input_stages(frame: Frame, result: StepsResult) -> list[Stage]:
     layer, _ = frame.state.head
     names = frame.model_info.metadata.dimensions.residual
     has_position = result.ends[0].position is not None
+    resids = [end.resid for end in result.ends if end.resid is not None]
+    origin = tr("token + position") if has_position else tr("the token's own")
     embedding = Stage(
         tr("Embedding"),
-        [tr("token + position") if has_position else tr("the token's own")],
+        [origin if resids else translated(OWN_CODE)],
         tr("The numbers that the token starts with. The arithmetic, below, has their parts."),
         [end.input for end in result.ends],
         names=names,
     )
-    if layer == 0:
+    if layer == 0 or not resids:
         return [embedding]
     added = tr("+ layer 0") if layer == 1 else tr("+ layers 0–{layer}", layer=layer - 1)
     tip = tr("The embedding, with all that the earlier layers have added to it.")
-    return [embedding, Stage(tr("Input"), [added], tip, [end.resid for end in result.ends])]
+    return [embedding, Stage(tr("Input"), [added], tip, resids)]
 
 
 def _projection_stage(frame: Frame, focus: Focus, result: StepsResult, name: Projection) -> Stage:
@@ -72,6 +75,8 @@ def _projection_stage(frame: Frame, focus: Focus, result: StepsResult, name: Pro
         steps.append(tr("norm"))
     if name != "value" and info.config.rotary_of(layer):
         steps.append(tr("rotate"))
+    if not info.config.shows_blocks:
+        steps = [translated(OWN_CODE)]
     dimensions = info.metadata.dimensions
     names = dimensions.value if name == "value" else dimensions.key.get(frame.state.head, ())
     vectors = getattr(focus.head, name)[list(result.link)]
@@ -86,6 +91,8 @@ def _match(frame: Frame, focus: Focus, result: StepsResult) -> Pill:
         note = tr("by your mask")
     elif frame.head_value is Mode.RULE:
         note = tr("by rule")
+    elif frame.scoring.extras:
+        note = tr("{formula} = {score}, and more", formula=formula, score=format_short(score))
     else:
         note = tr("{formula} = {score}, softmax", formula=formula, score=format_short(score))
     tip = tr(
@@ -95,7 +102,8 @@ def _match(frame: Frame, focus: Focus, result: StepsResult) -> Pill:
         score=format_precise(score),
         weight=format_precise(weight),
     )
-    return Pill(tr("match: {share}", share=whole_percent(weight)), note, tip)
+    tip = join_sentences(tip, *(extra.sentence for extra in frame.scoring.extras))
+    return Pill(tr("match: {share}", share=whole_percent(weight)), note, translated(tip))
 
 
 def _carried(frame: Frame, focus: Focus, result: StepsResult) -> Pill:
@@ -104,7 +112,7 @@ def _carried(frame: Frame, focus: Focus, result: StepsResult) -> Pill:
     if frame.head_is_off or is_muted:
         return Pill(tr("not carried"), tr("by your mask"), tr("A mask keeps this value back."))
     share = whole_percent(float(focus.head.attention[result.link]))
-    steps = f"× {share}, × Wo"
+    steps = f"× {share}, × Wo" if frame.model_info.config.shows_blocks else f"× {share}"
     if isinstance(strength := frame.head_value, float):
         steps = f"× {format_precise(strength)} {steps}"
     tip = tr(

@@ -173,4 +173,4 @@ def round_seconds(trace: Trace, metric: Metric) -> float:
 
 def check_seconds(trace: Trace, metric: Metric, n_links: int) -> float:
     """Estimates the seconds for the checks. A run starts at its link, so does about a quarter."""
-    return 3 * n_links * trace.model.speed.of_pass(metric.position + 16) / 4
+    return 3 * n_links * trace.model.speed.of_rerun(metric.position + 16, 0, 1 / 4)

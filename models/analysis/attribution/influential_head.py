@@ -31,7 +31,7 @@ def most_influential_head(trace: Trace) -> Work[InfluentialHead]:
     top_token = int(logits.argmax())
 
     def score(residual: torch.Tensor) -> torch.Tensor:
-        return log_odds(model.transformer.logits(residual), (top_token,))
+        return log_odds(model.network.logits(residual), (top_token,))
 
     gradients = yield from context_gradients(trace, len(trace.tokens) - 1, score, PROGRESS_TEXT)
     contexts = (layer.read(lambda page: page.context[0]) for layer in trace.layers)

@@ -15,6 +15,7 @@ from torch import Tensor
 from headscope.language import Message
 from headscope.models.analysis.metric import Metric, TokenSet
 from headscope.models.analysis.prefix import SharedPrefix
+from headscope.models.core.network import Start
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.runs.loaded import LoadedModel
@@ -84,24 +85,24 @@ def knockout_sweep(
     trace: Trace, metric: Metric, groups: tuple[tuple[int, ...], ...], width: int
 ) -> Work[Knockouts]:
     """Cuts, in every head of `width` layers, the links from the metric's token to each group."""
-    transformer = trace.model.transformer
+    network = trace.model.network
     position = metric.position
     n_layers = len(trace.layers)
     past = SharedPrefix(trace, position)
     is_hidden = torch.zeros(
-        len(groups), 1, 1, position + 1, dtype=torch.bool, device=transformer.device
+        len(groups), 1, 1, position + 1, dtype=torch.bool, device=network.device
     )
     for n, group in enumerate(groups):
         is_hidden[n, ..., list(group)] = True
 
     def target_and_rival_probs(residual: Tensor) -> Array:
-        probs = transformer.logits(residual).softmax(-1)
+        probs = network.logits(residual).softmax(-1)
         sides = [probs[:, list(ids)].sum(-1) for ids in (metric.target, metric.against)]
         return as_array(torch.stack(sides, dim=-1))
 
     result = Knockouts.unknown(n_layers, groups, width)
     result.before[:] = target_and_rival_probs(trace.final_resid(position))[0]
-    batch_size = max(1, MAX_BATCH_KEYS // (position + 1))
+    batch_size = network.batch_size(MAX_BATCH_KEYS, position + 1)
     for n, window in reversed(list(enumerate(result.windows))):
         progress = Progress(Message("Hiding each token"), 1 - (n + 1) / len(result.windows))
         for first in range(0, len(groups), batch_size):
@@ -110,8 +111,9 @@ def knockout_sweep(
                 **vars(trace.masking), window=window, is_hidden=is_hidden[batch]
             )
             x = trace.resid(window.start, position, position + 1)
-            x = x.expand(len(edit.is_hidden), 1, -1)
-            for activations in transformer.blocks(x, range(window.start, n_layers), edit, past):
+            n_runs = len(edit.is_hidden)
+            start = Start(window.start, x.expand(n_runs, 1, -1), past)
+            for activations in network.run(trace.id_batch(position + 1, n_runs), edit, start):
                 x = activations.output
                 yield progress
             result.after[n, batch] = target_and_rival_probs(x[:, 0])
@@ -121,19 +123,28 @@ def knockout_sweep(
 
 
 def knockout_seconds(model: LoadedModel, n_groups: int) -> float:
-    return model.speed.of_pass(1) * (n_groups + 16) * model.config.n_layers
+    """Estimates the seconds for a sweep, in a text that has about a token for each group."""
+    per_run = model.speed.of_rerun(n_groups + 1, n_past=n_groups)
+    return per_run * (n_groups + 16) * model.config.n_layers
 
 
 @dataclass(frozen=True, eq=False)
 class _KnockoutMasking(Masking):
-    """A run's masks, with more links of its one query cut. The run's own link masks win."""
+    """A run's masks, with more links of the last query cut. The run's own link masks win."""
 
     window: range = field(kw_only=True)
     is_hidden: Tensor = field(kw_only=True)  # [batch, 1, 1, all]
+
+    def changes_attention(self, layer: int) -> bool:
+        return layer in self.window or super().changes_attention(layer)
 
     def links(self, layer: int, first: int, scores: Tensor) -> LinkValues | None:
         link_masks = super().links(layer, first, scores)
         if layer not in self.window:
             return link_masks
-        values = link_masks.values if link_masks else scores.new_full((1, 1, 1, 1), FREE)
-        return LinkValues(slice(0, 1), values.where(~self.is_hidden | (values != FREE), 0))
+        values = scores.new_full((len(self.is_hidden), *scores.shape[1:]), FREE)
+        if link_masks:
+            values[:, :, link_masks.rows] = link_masks.values
+        last_row = values[:, :, -1:]
+        last_row.masked_fill_(self.is_hidden & (last_row == FREE), 0)
+        return LinkValues(slice(None), values)

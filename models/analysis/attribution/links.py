@@ -172,7 +172,9 @@ def candidate_links(trace: Trace, position: int) -> Tensor:
     is_allowed[..., 0] = False
     is_allowed[:, range(n_tokens), range(n_tokens)] = False
     is_muted = _already_muted(trace, n_tokens)
-    return torch.from_numpy(is_allowed).to(is_muted.device)[:, None] & ~is_muted
+    is_head = torch.tensor(list(map(config.has_head, config.all_heads))).view(config.n_layers, -1)
+    is_link = torch.from_numpy(is_allowed)[:, None] & is_head[..., None, None]
+    return is_link.to(is_muted.device) & ~is_muted
 
 
 def top_links(values: Tensor, candidates: Tensor, count: int) -> dict[Link, float]:
@@ -197,13 +199,13 @@ def run_with_muted(
 def _score(metric: Metric, residual: Tensor) -> Tensor:
     if metric.against:
         return metric.read_out(residual)
-    return log_odds(metric.model.transformer.logits(residual), metric.target)
+    return log_odds(metric.model.network.logits(residual), metric.target)
 
 
 def _already_muted(trace: Trace, n_tokens: int) -> Tensor:
     """Returns [L, H, n, n] of bool: the links that the trace's own masks mute."""
     config = trace.model.config
-    device = trace.model.transformer.device
+    device = trace.model.network.device
     is_muted = torch.zeros(
         config.n_layers, config.n_heads, n_tokens, n_tokens, dtype=torch.bool, device=device
     )

@@ -13,6 +13,7 @@ from headscope.language import Message
 from headscope.models.analysis.metric import Metric, TokenSet, format_tokens
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.hooks import Edit
+from headscope.models.core.network import Start
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, check_type, warn
 from headscope.models.heads import mlp_name
@@ -42,6 +43,8 @@ def ablation_effects(
     A head that only has a strength is tried too. With `mlps`, one more column has each layer's MLP.
     """
     metric = Metric.of(trace, target, against, position)
+    if mlps:
+        trace.model.config.check_shows_blocks()
     return finish(ablation_sweep(trace, metric, ablation_mode(mode, mlps), mlps))
 
 
@@ -71,6 +74,8 @@ def patching_effects(
     warn(unpaired_sentence(trace, donor, metric.position))
     if by == "token":
         return finish(token_sweep(trace, donor, metric))
+    if mlps:
+        trace.model.config.check_shows_blocks()
     return finish(patching_sweep(trace, donor, metric, mlps))
 
 
@@ -82,7 +87,7 @@ def ablation_mode(mode: str, mlps: bool) -> Mode:
 
 def check_donor(model: LoadedModel, donor: LoadedModel) -> None:
     check_same_architecture(model, donor)
-    if donor.transformer.device != model.transformer.device:
+    if donor.network.device != model.network.device:
         raise HeadscopeError("The donor's model is on another device. Load both on one.")
 
 
@@ -167,6 +172,8 @@ def positions_to_patch(trace: Trace, donor: Trace, metric: Metric) -> dict[int, 
 
 
 def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
+    for model in (trace.model, donor.model):
+        model.config.check_shows_blocks()
     partners = positions_to_patch(trace, donor, metric)
 
     def start_batch(layer: int, positions: list[int]) -> tuple[Tensor, Edit]:
@@ -183,7 +190,8 @@ def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
 def sweep_seconds(metric: Metric, runs_per_layer: int) -> float:
     """Estimates the seconds that a sweep takes."""
     n_layers = metric.model.config.n_layers
-    return metric.model.speed.of_pass(metric.position + 1) * runs_per_layer * (n_layers + 1) / 2
+    per_run = metric.model.speed.of_rerun(metric.position + 1, 0, (1 + 1 / n_layers) / 2)
+    return per_run * runs_per_layer * n_layers
 
 
 def _paired_positions(trace: Trace, donor: Trace, metric: Metric) -> tuple[list[int], list[int]]:
@@ -199,6 +207,9 @@ class _Patch(Edit):
     layer: int
     positions: list[int]  # to patch
     donor_positions: list[int]
+
+    def changes_attention(self, layer: int) -> bool:
+        return layer == self.layer
 
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
         if layer == self.layer:
@@ -219,6 +230,9 @@ class _OneAtATime(Edit):
     layer: int
     unchanged: Tensor  # [1, heads, tokens, d_value]
     heads: list[int]
+
+    def changes_attention(self, layer: int) -> bool:
+        return layer == self.layer
 
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
         if layer != self.layer:
@@ -258,12 +272,13 @@ def _component_sweep(
         edit = change_heads(layer).then(widen)
         return trace.resid(layer, 0, n_tokens)[None], edit
 
-    def is_masked(layer: int, column: int) -> bool:
-        site = HeadSite(layer, column) if column < config.n_heads else MlpSite(layer)
-        return trace.masks.replaces(site)
+    def is_idle(layer: int, column: int) -> bool:
+        if column == config.n_heads:
+            return trace.masks.replaces(MlpSite(layer))
+        return trace.masks.replaces(HeadSite(layer, column)) or not config.has_head((layer, column))
 
     columns_by_layer = [
-        [column for column in columns if not is_masked(layer, column)]
+        [column for column in columns if not is_idle(layer, column)]
         for layer in range(config.n_layers)
     ]
     progress_text = Message("Trying each head")
@@ -284,10 +299,10 @@ def _sweep(
     `columns_by_layer` lists the cells to run. For some columns of a layer, `start_batch` gives
     the residual stream to start from and the edit to apply.
     """
-    transformer = trace.model.transformer
+    network = trace.model.network
     n_layers = len(columns_by_layer)
     effects = np.full((n_layers, n_columns), np.nan, np.float32)
-    batch_size = max(1, BATCH_TOKENS // (metric.position + 1))
+    batch_size = network.batch_size(BATCH_TOKENS, metric.position + 1)
     baseline = metric.value(trace)
     blocks_done = 0
     n_blocks = sum(len(columns) * (n_layers - n) for n, columns in enumerate(columns_by_layer)) or 1
@@ -296,8 +311,9 @@ def _sweep(
         columns = columns_by_layer[layer]
         for first in range(0, len(columns), batch_size):
             batch = columns[first : first + batch_size]
+            ids = trace.id_batch(metric.position + 1, len(batch))
             x, edit = start_batch(layer, batch)
-            for activations in transformer.blocks(x, range(layer, n_layers), edit):
+            for activations in network.run(ids, edit, Start(layer, x)):
                 x = activations.output  # [batch, tokens, d_model]
                 blocks_done += len(batch)
                 yield Progress(progress_text, blocks_done / n_blocks)

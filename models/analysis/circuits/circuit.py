@@ -250,6 +250,7 @@ def find_circuit(
     With `mlps`, they are nodes too: (layer, H, position), where H is the number of heads.
     """
     metric = Metric.of(trace, target, against, position)
+    trace.model.config.check_shows_blocks()
     if not isinstance(other, Trace) or other.model is not trace.model:
         raise HeadscopeError("The other text must be a trace of the same model.")
     check_comparable(trace.tokens, other.tokens)

@@ -42,24 +42,12 @@ class WordResult(NamedTuple):
 def link_writes(swap: Swap, tokens: Sequence[int]) -> Work[dict[int, Writes]]:
     """Runs the text to its prediction with each token swapped in, with the link muted and not."""
     model = swap.trace.model
-    transformer = model.transformer
-    head_layer, _ = swap.head
     muting = yield from model.masking(swap.trace.tokens, with_muted(swap.trace.masks, [swap.link]))
     final_resids = []
     for batch_tokens in swap.batches(tokens):
-        batch = SwappedBatch(swap, batch_tokens)
-        x = batch.embed()
-        muted = x[:, -1:]
-        for layer in range(model.config.n_layers):
-            activations = yield from batch.block(layer, x)
-            x = activations.output
-            if layer < head_layer:
-                muted = x[:, -1:]
-            else:  # muting changes nothing before the query
-                muted = batch.block_at_query(layer, muted, activations, muting)
-        final_resids.append(torch.cat([muted, x[:, -1:]], dim=1))
+        final_resids.append((yield from SwappedBatch.of(swap, batch_tokens).final_resids(muting)))
     yield TRYING
-    probs = transformer.logits(torch.cat(final_resids)).softmax(-1)  # [tokens, 2, vocab_size]
+    probs = model.network.logits(torch.cat(final_resids)).softmax(-1)  # [tokens, 2, vocab_size]
     raised = (probs[:, 1] - probs[:, 0]).argmax(-1).tolist()
     return {
         token: Writes(target, *pair[:, target].tolist())

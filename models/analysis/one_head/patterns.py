@@ -6,6 +6,7 @@ from torch import Tensor
 
 from headscope.models.analysis.differences import pairing_of, query_rows
 from headscope.models.analysis.one_head.thumbnail_keys import ThumbnailKeys
+from headscope.models.core.hooks import NO_EDIT
 from headscope.models.core.sinks import top_key
 from headscope.models.heads import Head
 from headscope.models.rules.rule import Overlap, Rule, overlap_sums, rule_weights
@@ -92,9 +93,9 @@ def rule_overlap(trace: Trace, head: Head, rule: Rule) -> Overlap | None:
     n_queries = min(len(trace.tokens) - 1, N_JUDGED_QUERIES)
     if n_queries < 2:
         return None
-    queries = torch.from_numpy(trace.query(head))[None, None]
-    keys = torch.from_numpy(trace.key(head))[None, None]
-    real = scoring.weights(queries[:, :, -n_queries:], keys)[0]
+    layer, head_index = head
+    n_tokens = len(trace.tokens)
+    real = trace.head_attention(layer, head_index, n_tokens - n_queries, NO_EDIT).cpu()[None]
     pairs = QueryKeyPairs(trace.model.lexicon.describe(trace.tokens.ids), n_queries)
     predicted = rule_weights([rule], pairs, scoring)
     return Overlap.from_sums(overlap_sums(real, predicted)[0], n_queries)

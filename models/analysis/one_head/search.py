@@ -116,9 +116,9 @@ def _search(
         patterns = None
         if coefficients is not None:
             patterns = RulePatterns(config, coefficients, measure_passages(model.lexicon, ids))
-        for _, layer, activations, _ in run_passages(model.transformer, ids):
+        for _, layer, activations, _ in run_passages(model.network, ids):
             scoring = config.scoring(layer)
-            real = scoring.weights(activations.query, activations.key).cpu().nan_to_num()
+            real = model.network.unedited_weights(layer, activations).cpu().nan_to_num()
             predicted = patterns.like(layer, real)[0] if patterns else None
             tallies[layer].add(chunk, ids[0], real[0], predicted, scoring)
             yield Progress(PROGRESS_TEXT, characters_done / n_characters)

@@ -51,7 +51,7 @@ class LowRank:
         q = torch.from_numpy(queries)
         k = torch.from_numpy(keys)
         self._scoring = scoring
-        self.real = scoring.weights(q[None, None], k[None, None])[0, 0]
+        self.real = scoring.at_stage(q @ k.T, Stage.SOFTMAX)
         q = q.double()
         mean_key = k.double().mean(0)
         k = k.double() - mean_key

@@ -14,8 +14,9 @@ from torch import Tensor
 
 from headscope.language import Message
 from headscope.models.core.hooks import KVCache
+from headscope.models.core.network import Activations, Start
 from headscope.models.core.pieces import Pieces
-from headscope.models.core.transformer import Activations
+from headscope.models.core.scoring import MIN_WEIGHT
 from headscope.models.heads import Head, Link
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.trace import Array, Trace, as_array
@@ -23,7 +24,6 @@ from headscope.models.work import Progress, Work
 
 MAX_BLOCK_TOKENS = 60  # a keystroke may have to wait for one block of so many
 MAX_RESUMABLE_SPAN = 64  # longer reruns keep no residual stream, as it would take too much memory
-MIN_WEIGHT = 1e-37  # about the smallest weight that float32 holds
 TRYING = Progress(Message("Trying words"))
 
 
@@ -58,10 +58,10 @@ class Swap(NamedTuple):
         """Estimates the seconds to try this many tokens."""
         model = self.trace.model
         depth = (self.head[0] + 1) / model.config.n_layers
-        return n_tokens * self.span * model.speed.of_pass(1) * depth
+        return n_tokens * model.speed.of_rerun(self.query + 1, self.place) * depth
 
     def batches(self, tokens: Sequence[int]) -> Iterator[Sequence[int]]:
-        size = max(1, MAX_BLOCK_TOKENS // self.span)
+        size = self.trace.model.network.batch_size(MAX_BLOCK_TOKENS, self.query + 1, self.place)
         return (tokens[first : first + size] for first in range(0, len(tokens), size))
 
 
@@ -85,67 +85,127 @@ Reruns: TypeAlias = dict[int, Rerun]
 
 
 class SwappedBatch:
-    """Texts that differ in one token, run a block at a time from that token to the query."""
+    """Texts that differ in one token, each run whole as far as the query."""
 
     def __init__(self, swap: Swap, tokens: Sequence[int]) -> None:
-        self.swap = swap
-        self._transformer = swap.trace.model.transformer
-        text = swap.trace.tokens.ids[: swap.query + 1]
-        self._ids = torch.tensor([text] * len(tokens), device=self._transformer.device)
+        self._swap = swap
+        self._network = swap.trace.model.network
+        self._ids = swap.trace.id_batch(swap.query + 1, len(tokens))
         self._ids[:, swap.place] = self._ids.new_tensor(tokens)
-        self.masking = swap.trace.masking
-        if self.masking.described is not None:  # rules read each text's own tokens
+        self._masking = swap.trace.masking
+        if self._masking.described is not None:  # rules read each text's own tokens
             features = [swap.trace.model.lexicon.describe(row) for row in self._ids.tolist()]
-            self.masking = replace(self.masking, described=torch.stack(features))
+            self._masking = replace(self._masking, described=torch.stack(features))
 
-    def embed(self) -> Tensor:
-        return self._transformer.embed(self._ids, self.swap.place)  # [batch, span, d_model]
+    @staticmethod
+    def of(swap: Swap, tokens: Sequence[int]) -> "SwappedBatch":
+        kind = _ResumedBatch if swap.trace.model.network.can_resume else SwappedBatch
+        return kind(swap, tokens)
 
-    def block(self, layer: int, x: Tensor) -> Work[Activations]:
-        """Runs one block, in chunks short enough to give way to typing."""
-        chunks: list[Activations] = []
-        for chunk in x.split(MAX_BLOCK_TOKENS, dim=1):
-            past = _Past(self.swap, [part.key for part in chunks], [part.value for part in chunks])
-            chunks.append(self._transformer.block(layer, chunk, self.masking, past))
+    def readings(
+        self, layers: range, x: Tensor | None
+    ) -> Work[tuple[list[list[LayerReading]], Tensor | None]]:
+        """Returns each layer's reading for each text, and the last one's input to resume from.
+
+        `x` is what an earlier call gave for the first of the layers.
+        """
+        start = Start(past=_Past(self._swap, [], []))
+        readings = [
+            self._read(layer, run.query, run.key, run.weights)
+            for layer, run in enumerate(
+                self._network.run(self._ids, self._masking, start, layers.stop)
+            )
+        ]
+        yield TRYING
+        return readings, None
+
+    def final_resids(self, muting: Masking) -> Work[Tensor]:
+        """Returns [batch, 2, d_model] at the query: with the link muted, and as it is."""
+        resids = []
+        for masking in (replace(muting, described=self._masking.described), self._masking):
+            *_, last = self._network.run(self._ids, masking)
+            resids.append(last.output[:, -1:])
             yield TRYING
-        return Activations(*(torch.cat(parts, dim=-2) for parts in zip(*chunks, strict=True)))
+        return torch.cat(resids, dim=1)
 
-    def block_at_query(self, layer: int, x: Tensor, run: Activations, masking: Masking) -> Tensor:
-        """Runs one block at the query alone, under other masks. `run` gives the earlier tokens."""
-        past = _Past(self.swap, [run.key[..., :-1, :]], [run.value[..., :-1, :]])
-        masking = replace(masking, described=self.masking.described)
-        return self._transformer.block(layer, x, masking, past).output
-
-    def queries_and_keys(self, layer: int, x: Tensor) -> Work[tuple[Tensor, Tensor]]:
-        """Runs only as much of a block as its attention weights need."""
-        transformer = self._transformer
-        block = transformer.parameters.blocks[layer]
-        chunks = []
-        for chunk in x.split(MAX_BLOCK_TOKENS, dim=1):
-            chunks.append(transformer.project_qkv(block, transformer.normalize(chunk, block.norm)))
-            yield TRYING
-        query, key, _ = (torch.cat(parts, dim=-2) for parts in zip(*chunks, strict=True))
-        query = transformer.apply_rotary(layer, query, self.swap.place)
-        key = transformer.apply_rotary(layer, key, self.swap.place)
-        return query, key
-
-    def read(self, layer: int, queries: Tensor, keys: Tensor) -> list[LayerReading]:
+    def _read(
+        self, layer: int, queries: Tensor, keys: Tensor, recorded: Tensor | None = None
+    ) -> list[LayerReading]:
         """Returns a layer's reading for each text, from the rerun tokens' queries and keys."""
-        transformer = self._transformer
-        trace, _, _, key, place = self.swap
+        config = self._network.config
+        trace, _, _, key, place = self._swap
         query = queries[:, :, -1:]
         past_keys = trace.layers[layer].read(lambda page: page.key, 0, place)
-        row = transformer.attention_weights(layer, query, [past_keys, keys], self.masking)[:, :, 0]
+        recorded = None if recorded is None else recorded[:, :, -1:]
+        row = self._network.attention_weights(
+            layer, query, [past_keys, keys], self._masking, recorded
+        )[:, :, 0]
         weights = row[..., key]
         # The other keys' weights are summed, since 1 minus a weight near 1 has no digits left.
         others = row[..., :key].sum(-1) + row[..., key + 1 :].sum(-1)
         log_odds = weights.clamp(min=MIN_WEIGHT).log() - others.clamp(min=MIN_WEIGHT).log()
         key_vectors = keys[:, :, key - place] if key >= place else past_keys[:, :, key]
         key_vectors = key_vectors.expand(len(query), -1, -1)
-        per_head = key_vectors.repeat_interleave(transformer.config.heads_per_kv, dim=1)
-        scores = transformer.config.scoring(layer).scaled((query[:, :, 0] * per_head).sum(-1))
+        per_head = key_vectors.repeat_interleave(config.heads_per_kv, dim=1)
+        scores = config.scoring(layer).scaled((query[:, :, 0] * per_head).sum(-1))
         parts = [np.array(as_array(part)) for part in (weights, log_odds, scores, key_vectors)]
         return [LayerReading(*rows) for rows in zip(*parts, strict=True)]
+
+
+class _ResumedBatch(SwappedBatch):
+    """The same texts, run a block at a time and only from the swapped token on."""
+
+    def readings(
+        self, layers: range, x: Tensor | None
+    ) -> Work[tuple[list[list[LayerReading]], Tensor | None]]:
+        if x is None:
+            x = self._network.embed(self._ids, self._swap.place)  # [batch, span, d_model]
+        readings = []
+        for layer in layers[:-1]:
+            activations = yield from self._block(layer, x)
+            readings.append(self._read(layer, activations.query, activations.key))
+            x = activations.output
+        queries, keys = yield from self._queries_and_keys(layers[-1], x)
+        return [*readings, self._read(layers[-1], queries, keys)], x
+
+    def final_resids(self, muting: Masking) -> Work[Tensor]:
+        transformer = self._swap.trace.model.transformer
+        head_layer, _ = self._swap.head
+        muting = replace(muting, described=self._masking.described)
+        x = transformer.embed(self._ids, self._swap.place)
+        muted = x[:, -1:]
+        for layer in range(transformer.config.n_layers):
+            run = yield from self._block(layer, x)
+            x = run.output
+            if layer < head_layer:
+                muted = x[:, -1:]
+            else:  # muting changes nothing before the query
+                past = _Past(self._swap, [run.key[..., :-1, :]], [run.value[..., :-1, :]])
+                muted = transformer.block(layer, muted, muting, past).output
+        return torch.cat([muted, x[:, -1:]], dim=1)
+
+    def _block(self, layer: int, x: Tensor) -> Work[Activations]:
+        """Runs one block, in chunks short enough to give way to typing."""
+        transformer = self._swap.trace.model.transformer
+        chunks: list[Activations] = []
+        for chunk in x.split(MAX_BLOCK_TOKENS, dim=1):
+            past = _Past(self._swap, [part.key for part in chunks], [part.value for part in chunks])
+            chunks.append(transformer.block(layer, chunk, self._masking, past))
+            yield TRYING
+        return Activations.concatenate(chunks)
+
+    def _queries_and_keys(self, layer: int, x: Tensor) -> Work[tuple[Tensor, Tensor]]:
+        """Runs only as much of a block as its attention weights need."""
+        transformer = self._swap.trace.model.transformer
+        block = transformer.parameters.blocks[layer]
+        chunks = []
+        for chunk in x.split(MAX_BLOCK_TOKENS, dim=1):
+            chunks.append(transformer.project_qkv(block, transformer.normalize(chunk, block.norm)))
+            yield TRYING
+        query, key, _ = (torch.cat(parts, dim=-2) for parts in zip(*chunks, strict=True))
+        query = transformer.apply_rotary(layer, query, self._swap.place)
+        key = transformer.apply_rotary(layer, key, self._swap.place)
+        return query, key
 
 
 class _Past(KVCache):
@@ -179,21 +239,15 @@ def rerun(swap: Swap, tokens: Sequence[int], reruns: Reruns) -> Work[None]:
 
 def _rerun_batch(swap: Swap, tokens: Sequence[int], first_layer: int, reruns: Reruns) -> Work[None]:
     last_layer, _ = swap.head
-    batch = SwappedBatch(swap, tokens)
     earlier = [reruns.get(token, Rerun((), None)) for token in tokens]
+    x = None
     if first_layer:
         x = torch.stack([run.resid for run in earlier if run.resid is not None])
-    else:
-        x = batch.embed()
-    readings = []
-    for layer in range(first_layer, last_layer):
-        activations = yield from batch.block(layer, x)
-        readings.append(batch.read(layer, activations.query, activations.key))
-        x = activations.output
-    queries, keys = yield from batch.queries_and_keys(last_layer, x)
-    readings.append(batch.read(last_layer, queries, keys))
+    batch = SwappedBatch.of(swap, tokens)
+    readings, x = yield from batch.readings(range(first_layer, last_layer + 1), x)
+
     has_layers_left = last_layer < swap.trace.model.config.n_layers - 1
     is_resumable = has_layers_left and swap.span <= MAX_RESUMABLE_SPAN
     for row, token in enumerate(tokens):
         layers = (*earlier[row].layers[:first_layer], *(layer[row] for layer in readings))
-        reruns[token] = Rerun(layers, x[row] if is_resumable else None)
+        reruns[token] = Rerun(layers, x[row] if is_resumable and x is not None else None)

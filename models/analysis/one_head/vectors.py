@@ -44,13 +44,19 @@ class InputVectors(NamedTuple):
     token: Array
     position: Array | None  # rotary models have none
     input: Array  # the residual stream as it enters the first layer
-    resid: Array  # the same as it enters the head's layer
-    normalized: Array  # that, after the layer's norm, as the head reads it
-    unrotated: QueryAndKey | None  # before the rotary embedding, if the model has one
+    # The rest is None for a model that does not show its blocks.
+    resid: Array | None = None  # the same as it enters the head's layer
+    normalized: Array | None = None  # that, after the layer's norm, as the head reads it
+    unrotated: QueryAndKey | None = None  # before the rotary embedding, if the model has one
 
 
 def input_vectors(trace: Trace, head: Head, arrays: HeadArrays, position: int) -> InputVectors:
     layer, _ = head
+    token = as_array(trace.model.network.embed_tokens(torch.tensor(trace.tokens.ids[position])))
+    embedding = as_array(trace.resid(0, position, position + 1)[0])
+    if not trace.model.config.shows_blocks:
+        return InputVectors(token, None, embedding)
+
     transformer = trace.model.transformer
     parameters = transformer.parameters
     position_table = parameters.position_embedding
@@ -64,9 +70,9 @@ def input_vectors(trace: Trace, head: Head, arrays: HeadArrays, position: int) -
         unrotated = QueryAndKey(query[0], key[0])
 
     return InputVectors(
-        token=as_array(transformer.embed_tokens(torch.tensor(trace.tokens.ids[position]))),
+        token=token,
         position=None if position_table is None else as_array(position_table[position].clone()),
-        input=as_array(trace.resid(0, position, position + 1)[0]),
+        input=embedding,
         resid=as_array(residual),
         normalized=as_array(transformer.normalize(residual, parameters.blocks[layer].norm)),
         unrotated=unrotated,

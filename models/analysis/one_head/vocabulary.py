@@ -179,7 +179,7 @@ def _looks_like_word(text: str) -> bool:
 
 
 def _embeddings(model: LoadedModel, tokens: Sequence[int]) -> Tensor:
-    return model.transformer.embed_tokens(torch.tensor(tokens, dtype=torch.long)).cpu()
+    return model.network.embed_tokens(torch.tensor(tokens, dtype=torch.long)).cpu()
 
 
 def _group(model: LoadedModel, tokens: list[int], mean: Tensor) -> Work[TokenGroup]:
@@ -197,17 +197,16 @@ def _whole_words(model: LoadedModel, words: TokenGroup, texts: dict[int, str]) -
     After such a fragment, the model expects more letters. That is measured for a sample, and a
     ridge regression on the embeddings carries it over to the rest.
     """
-    transformer = model.transformer
+    network = model.network
     endings = [token for token, text in texts.items() if text[0].islower()]
     sample = torch.linspace(0, len(words.ids) - 1, N_LABELLED).long()
     start = [] if model.config.start_id is None else [model.config.start_id]
     scores = []
     for batch in words.ids[sample].split(MAX_BLOCK_TOKENS // 2):
-        x = transformer.embed(torch.tensor([[*start, token] for token in batch.tolist()]))
-        for activations in transformer.blocks(x):
+        for activations in network.run(torch.tensor([[*start, token] for token in batch.tolist()])):
             x = activations.output
             yield READING
-        scores.append(transformer.logits(x[:, -1]).softmax(-1)[:, endings].sum(-1).cpu())
+        scores.append(network.logits(x[:, -1]).softmax(-1)[:, endings].sum(-1).cpu())
     measured = torch.cat(scores)
     features = words.directions[sample]
     gram = features @ features.T + RIDGE * torch.eye(N_LABELLED)

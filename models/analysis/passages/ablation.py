@@ -1,6 +1,6 @@
 """Turns a head's candidates into passages: cuts each short, and measures it by real runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -10,7 +10,7 @@ from headscope.language import Message
 from headscope.models.analysis.passages.batches import batches_of
 from headscope.models.analysis.passages.candidates import Candidate, can_be_target
 from headscope.models.analysis.passages.passage import Passage
-from headscope.models.core.hooks import NO_EDIT, Edit
+from headscope.models.core.network import Activations, Start
 from headscope.models.heads import Head
 from headscope.models.masks import NO_MASKS, Mode
 from headscope.models.runs.loaded import LoadedModel
@@ -130,19 +130,20 @@ def _measure(
     hosts = list(dict.fromkeys(host_of[trial.tokens.ids] for trial in trials))
 
     layer, _ = head
-    later_layers = range(layer, model.config.n_layers)
     passages = {}
-    for batch in batches_of(hosts):
+    for batch in batches_of(model.network, hosts):
         own = [trial for trial in trials if host_of[trial.tokens.ids] in batch.texts]
         rows = [batch.texts.index(host_of[trial.tokens.ids]) for trial in own]
         positions = [len(trial.tokens) - 2 for trial in own]
         targets = [trial.tokens.ids[-1] for trial in own]
         ablation = yield from model.masking(batch.texts[0], NO_MASKS.with_heads([head], Mode.MEAN))
-        shared = yield from _run(model, model.transformer.embed(batch.ids[:, :-1]), range(layer))
+        inputs = batch.ids[:, :-1]
+        outputs = yield from _outputs(model.network.run(inputs))
+        start = Start(layer, outputs[layer - 1] if layer else None)
+        ablated = yield from _outputs(model.network.run(inputs, ablation, start))
         probs = []
-        for edit in (NO_EDIT, ablation):
-            output = yield from _run(model, shared, later_layers, edit)
-            all_probs = model.transformer.logits(output[rows, positions]).softmax(-1)
+        for output in (outputs[-1], ablated[-1]):
+            all_probs = model.network.logits(output[rows, positions]).softmax(-1)
             probs.append(all_probs[torch.arange(len(own)), targets].nan_to_num().tolist())
         for trial, target, chance, without in zip(own, targets, *probs, strict=True):
             before = _prefix(model, trial.tokens, len(trial.tokens) - 1)
@@ -154,8 +155,9 @@ def _measure(
     return passages
 
 
-def _run(model: LoadedModel, x: Tensor, layers: range, edit: Edit = NO_EDIT) -> Work[Tensor]:
-    for activations in model.transformer.blocks(x, layers, edit):
-        x = activations.output
+def _outputs(layers: Iterable[Activations]) -> Work[list[Tensor]]:
+    outputs = []
+    for activations in layers:
+        outputs.append(activations.output)
         yield PROGRESS
-    return x
+    return outputs

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from headscope.models.core.network import Network
 from headscope.models.limits import BATCH_TOKENS
 from headscope.models.tokenizers.base import Tokens
 
@@ -18,11 +19,11 @@ class Batch(NamedTuple):
     ids: Tensor
 
 
-def batches_of(texts: Sequence[Tokens]) -> Iterator[Batch]:
+def batches_of(network: Network, texts: Sequence[Tokens]) -> Iterator[Batch]:
     """Yields the texts in batches of like length, the longest first."""
     left = sorted(texts, key=len, reverse=True)
     while left:
-        size = max(1, BATCH_TOKENS // len(left[0]))
+        size = network.batch_size(BATCH_TOKENS, len(left[0]))
         rows = [torch.tensor(tokens.ids) for tokens in left[:size]]
         yield Batch(left[:size], pad_sequence(rows, batch_first=True))
         left = left[size:]

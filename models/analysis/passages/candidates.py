@@ -15,7 +15,6 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.attribution.context_gradients import backward_through_blocks
 from headscope.models.analysis.attribution.links import muting_effects
 from headscope.models.analysis.one_head.corpus import Corpus, split_corpus
 from headscope.models.analysis.passages.batches import Batch, batches_of
@@ -75,8 +74,9 @@ def find_candidates(
 ) -> Work[Candidates]:
     """Searches some texts, or with None the model's own writing. It gives partial results."""
     effort = effort or USUAL_EFFORT
-    if texts is None and model.tokenizer.texts:  # a task has texts of its own
-        texts = model.tokenizer.texts
+    # A task has texts of its own, and writing takes too long where each token is a whole run.
+    if texts is None and (model.tokenizer.texts or not model.network.can_resume):
+        texts = tuple(model.cache.reference.texts)
     if texts is None:
         n_tokens = effort.n_batches * BATCH_SIZE * PASSAGE_TOKENS
         n_passes = PASSES_TO_SEARCH + PASSES_TO_WRITE
@@ -106,7 +106,7 @@ def _search(
         progress = Progress(PROGRESS_TEXT, fraction_done)
         passages = yield from with_fixed_progress(passages_work, progress)
         tokenized = [model.tokenize(text, None) for text in passages]
-        for batch in batches_of([tokens for tokens in tokenized if len(tokens) > 2]):
+        for batch in batches_of(model.network, [tokens for tokens in tokenized if len(tokens) > 2]):
             yield from with_fixed_progress(_add_batch(model, batch, means.values, found), progress)
         found = {head: _strongest(links, effort) for head, links in found.items()}
         if number.bit_count() == 1:  # each report comes after twice as much as the last
@@ -150,17 +150,17 @@ def _strongest(links: list[Candidate], effort: Effort) -> list[Candidate]:
 
 def _add_batch(model: LoadedModel, batch: Batch, mean_values: Tensor, found: _Found) -> Work[None]:
     """Adds each head's most helpful link and its most harmful one, in each passage."""
-    transformer = model.transformer
+    network = model.network
     config = model.config
-    inputs = [transformer.embed(batch.ids)]
-    for activations in transformer.blocks(inputs[0]):
+    inputs = [network.embed(batch.ids)]
+    for activations in network.run(batch.ids):
         inputs.append(activations.output)
         yield Progress(PROGRESS_TEXT)
     output_grad = yield from _probability_gradient(model, batch, inputs.pop())
-    for layer, activations, context_grad in backward_through_blocks(
-        transformer, inputs.__getitem__, output_grad
+    for layer, activations, context_grad in network.backward(
+        batch.ids, inputs.__getitem__, output_grad
     ):
-        weights = config.scoring(layer).weights(activations.query, activations.key)
+        weights = network.unedited_weights(layer, activations)
         values = activations.value.repeat_interleave(config.heads_per_kv, dim=1)
         effects = muting_effects(weights, values, mean_values[layer], context_grad)
         for row, tokens in enumerate(batch.texts):
@@ -201,7 +201,7 @@ def _probability_gradient(model: LoadedModel, batch: Batch, output: Tensor) -> W
         rows, positions, next_ids = some.T
         with gradients_enabled():
             resid = output[rows, positions].clone().requires_grad_()
-            probs = (-token_losses(model.transformer.logits(resid), next_ids.clone())).exp()
+            probs = (-token_losses(model.network.logits(resid), next_ids.clone())).exp()
             (resid_grad,) = torch.autograd.grad(probs.sum(), resid)
         gradient[rows, positions] = resid_grad
         yield Progress(PROGRESS_TEXT)

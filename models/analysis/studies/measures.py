@@ -5,7 +5,7 @@ The loop holds one pair's traces at a time, and keeps only a small table for eac
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from headscope.models.analysis.positions import first_text_position
 from headscope.models.analysis.studies.cases import Case, Cases
 from headscope.models.errors import HeadscopeError
 from headscope.models.masks import Mode
+from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.trace import Array, Trace
 from headscope.models.work import Work, with_fixed_progress
 
@@ -35,6 +36,12 @@ class Measure(ABC):
     """One way to get a table of effects from a pair. By default it has a cell for each head."""
 
     mlps: bool = False  # one more column has each layer's MLP
+
+    needs_blocks: ClassVar[bool] = False
+
+    def check_model(self, model: LoadedModel) -> None:
+        if self.mlps or self.needs_blocks:
+            model.config.check_shows_blocks()
 
     def check(self, case: Case) -> None:  # noqa: B027 (most can take any pair)
         """Raises if this cannot be measured for a pair."""
@@ -52,8 +59,18 @@ class Measure(ABC):
     def work(self, cases: Cases, a: Trace, b: Trace | None, metric: Metric) -> Work[Array]: ...
 
 
+class MetricsAlone(Measure):
+    """No effects: only what is measured for every pair."""
+
+    def work(self, cases: Cases, a: Trace, b: Trace | None, metric: Metric) -> Work[Array]:
+        yield from ()
+        return np.full(self.shape(cases), np.nan, np.float32)
+
+
 class Direct(Measure):
     """What each head's or MLP's output adds directly to the metric."""
+
+    needs_blocks = True
 
     def seconds(self, cases: Cases, case: Case) -> float:
         return 0.0
@@ -92,6 +109,8 @@ class TokenPatching(Patching):
 
     The columns are `Cases.position_labels`.
     """
+
+    needs_blocks = True
 
     def shape(self, cases: Cases) -> tuple[int, int]:
         return cases.model.config.n_layers, len(cases.places)
@@ -141,6 +160,8 @@ class Knockout(Measure):
 
 class CircuitEffects(Measure):
     """Each head's or MLP's effect in the circuit, summed over the tokens. NaN without a B."""
+
+    needs_blocks = True
 
     def check(self, case: Case) -> None:
         if case.b is None:

@@ -25,6 +25,7 @@ from headscope.models.analysis.studies.measures import (
     Direct,
     Knockout,
     Measure,
+    MetricsAlone,
     Patching,
     TokenPatching,
     measure_each,
@@ -53,9 +54,15 @@ class Study:
 
     metrics: Array = field(repr=False)  # [pairs, 2] in the text, and in the other
     chances: Array = field(repr=False)  # [pairs] the target's probability, in the text
-    direct: Array = field(repr=False)  # [pairs, L, H] each head's direct effect, in the text
+    _direct: Array = field(repr=False)
     _cases: Cases = field(repr=False)
     _mlps: bool = field(repr=False)
+
+    @property
+    def direct(self) -> Array:
+        """[pairs, L, H]: each head's direct effect, in the text."""
+        self._cases.model.config.check_shows_blocks()
+        return self._direct
 
     @cached_property
     def circuit(self) -> Array:
@@ -118,6 +125,7 @@ class Study:
         return finish(measure_each(self._cases, measure)).effects
 
     def _check(self, measure: Measure, *, needs_other: bool = True) -> None:
+        measure.check_model(self._cases.model)
         for number, case in enumerate(self._cases.cases):
             if needs_other or case.b is not None:
                 with _errors_for_pair(number):
@@ -165,7 +173,8 @@ def study_pairs(
     )
     warn(dropped_from(checked), next(overlap_warnings, ""))
     cases = Cases(model, tuple(checked), Masks.of(masks).checked(model.config), other_model)
-    metrics, probs, direct = finish(measure_each(cases, Direct(mlps)))
+    measure = Direct(mlps) if mlps or model.config.shows_blocks else MetricsAlone()
+    metrics, probs, direct = finish(measure_each(cases, measure))
     return Study(metrics, probs[:, 0].copy(), direct, cases, mlps)
 
 
