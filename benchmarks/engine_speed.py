@@ -53,7 +53,7 @@ def resident():
     return psutil.Process().memory_info().rss
 
 model = load(sys.argv[1])
-tokenizer, size, before = model.tokenizer, model.config.size, resident()
+tokenizer, size, before = model.tokenizer, model.config.float32_bytes, resident()
 del model
 print(before - resident(), size)
 """

@@ -11,6 +11,7 @@ from functools import partial
 
 import engine_speed
 import growth
+import own_code
 import stalls
 import torch
 import window_speed
@@ -22,6 +23,7 @@ from headscope.models.loading.catalog import CATALOG
 
 PARTS = (
     "engine",
+    "own-code",
     "start",
     "gradients",
     "memory",
@@ -47,6 +49,7 @@ def main() -> None:
         peer = engine_speed.Peer(name)
         reports = {
             "engine": partial(engine_speed.report, name, model, peer),
+            "own-code": partial(own_code.report, name, peer),
             "start": partial(engine_speed.report_empty_cache, name),
             "gradients": partial(engine_speed.report_gradients, name),
             "memory": partial(engine_speed.report_memory, name),

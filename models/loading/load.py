@@ -228,7 +228,8 @@ def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
     trial = assembly.anew()
     try:
         config, _ = trial.read_config(Settings(read_json(folder / "config.json")))
-        vocab_size, is_rotary = config.vocab_size, bool(config.rotary)
+        vocab_size = config.vocab_size
+        is_rotary = bool(config.rotary)
     except UnsupportedError:
         vocab_size = other_families.read_config(trial, folder).get_text_config().vocab_size
         is_rotary = False

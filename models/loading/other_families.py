@@ -34,7 +34,7 @@ def read_config(assembly: Assembly, folder: Path) -> Any:
     """Returns a folder's `transformers` config, or refuses it before its weights are needed."""
     values = read_json(folder / "config.json")
     settings = Settings(values)
-    settings.require(quantization_config=None)
+    settings.require(quantization_config=None, rope_interleaved=False)  # it would ignore the last
     family = settings.get("model_type")
     transformers = _transformers()
     is_known = isinstance(family, str) and family in transformers.CONFIG_MAPPING
@@ -50,9 +50,11 @@ def read_config(assembly: Assembly, folder: Path) -> Any:
 
     with _as_fault_in_files(assembly):
         config = transformers.AutoConfig.from_pretrained(folder, **LOCAL)
+        can_fill_gaps = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING  # as BERT does
         is_language_model = (
             type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
             and not config.is_encoder_decoder
+            and (not can_fill_gaps or getattr(config, "is_decoder", True))
             and not any(map(OTHER_TASK.search, config.architectures or ()))
         )
         if not is_language_model:
@@ -125,7 +127,8 @@ def _transformers() -> Any:
 def _as_fault_in_files(assembly: Assembly) -> Iterator[None]:
     """Silences `transformers`, and turns its errors into ours."""
     logging = _transformers().logging
-    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
+    had_bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:

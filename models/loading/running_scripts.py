@@ -52,15 +52,18 @@ def _as_program(path: Path) -> Iterator[dict[str, object]]:
     module.__file__ = str(path)
     folder = str(path.parent)
     imported = set(sys.modules)
-    arguments, wrote_bytecode = sys.argv, sys.dont_write_bytecode
+    arguments = sys.argv
+    wrote_bytecode = sys.dont_write_bytecode
     sys.modules[MODULE_NAME] = module
     sys.path.insert(0, folder)
     # Bytecode is dated to the second, and could hide a quick edit.
-    sys.argv, sys.dont_write_bytecode = [str(path)], True
+    sys.argv = [str(path)]
+    sys.dont_write_bytecode = True
     try:
         yield vars(module)
     finally:
-        sys.argv, sys.dont_write_bytecode = arguments, wrote_bytecode
+        sys.argv = arguments
+        sys.dont_write_bytecode = wrote_bytecode
         sys.path.remove(folder)
         new = set(sys.modules) - imported
         own = {x for x in new if Path(folder, x).is_dir() or Path(folder, f"{x}.py").is_file()}

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from headscope.models.errors import HeadscopeError, brief, first_line
+from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.watched.watching import call_watched
 
 NOT_THEIRS = (Path(torch.__file__).parent, Path(__file__).parents[1], Path(copy.__file__))
@@ -103,15 +103,16 @@ class Callee:
 
 def _logits_in(output: Any) -> Tensor:
     """Finds the logits in what a module returns. A loss may come before them."""
-    output = output.get("logits") if isinstance(output, Mapping) else output
-    output = getattr(output, "logits", output)
-    for item in output if isinstance(output, tuple | list) else [output]:
+    found = (
+        output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", output)
+    )
+    for item in found if isinstance(found, tuple | list) else [found]:
         if isinstance(item, Tensor) and item.is_floating_point() and item.ndim:
             return item
     raise HeadscopeError(
         "The module gives {output}, not logits. Give the whole language model, with its last "
         "layer.",
-        output=brief(output),
+        output=type(output).__name__,
     )
 
 

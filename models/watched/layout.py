@@ -169,7 +169,8 @@ def _mix_site(call: Call, product: Product, n_tokens: int) -> MixSite | None:
     if len(summed) != 1 or sizes[summed[0]] != n_tokens:
         return None
     for index in (0, 1):
-        own, other = product.labels[index], product.labels[1 - index]
+        own = product.labels[index]
+        other = product.labels[1 - index]
         queries = [x for x in own if x not in other and sizes[x] == n_tokens]
         widths = [x for x in other if x not in own and isinstance(x, str)]
         if len(queries) == len(widths) == 1 and summed[0] in own:

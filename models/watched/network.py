@@ -277,7 +277,8 @@ class _Pass(Watcher):
         d_value = value.shape[-1]
         if weights.shape[1] < config.n_heads:
             nearest = (torch.arange(config.n_heads) - heads.start).clamp(0, weights.shape[1] - 1)
-            weights, value = weights[:, nearest], value[:, nearest]
+            weights = weights[:, nearest]
+            value = value[:, nearest]
         value = _widened(value, config.d_value)
         weights = self._network.attention_weights(layer, value, [], self._edit, weights)
         context = self._edit.weighted_values(layer, weights @ value, 0, weights, [value])

@@ -222,7 +222,7 @@ def test_a_model_with_no_output_layer_opens_only_if_that_is_tied(tiny):
         assert_allclose(
             load(bare).run(IDS).logits(), load(tiny(name)).run(IDS[0]).logits(), atol=1e-5
         )
-    with pytest.raises(HeadscopeError, match=r"lack the output layer.*AutoModelForCausalLM"):
+    with pytest.raises(HeadscopeError, match=r"not logits. Give the whole language model"):
         load(transformers.AutoModel.from_pretrained(tiny("gpt2-untied-relu")))
     with pytest.raises(HeadscopeError, match="list of token ids"):
         load(tiny("gpt2")).run(IDS.repeat(2, 1))

@@ -117,8 +117,8 @@ def test_a_word_of_several_tokens_is_read_at_its_last_and_masks_keep_their_token
 
 def test_later_heads_reuse_the_survey_and_find_what_they_would_alone(tiny, monkeypatch):
     n_run = []
-    batch = swaps.SwappedBatch
-    monkeypatch.setattr(swaps, "SwappedBatch", lambda *x: n_run.append(len(x[1])) or batch(*x))
+    batch = swaps.SwappedBatch.of
+    monkeypatch.setattr(swaps.SwappedBatch, "of", lambda *x: n_run.append(len(x[1])) or batch(*x))
     trace = load(tiny("llama")).run(DRINK)
     for head, is_cheap in (((1, 0), False), ((1, 3), True), ((0, 2), True), ((2, 1), False)):
         n_run.clear()

@@ -16,6 +16,7 @@ from headscope.models import HeadscopeError, load
 from headscope.models.assumptions import Setting
 from headscope.models.loading import vocabulary
 from support.checkpoints import Book, Nano
+from support.oracle import gaps, oracle, run
 from support.texts import CAT
 from support.tiny import change_config
 
@@ -184,25 +185,34 @@ def test_a_missing_file_is_named(copy_of, name, pattern, message):
 @pytest.mark.parametrize(
     ("name", "changes", "named"),
     [
-        ("gpt2", {"model_type": "mamba"}, "mamba"),
-        ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx"),
-        ("gpt2", {"scale_attn_weights": False}, "scale_attn_weights"),
-        ("gpt2", {"activation_function": "mish"}, "mish"),
-        ("gpt2", {"auto_map": {"AutoModel": "own.Model"}}, "auto_map"),
+        ("gpt2", {"model_type": "mamba"}, "lack backbone"),
+        ("gpt2", {"auto_map": {"AutoModel": "own.Model"}}, "is never run"),
         ("llama", {"quantization_config": {"bits": 4}}, "quantization_config"),
-        ("llama", {"rope_scaling": {"type": "dynamic", "factor": 2}}, "dynamic"),
-        ("llama", {"rope_parameters": {"rope_type": "yarn"}}, "yarn"),
-        ("llama", {"rope_parameters": {"partial_rotary_factor": 0.5}}, "partial_rotary_factor"),
         ("llama", {"rope_interleaved": True}, "rope_interleaved"),
-        ("gemma", {"final_logit_softcapping": 30.0}, "final_logit_softcapping"),
-        ("qwen2", {"use_sliding_window": True}, "use_sliding_window"),
-        ("qwen3", {"layer_types": ["sliding_attention"] * 3}, "layer_types"),
     ],
 )
-def test_a_setting_that_is_not_implemented_is_refused_by_name(copy_of, name, changes, named):
+def test_a_setting_that_no_code_here_has_is_refused_by_name(copy_of, name, changes, named):
     change_config(folder := copy_of(name), **changes)
     with pytest.raises(HeadscopeError, match=named):
         load(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("gpt2", {"scale_attn_weights": False}),
+        ("gpt2", {"activation_function": "mish"}),
+        ("llama", {"rope_scaling": {"type": "dynamic", "factor": 2}}),
+        ("llama", {"rope_parameters": {"rope_type": "yarn", "factor": 2.0}}),
+        ("gemma", {"final_logit_softcapping": 3.0}),
+        ("qwen2", {"use_sliding_window": True, "sliding_window": 2}),
+    ],
+)
+def test_a_setting_that_our_pass_lacks_is_run_by_transformers(copy_of, name, changes):
+    change_config(folder := copy_of(name), **changes)
+    trace = load(folder).run(CAT)
+    assert not trace.model.config.shows_blocks
+    assert max(gaps(trace, run(oracle(folder), trace.ids))) < 1e-4
 
 
 def test_a_model_too_large_for_memory_is_refused_before_it_is_read(copy_of, monkeypatch):

@@ -65,17 +65,20 @@ def test_a_state_dict_is_copied(gpt2):
     assert list(state) == names and np.array_equal(model.run(CAT).logits(), before)
 
 
-def test_a_changed_architecture_is_refused_and_never_misread(gpt2, tiny):
-    other_activation = Book()
+def test_a_changed_architecture_is_run_by_its_own_code_and_never_misread(gpt2, tiny):
+    other_activation = Book().eval()
     other_activation.trf_blocks[1].ff.layers[1] = nn.Tanh()
     rescaled = AutoModelForCausalLM.from_pretrained(tiny("llama"))
     rescaled.model.layers[2].self_attn.scaling *= 1.2
+    for module in (other_activation, rescaled):
+        trace = load(module).run(CAT)
+        own = module(torch.tensor([trace.ids]))
+        assert not trace.model.config.shows_blocks
+        assert np.allclose(trace.logits(), getattr(own, "logits", own)[0, -1].detach(), atol=1e-4)
     for source, message in [
-        (other_activation, "architecture has been changed"),
-        (rescaled, "architecture has been changed"),
-        (rescaled.model, "lack the output layer, lm_head"),
+        (rescaled.model, "not logits"),
         (rescaled.state_dict(), "no tokenizer.json"),
-        (nn.Linear(2, 2), "is not from nanoGPT"),
+        (nn.Linear(2, 2), "own code failed"),
         ({}, "no named weights"),
     ]:
         with pytest.raises(HeadscopeError, match=message):
