@@ -51,7 +51,6 @@ _ONE_HEAD_PANES = Pane.TOKENS | Pane.HEADS | _GRID_PANES
 _STUDY_PANES = Pane.QUESTION | Pane.PAIRS | _GRID_PANES
 _TRAINING_PANES = Pane.HEADS | _GRID_PANES
 _WHOLE_TEXT_PANES = Pane.HEADS | Pane.RULES
-_LAYERS_PANES = Pane.QUESTION | _GRID_PANES
 
 
 class View(StrEnum):
@@ -85,6 +84,13 @@ class View(StrEnum):
         Message("Why this word?"),
         Message("The links behind a prediction"),
     )
+    LAYERS = (
+        "layers",
+        Room.MANY,
+        Pane.QUESTION,
+        Message("Layers"),
+        Message("One token's way up the whole model"),
+    )
     EFFECTS = (
         "effects",
         Room.MANY,
@@ -98,13 +104,6 @@ class View(StrEnum):
         _STUDY_PANES,
         Message("Circuit"),
         Message("Which heads feed which, to the answer"),
-    )
-    LAYERS = (
-        "layers",
-        Room.MANY,
-        _LAYERS_PANES,
-        Message("Layers"),
-        Message("How the answer grows, layer by layer"),
     )
     READ = (
         "read",

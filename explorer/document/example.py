@@ -13,6 +13,7 @@ MARY_OR_JOHN = Question(" Mary", " John")
 LIST = "Say: river candle tiger piano apple river candle"
 JORDAN = "Michael Jordan plays the sport of"
 EIFFEL = "The Eiffel Tower is located in the city of"
+MADRID = "Anna grew up in Madrid, so she speaks fluent"
 DAYS = "Monday, Tuesday, Wednesday, Thursday,"
 
 

@@ -24,6 +24,7 @@ from headscope.models.tokenizers.base import KeptToken, Tokens
 C = TypeVar("C")
 
 MAX_WORD_LENGTH = 40  # characters
+MAX_TEMPERATURE = 2.0
 
 StatePart: TypeAlias = str | type
 """Names a piece of a State: a field, or the class of a view's choices."""
@@ -211,6 +212,7 @@ class State:
     grid: GridChoices = field(default_factory=GridChoices)
     wall: WallChoices = field(default_factory=WallChoices)
     question: Question = field(default_factory=Question)
+    temperature: Annotated[float, Field(ge=0.1, le=MAX_TEMPERATURE)] = 1.0
     pairs: Annotated[tuple[Pair, ...], Field(max_length=MAX_PAIRS)] = ()
     over_pairs: bool = False  # the views that can, show all the pairs in place of A and B
     pair: Whole = 0  # the index of the pair that the other panels then show

@@ -194,6 +194,17 @@ def beside(caption_text: str, *parts: FigurePart) -> Figure:
     return Figure(QSizeF(width, height), paint, caption_text)
 
 
+def headed(title: str, part: FigurePart) -> FigurePart:
+    """Returns a part with a line of bold type above it."""
+
+    def paint(painter: QPainter) -> None:
+        draw_text(painter, QRectF(3, 0, part.size.width(), ROW), title, face=Face.BOLD)
+        painter.translate(0, ROW)
+        part.paint(painter)
+
+    return FigurePart(part.size + QSizeF(0, ROW), paint)
+
+
 def stacked(*parts: FigurePart) -> FigurePart:
     """Returns the parts laid out from top to bottom."""
 

@@ -32,6 +32,7 @@ class Landmark(Enum):
     WALL = auto()
     WRITERS = auto()
     CIRCUIT = auto()
+    STACK = auto()
     CURVES = auto()
     RECIPE = auto()
 

@@ -11,7 +11,7 @@ from headscope.explorer.views.circuit.choices import CIRCUIT, GREATER_THAN, Circ
 from headscope.explorer.views.effects.choices import FACT, NAMES
 from headscope.explorer.views.evidence.choices import REPEATS
 from headscope.explorer.views.hand.choices import ARTICLE_HEAD
-from headscope.explorer.views.layers.choices import DAYS_IN_TURN
+from headscope.explorer.views.layers.choices import TAKING_OVER
 from headscope.explorer.views.probe.choices import SAME_WORD
 from headscope.explorer.views.read.choices import FORGETTING
 from headscope.explorer.views.sources.choices import INDUCTION
@@ -78,7 +78,7 @@ EXAMPLES = (
     MANY,
     GREATER_THAN,
     INDUCTION,
-    DAYS_IN_TURN,
+    TAKING_OVER,
     FORGETTING,
     STUTTER,
     ARTICLE_HEAD,

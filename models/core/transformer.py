@@ -167,13 +167,18 @@ class Transformer(Network):
         return edit.weights(layer, weights, first)
 
     def mlp(self, mlp: Mlp, x: Tensor) -> Tensor:
+        return self.mlp_from_hidden(mlp, self.mlp_hidden(mlp, x))
+
+    def mlp_hidden(self, mlp: Mlp, x: Tensor) -> Tensor:
+        """Returns [batch, new, d_mlp]: the MLP's middle, after its activation."""
         activation = ACTIVATIONS[self.config.activation]
-        hidden = mlp.up(self.normalize(x, mlp.norm))  # [batch, new, d_mlp], twice that if gated
+        hidden = mlp.up(self.normalize(x, mlp.norm))  # twice as wide if gated
         if self.config.gated:
             gate, hidden = hidden.chunk(2, dim=-1)
-            hidden = activation(gate) * hidden
-        else:
-            hidden = activation(hidden)
+            return activation(gate) * hidden
+        return activation(hidden)
+
+    def mlp_from_hidden(self, mlp: Mlp, hidden: Tensor) -> Tensor:
         return self.normalize(mlp.down(hidden), mlp.output_norm)
 
     def normalize(self, x: Tensor, norm: Norm | None) -> Tensor:

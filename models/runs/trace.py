@@ -22,6 +22,7 @@ from headscope.models.limits import check_page
 from headscope.models.masks import Masks
 from headscope.models.rules.rule import Rule, rule_weights
 from headscope.models.rules.terms import QueryKeyPairs
+from headscope.models.runs.block_steps import BlockSteps, block_steps
 from headscope.models.runs.loaded import LoadedModel, Unpicklable
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.pages import Layer
@@ -71,17 +72,26 @@ class Trace(Unpicklable):
         Layer 0 gives the embedding, and `n_layers` the output of the last layer.
         """
         config = self.model.config
-        if not is_integer(layer) or not 0 <= layer <= config.n_layers:
-            raise HeadscopeError(
-                "No layer {layer}. Choose from 0 to {layers}.",
-                layer=brief(layer),
-                layers=config.n_layers,
-            )
+        _check_layer(layer, config.n_layers)
         if layer:
             config.check_shows_blocks()
         if not self.layers:
             return np.zeros((0, config.d_model), np.float32)
         return as_array(self.resid(layer))
+
+    @default_torch_settings()
+    def block(self, layer: int) -> BlockSteps[Array]:
+        """Computes the steps inside a layer: `normed`, `attention`, `hidden` and `mlp`.
+
+        `residual(layer) + attention + mlp` is `residual(layer + 1)`.
+        """
+        config = self.model.config
+        _check_layer(layer, config.n_layers - 1)
+        config.check_shows_blocks()
+        if not self.layers:
+            widths = config.d_model, config.d_model, config.d_mlp, config.d_model
+            return BlockSteps(*(np.zeros((0, width), np.float32) for width in widths))
+        return BlockSteps(*map(as_array, self.block_steps(layer)))
 
     def query(self, head: Head) -> Array:
         """Returns [T, d_head]: a head's queries as they enter q·k, after any rotation."""
@@ -198,6 +208,13 @@ class Trace(Unpicklable):
         position = self.tokens.position(position)
         return self.resid(len(self.layers), position, position + 1)
 
+    def block_steps(
+        self, layer: int, start: int = 0, stop: int | None = None
+    ) -> BlockSteps[Tensor]:
+        resid = self.resid(layer, start, stop)
+        context = self.layers[layer].read(lambda page: page.context[0], start, stop)
+        return block_steps(self.model.transformer, layer, resid, context, self.masking, start)
+
     def mlp_output(self, layer: int) -> Tensor:
         """Returns [T, d_model]: a layer's MLP output, as what the block added beside attention."""
         transformer = self.model.transformer
@@ -268,6 +285,13 @@ class Trace(Unpicklable):
         n_stored = part(self.layers[layer].pages[0]).shape[1]  # n_kv_heads for keys and values
         stored_index = head_index * n_stored // self.model.config.n_heads
         return as_array(self.layers[layer].read(lambda page: part(page)[0, stored_index]))
+
+
+def _check_layer(layer: int, last: int) -> None:
+    if not is_integer(layer) or not 0 <= layer <= last:
+        raise HeadscopeError(
+            "No layer {layer}. Choose from 0 to {layers}.", layer=brief(layer), layers=last
+        )
 
 
 def check_trace(trace: Trace) -> None:

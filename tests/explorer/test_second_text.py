@@ -27,7 +27,7 @@ def test_each_room_shows_its_own_views_and_panels_and_returns_to_where_it_was(ui
     assert tabs() == [View.STEPS, View.SPACE, View.EVIDENCE]
     tall = window.views.height()
     ui.click(window.rail.buttons[Room.MANY]).check()
-    assert tabs() == [View.ANSWER, View.EFFECTS, View.CIRCUIT, View.LAYERS]
+    assert tabs() == [View.ANSWER, View.LAYERS, View.EFFECTS, View.CIRCUIT]
     assert not window.heads.isVisible() and not ui.ribbon.isVisible()
     ui.wait(lambda: window.views.height() > tall + 80)
     ui.open_view(View.LAYERS)

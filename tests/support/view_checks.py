@@ -111,10 +111,15 @@ def _check_space(view, fresh, result):
 def _check_layers(view, fresh, result):
     at, target = result.question[:2]
     there = fresh.pairing.counterpart(at) if fresh.has_b else None
-    lens = models.logit_lens(fresh.trace, there if fresh.state.shows_b else at)
-    close(view.chart.data.chances, torch.from_numpy(lens).softmax(1)[1:, list(target)].sum(1))
+    position = there if fresh.state.shows_b else at
+    lens = torch.from_numpy(models.logit_lens(fresh.trace, position))
+    close(result.own.probs, lens.softmax(1)[1:, list(target)].sum(1))
+    chances = (lens[-1] / fresh.state.temperature).softmax(0)
+    close(view.top.columns[-1].values, chances.topk(view.top.count).values)
+    layer = fresh.state.head[0]
+    close(view.block.data.cards[-1].vector, fresh.trace.residual(layer + 1)[position])
     if fresh.subtracts:
-        close(view.chart.data.beside[-1], chance_of(fresh.b, there, target))
+        close(result.in_b.probs[-1], chance_of(fresh.b, there, target))
 
 
 def _check_answer(view, fresh, result):

@@ -111,6 +111,15 @@ def outline(
     painter.drawRoundedRect(rect, 3, 3)
 
 
+def draw_plus(painter: QPainter, centre: QPointF, radius: float) -> None:
+    """Draws a ring with a plus in it, where something is added to a vector."""
+    painter.setPen(QPen(colour("muted"), 1.2))
+    painter.setBrush(colour("card"))
+    painter.drawEllipse(centre, radius, radius)
+    for arm in (QPointF(radius / 2, 0), QPointF(0, radius / 2)):
+        painter.drawLine(centre - arm, centre + arm)
+
+
 def draw_badge(painter: QPainter, rect: QRectF, badge: str) -> None:
     """Draws the red outline and the corner badge of a masked head."""
     outline(painter, rect.adjusted(0.5, 0.5, -0.5, -0.5), "danger")

@@ -1,15 +1,25 @@
-"""The example of the Layers view, which has no choices of its own."""
+"""How far up the model the user has followed the token, and the view's example."""
 
-from headscope.explorer.document.example import DAYS, Example
+from dataclasses import dataclass
+
+from headscope.explorer.document.example import MADRID, Example
+from headscope.explorer.document.fields import Whole
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.language import Message
 
-CHOICES = None
+
+@dataclass(frozen=True)
+class LayersChoices:
+    """The stop that Play is at."""
+
+    stop: Whole | None = None  # 0 is the embedding; by default the whole way is shown
 
 
-DAYS_IN_TURN = Example(
+CHOICES = LayersChoices
+
+TAKING_OVER = Example(
     Message("An answer takes shape"),
-    Message("Read from the bottom up: “Friday” is the top guess only from layer 9 on."),
-    State(text=DAYS, head=(9, 1), view=View.LAYERS),
+    Message("Read from the bottom up: it guesses “English” until layer 9. Press Play to follow."),
+    State(text=MADRID, head=(9, 8), view=View.LAYERS),
 )

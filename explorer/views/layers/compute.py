@@ -1,13 +1,23 @@
-"""Computes each token's share of each layer's head outputs, and the logit lens for the answer."""
+"""Computes one token's way up the model, the inside of the open layer, and the top."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
+from headscope.explorer.compute.text_run import TextRun
 from headscope.language import Message
-from headscope.models.analysis.attribution.layers import LayerSummary, summarize_layers
+from headscope.models.analysis.attribution.layers import (
+    Inside,
+    LayerSummary,
+    TopTokens,
+    inside_layer,
+    summarize_layers,
+    top_tokens,
+)
 from headscope.models.analysis.differences import pairing_of
+from headscope.models.analysis.metric import Metric
 from headscope.models.work import Work
 
 NOT_IN_B = NoResult(
@@ -21,31 +31,39 @@ class LayersResult(NamedTuple):
 
     question: ResolvedQuestion
     own: LayerSummary
-    in_b: LayerSummary | None = None
+    inside: Inside
+    top: TopTokens
+    in_b: LayerSummary | None
 
 
 def compute(inputs: Inputs) -> Work[LayersResult | NoResult]:
     text_run = inputs.text_run
+    trace = text_run.trace
     run_b = inputs.subtracted_run
     question = inputs.question
     assert question
     if isinstance(question, NoResult):
         return question
     position = inputs.position_on_show(question)
-    if position is None:
+    position_b = None
+    if run_b and position is not None:
+        position_b = pairing_of(trace, run_b.trace).counterpart(position)
+    if position is None or (run_b and position_b is None):
         return NOT_IN_B
-    main_layers = yield from text_run.cached_work(
-        summarize_layers, text_run.trace, position, question.target
-    )
-    if run_b is None:
-        return LayersResult(question, main_layers)
-    position_b = pairing_of(text_run.trace, run_b.trace).counterpart(position)
-    if position_b is None:
-        return NOT_IN_B
-    layers_b = yield from run_b.cached_work(
-        summarize_layers, run_b.trace, position_b, question.target
-    )
-    return LayersResult(question, main_layers, layers_b)
+
+    metric = inputs.metric(question)
+    own = yield from _summary(text_run, metric, position)
+    in_b = None
+    if run_b and position_b is not None:
+        in_b = yield from _summary(run_b, metric, position_b)
+    inside = text_run.cached(inside_layer, trace, inputs.state.head[0], position)
+    top = top_tokens(trace, own, inputs.state.temperature)
+    return LayersResult(question, own, inside, top, in_b)
+
+
+def _summary(run: TextRun, metric: Metric, position: int) -> Work[LayerSummary]:
+    own_metric = replace(metric, position=position, model=run.trace.model)
+    return run.cached_work(summarize_layers, run.trace, own_metric)
 
 
 COMPUTATION: Computation[LayersResult] = Computation(compute)

@@ -1,4 +1,4 @@
-"""The Layers view's statement and chart, which the panel and the figure share."""
+"""The Layers view's statement, stack and tables, which the panel and the figure share."""
 
 from __future__ import annotations
 
@@ -7,18 +7,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.panels.finding import Statement
-from headscope.explorer.panels.mask_words import token_words
 from headscope.explorer.panels.words import (
     as_words,
+    bare_label,
+    disambiguate_labels,
+    fine_percent,
+    head_words,
     percent,
     quoted,
-    quoted_at,
+    quoted_apart,
     read_in_b,
     side_on_show,
 )
-from headscope.language import Message, join_sentences, join_with_semicolons, tr
-from headscope.widgets.base.scales import Array, Scale
-from headscope.widgets.charts.layers_figure import LayersData
+from headscope.explorer.views.layers import inside
+from headscope.explorer.views.layers.way import Step, Stop, current_stop
+from headscope.language import Message, join_sentences, labelled, tr
+from headscope.widgets.base.scales import Array, Scale, format_short, format_signed, whole_percent
+from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
+from headscope.widgets.charts.stack_figure import Cell, GuessText, StackData
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -26,78 +32,178 @@ if TYPE_CHECKING:
     from headscope.models.analysis.attribution.layers import LayerSummary
 
 METHOD = Message(
-    "A word's share is the length of what the layer's heads write from it, over the sum for all "
-    "words. Resting is not counted. Below the top layer, a chance is by the logit lens: the "
-    "vector is read as if the model stopped there. That is only an estimate, and says little in "
-    "early layers."
+    "A tint is what that part adds directly to the answer's logit, less its rival's or the "
+    "average. Below the top, a guess is by the logit lens: the vector is read as if the model "
+    "stopped there. One that is not among the finished model's first 20 is taken for noise. A "
+    "word's share is the length of what the heads write from it, resting aside."
 )
-MIN_NOTABLE_RISE = 0.02  # a smaller rise in probability is not pointed out
-
-
-def query_position(layers: LayerSummary) -> int:
-    """Returns the position at which the layers were read, the last that has a share."""
-    return len(layers.contribution_norms[0]) - 1
+N_SOURCES = 5  # words
 
 
 def statement(frame: Frame, result: LayersResult) -> Statement:
-    layers = result.own
-    position = query_position(layers)
-    target = quoted(result.question.target_label)
-    query_label = quoted(frame.tokens.labels[position])
-    final_prob = percent(layers.probs[-1])
+    if stop := current_stop(frame.state, frame.model_info.config):
+        return _stop_statement(frame, result, stop)
+    position = result.own.position
+    word = quoted(frame.tokens.labels[position])
     if result.in_b:
         headline = tr(
             "After {after}, {answer} ends with {chance} in A, and {in_b} in B.",
-            after=query_label,
-            answer=target,
-            chance=final_prob,
+            after=word,
+            answer=quoted(result.question.target_label),
+            chance=percent(result.own.probs[-1]),
             in_b=percent(result.in_b.probs[-1]),
         )
-        detail = tr(
-            "Pink is taken in more in A, and olive more in B. A bar is A's chance, and a tick B's."
-        )
+        detail = tr("The tints and the shares are A less B. The guesses and the vectors are A's.")
         return Statement(headline, join_sentences(detail, read_in_b(frame, position)), METHOD)
+
     if side := side_on_show(frame):
-        query_label = tr("{where}, in {side}", where=query_label, side=side)
-    final_rank = layers.ranks[-1]
-    if final_rank > 1:
-        headline = tr(
-            "After {after}, {answer} ends with {chance}, in place {rank:,}.",
-            after=query_label,
-            answer=target,
-            chance=final_prob,
-            rank=final_rank,
-        )
-    else:
-        top_since_layer = max(
-            (layer + 1 for layer, rank in enumerate(layers.ranks) if rank > 1), default=0
-        )
-        headline = tr(
-            "After {after}, {answer} is the top guess from layer {since} on, and ends with "
-            "{chance}.",
-            after=query_label,
-            answer=target,
-            since=top_since_layer,
-            chance=final_prob,
-        )
-    return Statement(headline, _describe_largest_rise(frame, layers), METHOD)
+        word = tr("{where}, in {side}", where=word, side=side)
+    detail = tr(
+        "This is the way of {word} up the model. Every layer adds to its vector.", word=word
+    )
+    return Statement(_headline(result), detail, METHOD)
 
 
-def _describe_largest_rise(frame: Frame, layers: LayerSummary) -> str:
-    """Names the layer that raises the answer's probability most, and its main source token."""
-    rises = np.diff(layers.probs)
-    if not len(rises) or rises.max() < MIN_NOTABLE_RISE:
-        return tr("No layer raises its chance by much.")
-    layer = int(rises.argmax()) + 1
-    sentence = tr("Its chance rises most in layer {layer}.", layer=layer)
-    from_earlier = layers.contribution_norms[layer, :-1]
-    if from_earlier.any():
-        source = quoted_at(frame.tokens, int(from_earlier.argmax()))
-        sentence = join_sentences(
-            sentence,
-            tr("Of the earlier words, that layer takes in most from {source}.", source=source),
+def _headline(result: LayersResult) -> str:
+    layers = result.own
+    answer = result.question.target_label
+    since = max((layer + 1 for layer, rank in enumerate(layers.ranks) if rank > 1), default=0)
+    if since == len(layers.ranks):
+        answer, winner = quoted_apart(answer, layers.guesses[-1].label)
+        return tr(
+            "{answer} ends in place {rank:,}, and {winner} is the best guess.",
+            answer=answer,
+            rank=layers.ranks[-1],
+            winner=winner,
         )
-    return sentence
+    if since == 0 or layers.guesses[since - 1].is_noise:
+        return tr(
+            "{answer} is the best guess from layer {since} on.", answer=quoted(answer), since=since
+        )
+    answer, before = quoted_apart(answer, layers.guesses[since - 1].label)
+    return tr(
+        "{answer} takes over from {before} in layer {since}.",
+        answer=answer,
+        before=before,
+        since=since,
+    )
+
+
+def _stop_statement(frame: Frame, result: LayersResult, stop: Stop) -> Statement:
+    """Says what happens at the stop that Play is at."""
+    config = frame.model_info.config
+    if stop.step is Step.EMBEDDING:
+        headline = tr(
+            "{word} starts as {width:,} numbers: its embedding.",
+            word=quoted(frame.tokens.labels[result.own.position]),
+            width=config.d_model,
+        )
+        return Statement(headline, tr("So far it knows nothing of the other words."), METHOD)
+    if stop.step is Step.TOP:
+        headline = tr("At the top, the best guess is {word}.", word=quoted(result.top.labels[0]))
+        return Statement(headline, top_sentence(frame), METHOD)
+    card = inside.card(frame.model_info, result.inside, stop.step)
+    return Statement(
+        labelled(tr("Layer {layer}", layer=stop.layer), card.title), card.sentence, METHOD
+    )
+
+
+def top_sentence(frame: Frame) -> str:
+    return tr(
+        "The last vector gives a logit to each of {count:,} tokens. Softmax makes them chances.",
+        count=frame.model_info.config.vocab_size,
+    )
+
+
+def handed_on(frame: Frame) -> str:
+    n_tokens = len(frame.tokens)
+    width = frame.model_info.config.d_model
+    return tr(
+        "Only heads carry anything between tokens. Every token has a way like this, so each layer "
+        "hands on {size} numbers.",
+        size=f"{n_tokens:,} × {width:,} = {n_tokens * width:,}",
+    )
+
+
+def effects(frame: Frame, result: LayersResult) -> Array:
+    """Returns what each head and any MLP add to the answer, as A less B if that is shown."""
+    values = result.own.effects - result.in_b.effects if result.in_b else result.own.effects
+    return values if frame.model_info.config.d_mlp else values[:, :-1]
+
+
+def stack_data(frame: Frame, result: LayersResult) -> StackData:
+    layers = result.own
+    info = frame.model_info
+    n_heads = info.config.n_heads
+    values = effects(frame, result)
+    answer = quoted(result.question.target_label)
+    meaning = tr("adds to {answer}", answer=answer)
+    if result.question.rival:
+        rival = quoted(result.question.rival_label)
+        meaning = tr("adds to {answer} over {rival}", answer=answer, rival=rival)
+    if result.in_b:
+        meaning = tr("{meaning}, A less B", meaning=meaning)
+
+    def describe(cell: Cell) -> str:
+        layer, column = cell
+        name = head_words(cell) if column < n_heads else tr("The MLP of layer {layer}", layer=layer)
+        return f"{name}\n{labelled(meaning, format_signed(float(values[cell])))}"
+
+    word = quoted(frame.tokens.labels[layers.position])
+    if not info.config.rotary:
+        word = tr("{word} + position {position}", word=word, position=layers.position)
+    return StackData(
+        values,
+        n_heads,
+        Scale.fitting(values[:, :n_heads]),  # an MLP's cell has its number
+        titles=(tr("Heads"), "MLP", tr("Best guess so far")),
+        guesses=[_guess_text(result, layer) for layer in range(len(values))],
+        embedding_label=word,
+        embedding=layers.embedding,
+        legend=meaning,
+        describe=describe,
+    )
+
+
+def _guess_text(result: LayersResult, layer: int) -> GuessText:
+    guess = result.own.guesses[layer]
+    answer = quoted(result.question.target_label)
+    is_top = layer == len(result.own.guesses) - 1
+    lines = [
+        tr("The model's own") if is_top else tr("An estimate, by the logit lens"),
+        tr("Best guess: {word}, {chance}", word=quoted(guess.label), chance=percent(guess.prob)),
+        labelled(answer, _standing(result.own, layer)),
+    ]
+    if result.in_b:
+        in_b = tr("{where}, in {side}", where=answer, side="B")
+        lines.append(labelled(in_b, _standing(result.in_b, layer)))
+    if guess.is_noise:
+        return GuessText("–", "", False, "\n".join([*lines, tr("This is likely to be noise.")]))
+    is_answer = guess.token in result.question.target
+    return GuessText(bare_label(guess.label), percent(guess.prob), is_answer, "\n".join(lines))
+
+
+def _standing(layers: LayerSummary, layer: int) -> str:
+    chance = percent(layers.probs[layer])
+    return tr("{chance}, in place {rank:,}", chance=chance, rank=layers.ranks[layer])
+
+
+def top_columns(result: LayersResult) -> list[Column]:
+    labels, logits, probs = result.top
+    words = disambiguate_labels(list(map(bare_label, labels)), labels)
+    return [
+        Texts(words, tips=labels, share=1),
+        Numbers(
+            logits,
+            tr("logit"),
+            lambda x: format_short(x, 1),
+            muted=True,
+            title=tr("logit"),
+            width=44,
+        ),
+        Bars(probs, tr("chance"), Scale(), title=tr("chance"), width=44),
+        Numbers(probs, tr("chance"), fine_percent, width=46),
+    ]
 
 
 def token_shares(frame: Frame, result: LayersResult) -> Array:
@@ -105,80 +211,36 @@ def token_shares(frame: Frame, result: LayersResult) -> Array:
 
     Under A − B these are differences, and a token that B lacks has its share in A.
     """
-    shares = result.own.contribution_norms.copy()
+    shares = result.own.shares.copy()
     if result.in_b and frame.pairing:
-        query_a = query_position(result.own)
-        query_b = query_position(result.in_b)
+        query_a = result.own.position
+        query_b = result.in_b.position
         a_to_b = {
             position_a: position_b
             for position_a, position_b in frame.pairing.partners.items()
             if position_a < query_a and position_b < query_b
         }
         a_to_b[query_a] = query_b
-        shares[:, list(a_to_b)] -= result.in_b.contribution_norms[:, list(a_to_b.values())]
+        shares[:, list(a_to_b)] -= result.in_b.shares[:, list(a_to_b.values())]
     return shares
 
 
-def _describe_prob_and_rank(layers: LayerSummary, layer: int, side: str = "") -> str:
-    prob = percent(layers.probs[layer])
-    rank = layers.ranks[layer]
-    if side:
-        return tr("{chance} in {side}, in place {rank:,}", chance=prob, side=side, rank=rank)
-    return tr("{chance}, in place {rank:,}", chance=prob, rank=rank)
+def sources_title(result: LayersResult) -> str:
+    return tr("What layer {layer} takes from each word", layer=result.inside.layer)
 
 
-def chart_data(frame: Frame, result: LayersResult) -> LayersData:
-    layers = result.own
-    layers_b = result.in_b
-    shares = token_shares(frame, result)
-    n_tokens = len(frame.tokens)
-    d_model = frame.model_info.config.d_model
-    target = quoted(result.question.target_label)
-
-    def share_tooltip(layer: int, positions: range) -> str:
-        share = f"{shares[layer, positions].sum():z.1%}"
-        if layers_b:
-            share = tr("{meaning}, A less B", meaning=share)
-        return tr(
-            "Layer {layer}, from {words}\nshare of what it takes in: {share}",
-            layer=layer,
-            words=token_words(positions, frame.tokens),
-            share=share,
-        )
-
-    def prob_tooltip(layer: int) -> str:
-        is_last_layer = layer == len(layers.ranks) - 1
-        method = tr("The model's own") if is_last_layer else tr("An estimate, by the logit lens")
-        if layers_b is None:
-            descriptions = [_describe_prob_and_rank(layers, layer)]
-        else:
-            descriptions = [
-                _describe_prob_and_rank(layers, layer, "A"),
-                _describe_prob_and_rank(layers_b, layer, "B"),
-            ]
-        return tr(
-            "{answer} after layer {layer}: {chances}\n{how}",
-            answer=target,
-            layer=layer,
-            chances=join_with_semicolons(descriptions),
-            how=method,
-        )
-
-    residual_size = f"{n_tokens:,} × {d_model:,} = {n_tokens * d_model:,}"
-    return LayersData(
-        labels=as_words(frame.tokens)[: query_position(layers) + 1],
-        contribution_norms=shares,
-        scale=Scale(max(float(np.abs(shares).max()), 0.01), signed=layers_b is not None),
-        chances=layers.probs,
-        beside=layers_b.probs if layers_b else None,
-        titles=(
-            tr("What each layer takes in from each word"),
-            tr("{answer}, if it stopped there", answer=target),
+def source_columns(frame: Frame, result: LayersResult) -> list[Column]:
+    """Returns the table of the words that the open layer takes most from."""
+    shares = token_shares(frame, result)[result.inside.layer]
+    strongest = [n for n in np.argsort(-np.abs(shares), kind="stable").tolist() if shares[n]]
+    positions = strongest[:N_SOURCES]
+    words = as_words(frame.tokens)
+    tips = [tr("Token {number}: {word}", number=n, word=frame.tokens.labels[n]) for n in positions]
+    scale = Scale(max(float(np.abs(shares).max()), 0.01), signed=result.in_b is not None)
+    return [
+        Texts([words[n] for n in positions], tips=tips, share=1),
+        Bars(shares[positions], tr("share"), scale, ink="value", width=90),
+        Numbers(
+            shares[positions], tr("share"), lambda x: whole_percent(x).replace("-", "−"), width=46
         ),
-        n_resid_tokens=n_tokens,
-        resid_caption=tr(
-            "Each layer hands on a block for every token: {size} numbers.", size=residual_size
-        ),
-        describe_intake=share_tooltip,
-        describe_chance=prob_tooltip,
-    )
+    ]

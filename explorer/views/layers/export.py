@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSizeF
@@ -10,8 +11,11 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
 from headscope.explorer.exports.script import shown_trace_name
-from headscope.explorer.views.layers import content
-from headscope.widgets.charts.layers_figure import LayersFigure
+from headscope.explorer.panels.mask_words import badges
+from headscope.explorer.views.layers import content, inside
+from headscope.language import join_sentences, tr
+from headscope.widgets.charts.block_figure import BlockFigure, BlockMarks
+from headscope.widgets.charts.stack_figure import StackFigure, StackMarks
 
 if TYPE_CHECKING:
     from headscope.explorer.views.layers.compute import LayersResult
@@ -19,37 +23,66 @@ if TYPE_CHECKING:
 
 def script(frame: Frame, result: LayersResult) -> list[str]:
     # The script's variable for each logit lens, and the arguments that compute it.
-    lenses = {"lens": f"{shown_trace_name(frame)}, {content.query_position(result.own)}"}
+    lenses = {"lens": f"{shown_trace_name(frame)}, {result.own.position}"}
     if result.in_b:
-        lenses["lens_b"] = f"other, {content.query_position(result.in_b)}"
+        lenses["lens_b"] = f"other, {result.in_b.position}"
     lines = [f"{lens} = logit_lens({arguments})" for lens, arguments in lenses.items()]
     target_ids = list(result.question.target)
     label = result.question.target_label
     for lens in lenses:
         ranks = f"({lens} > {lens}[:, {target_ids}].max(1, keepdims=True)).sum(1)[1:] + 1"
         lines.append(f'print("Rank of", {label!r}, "after each layer:", {ranks})')
-    return lines
+    trace = shown_trace_name(frame)
+    return [
+        *lines,
+        f"block = {trace}.block({result.inside.layer})  # normed, attention, hidden and mlp",
+    ]
 
 
 def figure(frame: Frame, result: LayersResult) -> figures.Figure:
-    size = QSizeF(820, 90 + 22 * len(result.own.probs))
-    layers_figure = LayersFigure(content.chart_data(frame, result), size)
-    caption = figures.caption(frame, str(content.statement(frame, result)))
-    return figures.Figure(size, layers_figure.paint, caption)
+    config = frame.model_info.config
+    head = frame.state.head
+    stack = StackFigure(content.stack_data(frame, result), QSizeF(460, 470))
+    block = BlockFigure(inside.block_data(frame.model_info, result.inside), QSizeF(420, 450))
+    marks = StackMarks(head, badges(frame.masks, config.n_heads))
+    opened = figures.FigurePart(block.size, partial(block.paint, marks=BlockMarks(head[1])))
+    top = figures.table_part(content.top_columns(result), 230)
+    sources = figures.table_part(content.source_columns(frame, result), 230)
+    temperature = tr(
+        "The chances at the top are at temperature {value:g}.", value=frame.state.temperature
+    )
+    sentences = join_sentences(
+        str(content.statement(frame, result)), temperature, content.handed_on(frame)
+    )
+    return figures.beside(
+        figures.caption(frame, sentences),
+        figures.FigurePart(stack.size, partial(stack.paint, marks=marks)),
+        figures.headed(tr("Inside layer {layer}", layer=result.inside.layer), opened),
+        figures.stacked(
+            figures.headed(tr("At the top"), top),
+            figures.headed(content.sources_title(result), sources),
+        ),
+    )
 
 
 def table(frame: Frame, result: LayersResult) -> Rows:
-    """Returns a row for each layer: the answer's probability and rank, and each token's share."""
+    """Returns a row for each layer: the answer, each token's share, the guess and the tints."""
     if result.in_b is None:
         layers_by_suffix = {"": result.own}
     else:
         layers_by_suffix = {" in A": result.own, " in B": result.in_b}
     shares = content.token_shares(frame, result)
+    effects = content.effects(frame, result)
+    n_heads = frame.model_info.config.n_heads
     titles = [f"{name}{suffix}" for suffix in layers_by_suffix for name in ("chance", "rank")]
-    rows: Rows = [["layer", *titles, *token_names(frame.tokens)[: shares.shape[1]]]]
-    for layer, layer_shares in enumerate(shares):
+    titles += [*token_names(frame.tokens)[: shares.shape[1]], "best guess", "its chance"]
+    titles += [f"head {n}" if n < n_heads else "MLP" for n in range(effects.shape[1])]
+    rows: Rows = [["layer", *titles]]
+    for layer, guess in enumerate(result.own.guesses):
         answer_cells = []
         for layers in layers_by_suffix.values():
             answer_cells += [layers.probs[layer], layers.ranks[layer]]
-        rows.append([layer, *answer_cells, *layer_shares])
+        rows.append(
+            [layer, *answer_cells, *shares[layer], guess.label, guess.prob, *effects[layer]]
+        )
     return rows

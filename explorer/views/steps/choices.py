@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from headscope.explorer.document.example import Example, word
+from headscope.explorer.document.example import MADRID, Example, word
 from headscope.explorer.document.state import Fold, State
 from headscope.explorer.registry import View
 from headscope.language import Message
@@ -52,7 +52,7 @@ TABLES = (
     _example(
         Message("From a country to its language"),
         Message("Head 11.2 looks for a place, and writes its language. Click a word of the table."),
-        "Anna grew up in Madrid, so she speaks fluent",
+        MADRID,
         (11, 2),
         "Madrid",
     ),

@@ -10,8 +10,6 @@ from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.language import Message
 
-TEMPERATURE = 1.0  # used when the tokens are sampled
-
 
 @dataclass(frozen=True)
 class WriteChoices:

@@ -7,7 +7,7 @@ from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.text_run import TextRun
-from headscope.explorer.views.write.choices import TEMPERATURE, WriteChoices
+from headscope.explorer.views.write.choices import WriteChoices
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.generation import Sampler, TextGenerator
@@ -47,7 +47,8 @@ def compute(inputs: Inputs) -> WriteResult | NoResult:
     choices = state.of(WriteChoices)
     if not (text_run.trace.model.tokenizer.chat and choices.question.strip()):
         choices = replace(choices, question="")
-    job = inputs.job(_write, text_run, tokens, choices)
+    temperature = state.temperature if choices.sampled else 0.0
+    job = inputs.job(_write, text_run, tokens, choices, temperature)
     if job.partial_result:
         return job.partial_result
     if choices.question:
@@ -57,7 +58,7 @@ def compute(inputs: Inputs) -> WriteResult | NoResult:
 
 
 def _write(
-    text_run: TextRun, tokens: Tokens, choices: WriteChoices
+    text_run: TextRun, tokens: Tokens, choices: WriteChoices, temperature: float
 ) -> Work[WriteResult | NoResult]:
     """Generates without and with the masks by turns, so that the two texts grow side by side.
 
@@ -73,7 +74,6 @@ def _write(
             return NoResult(str(error), Message("The question cannot be asked."))
         if not prompts[-1].masks:
             prompts = prompts[:1]
-    temperature = TEMPERATURE if choices.sampled else 0.0
     writers = [TextGenerator(prompt, Sampler(temperature, choices.seed)) for prompt in prompts]
 
     def is_unfinished(writer: TextGenerator) -> bool:

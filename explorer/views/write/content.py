@@ -57,7 +57,9 @@ def statement(frame: Frame, result: WriteResult) -> Statement:
     difference_position = first_difference(result)
     if choices.sampled:
         method = tr(
-            "Each token is drawn from its probabilities, with seed {seed}.", seed=choices.seed
+            "Each token is drawn by its chance at temperature {temperature:g}, with seed {seed}.",
+            temperature=frame.state.temperature,
+            seed=choices.seed,
         )
     else:
         method = tr("Each token is the likeliest one.")

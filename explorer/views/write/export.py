@@ -5,18 +5,13 @@ from __future__ import annotations
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QRectF, QSizeF
-from PySide6.QtGui import QPainter
-
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
 from headscope.explorer.exports.script import masks_name, start_option
 from headscope.explorer.views.write import content
-from headscope.explorer.views.write.choices import TEMPERATURE, WriteChoices
-from headscope.widgets.base.paint import draw_text
+from headscope.explorer.views.write.choices import WriteChoices
 from headscope.widgets.base.selection import Selection
-from headscope.widgets.base.theme import ROW, Face
 
 if TYPE_CHECKING:
     from headscope.explorer.views.write.compute import WriteResult
@@ -38,7 +33,7 @@ def script(frame: Frame, result: WriteResult) -> list[str]:
         prompt = "text_b" if state.shows_b else "text"
         options = start_option(state)
     if choices.sampled:
-        options += f", temperature={TEMPERATURE}, seed={choices.seed}"
+        options += f", temperature={state.temperature}, seed={choices.seed}"
     # The window generates past the length that was chosen, to finish a character.
     counts = [
         max(choices.count, len(continuation.tokens) - result.prompt)
@@ -63,18 +58,9 @@ def figure(frame: Frame, result: WriteResult) -> figures.Figure:
         figures.prose_part(content.prose_data(result, continuation), selection)
         for continuation in result.texts
     ]
-    width = parts[0].size.width()
-
-    def paint(painter: QPainter) -> None:
-        for title, part in zip(content.titles(), parts, strict=False):
-            draw_text(painter, QRectF(3, 0, width, ROW), title, face=Face.BOLD)
-            painter.translate(0, ROW)
-            part.paint(painter)
-            painter.translate(0, part.size.height() + ROW / 2)
-
-    size = QSizeF(width, sum(part.size.height() + 1.5 * ROW for part in parts))
+    headed = map(figures.headed, content.titles(), parts)
     caption = figures.caption(frame, str(content.statement(frame, result)), texts=False)
-    return figures.Figure(size, paint, caption)
+    return figures.beside(caption, figures.stacked(*headed))
 
 
 def table(frame: Frame, result: WriteResult) -> Rows:

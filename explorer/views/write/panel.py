@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.panels.finding import Finding, FindingView
+from headscope.explorer.panels.temperature import TemperatureDial
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.why import WHY, WHY_TIP, ask_why
 from headscope.explorer.panels.words import quoted
@@ -146,6 +147,7 @@ class WriteView(FindingView["WriteResult"]):
                 partial(choose, count=count),
             )
         self.way = Choice(tr("Tokens"), tr("How each token is chosen"), SAMPLING_OPTIONS)
+        self.temperature = TemperatureDial(store)
         self.again = button(tr("New seed"), tr("Draw again"), self._next_seed)
         tip = tr("It goes into the model's chat template, and is answered in place of the text")
         self.question = with_help(QLineEdit(), tr("Question"), tip)
@@ -155,7 +157,7 @@ class WriteView(FindingView["WriteResult"]):
             for index, name in enumerate([tr("Untouched"), tr("Masked")])
         ]
         self._result: WriteResult | None = None
-        controls = row(self.count, self.way, self.again, self.question, None)
+        controls = row(self.count, self.way, self.temperature, self.again, self.question, None)
         controls.setStretchFactor(self.question, 1)
         layout = column(self.finding, controls, *self.panes)
         for pane in self.panes:
@@ -170,6 +172,7 @@ class WriteView(FindingView["WriteResult"]):
         self.count.show_caption(tr("{count} tokens", count=choices.count))
         self.way.show_value(choices.sampled)
         self.again.setVisible(choices.sampled)
+        self.temperature.setVisible(choices.sampled)
         self.question.setVisible(bool(model_info and model_info.tokenizer.chat))
         if self.question.text() != choices.question:
             self.question.setText(choices.question)
