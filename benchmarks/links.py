@@ -31,7 +31,7 @@ def main() -> None:
             links = finish(explain_answer(trace, metric, LINKS, False)).links
             _, together, brightest = finish(ablate_links(trace, metric, links))
             left.append((together[-1] / together[0], brightest[-1] / brightest[0]))
-            answer = f"{model.tokenizer.label(metric.target[0])} {together[0]:.0%}"
+            answer = f"{model.tokenizer.answers_label(metric.target)} {together[0]:.0%}"
             row(prompt, answer, *(f"{share:.1%}" for share in left[-1]))
         ours, control = map(statistics.median, zip(*left, strict=True))
         verdict = "under 10%" if ours < 0.1 else "**missed**: 10%"

@@ -10,6 +10,7 @@ import os
 from functools import partial
 
 import engine_speed
+import forgetting
 import growth
 import own_code
 import stalls
@@ -27,6 +28,7 @@ PARTS = (
     "start",
     "gradients",
     "memory",
+    "forgetting",
     "writing",
     "circuits",
     "window",
@@ -53,6 +55,7 @@ def main() -> None:
             "start": partial(engine_speed.report_empty_cache, name),
             "gradients": partial(engine_speed.report_gradients, name),
             "memory": partial(engine_speed.report_memory, name),
+            "forgetting": partial(forgetting.report, model),
             "writing": partial(engine_speed.report_writing, model, peer),
             "circuits": partial(engine_speed.report_circuits, model),
             "window": partial(window_speed.report, name, model, peer.floor),

@@ -171,9 +171,7 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
         Side.A if without_pairs.other_model else without_pairs.side
     )  # model A is the one to check
     unmasked = engine.complete(
-        replace(
-            without_pairs, masks=(), rule_heads=0, view=View.STEPS, grid=GridChoices(), side=side
-        )
+        replace(without_pairs.unmasked(), view=View.STEPS, grid=GridChoices(), side=side)
     )
     if unmasked.other and unmasked.other.refusal:
         raise HeadscopeError(unmasked.other.refusal)

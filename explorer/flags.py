@@ -54,8 +54,8 @@ def make_parser() -> _Parser:
         metavar="SOURCE",
         help="a second model as B: a source as for --model, “untrained”, or a step as in step:100",
     )
-    add("--target", metavar="T", help="the answer: a token with its space, a list or a range")
-    add("--against", metavar="T", help="the token, list or range that the answer is set against")
+    add("--target", metavar="T", help="the answer: a text with its space, a list or a range")
+    add("--against", metavar="T", help="the text, list or range that the answer is set against")
     add("--pairs", type=expand_path, metavar="FILE", help="pairs of texts, in CSV, JSON or .xlsx")
     add(
         "--columns",
@@ -98,7 +98,8 @@ def make_parser() -> _Parser:
         default=[],
         metavar="MASK",
         help="such as 3.2, 3.2:mean, 10.9:-1 (a strength), 3.mlp, 0.7@2 (at token 2), 0.7@2/1:mute "
-        "(a link), 8-10.all@last/2-5 (a knockout) or 3.2:table=FILE; may be repeated",
+        "(a link), 8-10.all@last/2-5 (a knockout), 3.2:table=FILE, or memory=1+63 (see only the "
+        "first token and the last 63); may be repeated",
     )
     add(
         "--start-token",

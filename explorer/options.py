@@ -25,6 +25,7 @@ from headscope.models.assumptions import (
     Activation,
     Windows,
 )
+from headscope.models.core.scoring import Memory
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.limits import check_text, plain_newlines
@@ -85,7 +86,7 @@ class Options:
     device: str
     head: Head | None
     token: int | None
-    mask: list[SpelledMask]
+    mask: list[SpelledMask | Memory]
     start_token: bool | None
     view: str | None
     language: str | None
@@ -143,7 +144,7 @@ class Options:
             "--model": _model_file(self.model or ""),
             "--compare-model": _model_file(self.compare_model or ""),
             "--tokenizer": local_path(self.tokenizer or ""),
-            **{f"--mask {mask.typed}": mask.table for mask in self.mask},
+            **{f"--mask {mask.typed}": mask.table for mask in self._sited_masks},
         }
         outputs = {
             "--save": self.save,
@@ -173,6 +174,10 @@ class Options:
         """Returns the existing file that TEXT names, if any, since that may have been meant."""
         path = expand_path(self.text) if self.text and not self.open else None
         return path if path and os.path.isfile(path) else None  # noqa: PTH113 (pathlib's can raise)
+
+    @property
+    def _sited_masks(self) -> list[SpelledMask]:
+        return [mask for mask in self.mask if isinstance(mask, SpelledMask)]
 
     @property
     def writes(self) -> bool:
@@ -258,11 +263,13 @@ class Options:
         state = state.with_model(self._with_settings(state.model))
         if self.compare_model is not None:
             state = state.with_other_model(other_model_named(self.compare_model, state.model))
-        at_every_token = (mask.entry for mask in self.mask if not mask.needs_tokens)
+        if self.mask:
+            at_every_token = (mask.entry for mask in self._sited_masks if not mask.needs_tokens)
+            memory = next((mask for mask in self.mask[::-1] if isinstance(mask, Memory)), None)
+            state = replace(state, masks=reduce(with_entry, at_every_token, ()), memory=memory)
         return replace(
             state,
             head=self.head or state.head,
-            masks=reduce(with_entry, at_every_token, ()) if self.mask else state.masks,
             start_token=state.start_token if self.start_token is None else self.start_token,
             question=replace(state.question, **typed_answers),
             view=View(self.view or state.view),
@@ -322,19 +329,19 @@ class Options:
 
     def checked_against(self, model: "Model", state: State) -> State:
         """Checks the arguments against the model, and adds those that name tokens to `state`."""
+        from headscope.models.analysis.answer_tokens import answers_of
         from headscope.models.analysis.answers import split_answers
-        from headscope.models.analysis.metric import token_id
 
         if self.head:
             model.config.check_head(self.head)
-        for mask in self.mask:
+        for mask in self._sited_masks:
             tokens_a = model.tokenize(state.text, state.start_token, state.kept)
             entry = mask.placed_on(tokens_a, model.config)
             if mask.needs_tokens:
                 state = replace(state, masks=with_entry(state.masks, entry))
         for token in filter(None, [self.target, self.against]):
             if split_answers(model, token) == (token,):  # a set is checked once it is spelled
-                token_id(model, token)
+                answers_of(model, token)
         if self.token is None:
             return state
         tokens = model.tokenize(state.on_show.text, state.start_token, state.on_show.kept)

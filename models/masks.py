@@ -5,7 +5,7 @@ This module says which masks there are, and how they are written. `runs/masking.
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -14,9 +14,12 @@ from typing import Any, TypeAlias
 
 from headscope.language import Message, join_with_commas, join_with_semicolons
 from headscope.models.core.config import Config
+from headscope.models.core.scoring import Memory, Scoring
 from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.heads import Head, Link, head_name, mlp_name
+from headscope.models.limits import MAX_TOKENS
 
+MEMORY = "memory"  # its key in a dict of masks
 MAX_NAMED_LINKS = 6  # a caption counts the links if there are more
 
 
@@ -32,8 +35,8 @@ MaskValue: TypeAlias = Mode | float
 """A mode, or a number: the strength of a head or an MLP, or the weight that a link is held at."""
 
 OFF = Mode.ZERO, Mode.MEAN, 0.0  # a head's weights then have no effect on its output
-WrittenMasks: TypeAlias = Mapping[Any, str | float]
-"""Masks as a program gives them, such as {(3, 2): "zero", "mlp 3": 0.5}."""
+WrittenMasks: TypeAlias = Mapping[Any, str | float | tuple[int, int]]
+"""Masks as a program gives them, such as {(3, 2): "zero", "mlp 3": 0.5, "memory": (1, 63)}."""
 
 
 @dataclass(frozen=True)
@@ -72,34 +75,42 @@ class Masks:
     """Every change that is made to a run. Where two sites overlap, the narrower one wins."""
 
     entries: frozenset[Mask] = frozenset()
+    memory: Memory | None = None  # in every head, so it has no site
 
     @classmethod
     def of(cls, spec: WrittenMasks | None) -> "Masks":
         """Parses masks as a program gives them, and raises if they are malformed."""
         if not isinstance(spec, Mapping | None):
             raise HeadscopeError('masks must be a dict, such as {(3, 2): "zero"}.')
-        by_site = {_parse_site(key): value for key, value in (spec or {}).items()}
-        return cls(frozenset((site, _parse_value(site, value)) for site, value in by_site.items()))
+        written = dict(spec or {})
+        memory = parse_memory(written.pop(MEMORY)) if MEMORY in written else None
+        by_site = {_parse_site(key): value for key, value in written.items()}
+        entries = frozenset((site, _parse_value(site, value)) for site, value in by_site.items())
+        return cls(entries, memory)
 
-    def written(self) -> dict[Any, str | float]:
+    def written(self) -> WrittenMasks:
         """Returns the masks as the dict that `Masks.of` reads."""
-        return {
+        written: dict[Any, str | float | tuple[int, int]] = {
             _site_to_key(site): value.value if isinstance(value, Mode) else value
             for site, value in self
         }
+        if self.memory:
+            written[MEMORY] = self.memory.first, self.memory.last
+        return written
 
     def __iter__(self) -> Iterator[Mask]:
         """Yields the masks layer by layer, and in a layer the wider sites first."""
         return iter(self._in_order)
 
     def __len__(self) -> int:
-        return len(self.entries)
+        return len(self.entries) + (1 if self.memory else 0)
 
     def __or__(self, other: "Masks") -> "Masks":
         """Merges two sets of masks. At a site that both have, the value in `other` wins."""
         if not self:
             return other
-        return Masks(frozenset((dict(self.entries) | dict(other.entries)).items()))
+        merged = dict(self.entries) | dict(other.entries)
+        return Masks(frozenset(merged.items()), other.memory or self.memory)
 
     def __repr__(self) -> str:
         return f"Masks.of({self.written()})"
@@ -111,7 +122,7 @@ class Masks:
         for site, value in self:
             if n_links <= MAX_NAMED_LINKS or not isinstance(site, LinkSite):
                 by_value.setdefault(value, []).append(_site_name(site))
-        groups = [
+        groups: list[str] = [
             Message(
                 "{what} ({detail})",
                 what=join_with_commas(names),
@@ -122,6 +133,8 @@ class Masks:
         ]
         if n_links > MAX_NAMED_LINKS:
             groups.append(Message("{links:,} links", links=n_links))
+        if self.memory:
+            groups.append(memory_name(self.memory))
         return join_with_semicolons(groups)
 
     # What the window shows of one head.
@@ -195,6 +208,10 @@ class Masks:
         values = [value for other, value in self.in_layer(site.layer) if other in (site, wider)]
         return bool(values) and isinstance(values[-1], Mode)
 
+    def scoring(self, config: Config, layer: int) -> Scoring:
+        """Returns how a layer scores under these masks, and so which keys it sees."""
+        return config.scoring(layer).with_memory(self.memory)
+
     def in_layer(self, layer: int) -> list[Mask]:
         return self._by_layer.get(layer, [])
 
@@ -203,17 +220,15 @@ class Masks:
 
     def without(self, modes: Iterable[Mode]) -> "Masks":
         excluded = set(modes)
-        if not excluded:
-            return self
-        return Masks(
-            frozenset((site, value) for site, value in self.entries if value not in excluded)
-        )
+        return self._only(lambda _, value: value not in excluded) if excluded else self
 
     def at_every_token(self) -> "Masks":
         """Returns only the masks that name no token, and so fit any text."""
-        return Masks(
-            frozenset((site, value) for site, value in self.entries if site.position is None)
-        )
+        return self.before(0)
+
+    def before(self, stop: int) -> "Masks":
+        """Returns only the masks that fit a text cut at `stop`, however it then goes on."""
+        return self._only(lambda site, _: site.position is None or site.position < stop)
 
     def checked(self, config: Config, n_tokens: int | None = None) -> "Masks":
         """Returns the masks, or raises for a site that the model or the text does not have.
@@ -221,7 +236,22 @@ class Masks:
         With `n_tokens`, a negative position counts from the end, and is made absolute.
         """
         by_site = {_validate_site(site, config, n_tokens): value for site, value in self}
-        return Masks(frozenset(by_site.items()))
+        if self.memory and not config.causal:
+            raise HeadscopeError("A memory needs the future hidden.")
+        for site, value in by_site.items():
+            is_weight = value not in (0.0, Mode.MEAN)  # cutting or muting a forgotten link is idle
+            if isinstance(site, LinkSite) and config.causal:
+                scoring = config.scoring(site.layer).with_memory(self.memory if is_weight else None)
+                if site.key not in scoring.visible_keys(site.position):
+                    raise HeadscopeError(
+                        "Token {position} does not see token {key}.",
+                        position=site.position,
+                        key=site.key,
+                    )
+        return replace(self, entries=frozenset(by_site.items()))
+
+    def _only(self, is_kept: Callable[[Site, MaskValue], bool]) -> "Masks":
+        return replace(self, entries=frozenset(mask for mask in self.entries if is_kept(*mask)))
 
     @cached_property
     def _values(self) -> frozenset[MaskValue]:
@@ -269,6 +299,27 @@ def parse_mode(name: object) -> Mode:
         name=brief(name),
         names=", ".join(Mode),
     )
+
+
+def parse_memory(value: object) -> Memory:
+    match value:
+        case [first, last] if is_integer(first) and is_integer(last) and first >= 0 and last >= 1:
+            return Memory(min(int(first), MAX_TOKENS), min(int(last), MAX_TOKENS))
+    raise HeadscopeError(
+        "{value} is not a memory. Give how many first tokens it keeps, from 0, and how many last "
+        "ones, from 1.",
+        value=brief(value),
+    )
+
+
+def memory_name(memory: Memory) -> str:
+    first, last = memory
+    recent = Message("the last {count:,} tokens", count=last) if last > 1 else Message("one token")
+    if not first:
+        return Message("a memory of {recent}", recent=recent)
+    if first == 1:
+        return Message("a memory of {recent}, and the first", recent=recent)
+    return Message("a memory of {recent}, and the first {count:,}", recent=recent, count=first)
 
 
 def _parse_site(key: Any) -> Site:
@@ -351,8 +402,4 @@ def _validate_site(site: Site, config: Config, n_tokens: int | None) -> Site:
         site = replace(site, position=absolute_position(site.position))
     if isinstance(site, LinkSite):
         site = replace(site, key=absolute_position(site.key))
-        if config.causal and site.key not in config.scoring(site.layer).visible_keys(site.position):
-            raise HeadscopeError(
-                "Token {position} does not see token {key}.", position=site.position, key=site.key
-            )
     return site

@@ -188,9 +188,9 @@ class Frame:
     def placed(self) -> tuple[PlacedMasks, ...]:
         """Returns the user's masks placed on A, and then on B if there is one."""
         texts = [None] if self.b is None else [None, self.b]
-        return tuple(
-            place_masks(self.state.a.masks, self.model_info.config, self.a, b) for b in texts
-        )
+        run = self.state.a
+        config = self.model_info.config
+        return tuple(place_masks(run.masks, config, self.a, b, run.memory) for b in texts)
 
     @property
     def head_value(self) -> MaskValue | None:
@@ -224,4 +224,4 @@ class Frame:
     @property
     def scoring(self) -> Scoring:
         """Returns how the chosen head's layer turns q·k into weights."""
-        return self.model_info.config.scoring(self.state.head[0])
+        return self.masks.scoring(self.model_info.config, self.state.head[0])

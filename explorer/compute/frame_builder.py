@@ -232,9 +232,9 @@ class FrameBuilder:
         tokens = self._tokenize(run.text, run.start_token, run.kept)
         config = self.model.config
         if tokens_a is None:
-            placed = place_masks(run.masks, config, tokens, None)
+            placed = place_masks(run.masks, config, tokens, None, run.memory)
         else:
-            placed = place_masks(run.masks, config, tokens_a, tokens)
+            placed = place_masks(run.masks, config, tokens_a, tokens, run.memory)
         masks, mask_jobs = self._reference_jobs.masks(run, placed.masks)
         text_run = yield from self._begin_run(runner, tokens, masks)
         return text_run, mask_jobs

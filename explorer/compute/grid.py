@@ -40,14 +40,15 @@ def grid_arrays(
     trace = text_run.trace
     stage = choices.stage
     pattern = choices.pattern
-    scoring = trace.model.config.scoring(head[0])
-    visibility = scoring.visibility(len(trace.tokens)) if stage.hides else None
     if (
         stage is not Stage.SOFTMAX
         or pattern is Pattern.MATTERS
         or (pattern is Pattern.RULE and rule is None)
     ):
         pattern = Pattern.USED
+    # A rule's weights, and the change that the masks make, have numbers for forgotten keys too.
+    scoring = (trace if pattern is Pattern.USED else text_run.unmasked).scoring(head[0])
+    visibility = scoring.visibility(len(trace.tokens)) if stage.hides else None
     if stage is not Stage.SOFTMAX:
         values = trace.scores(head, stage)
         if visibility is not None:
@@ -71,7 +72,7 @@ def effects_grid(trace: Trace, head: Head, effects: LinkEffects) -> GridArrays:
         values = effects.rows(range(n_tokens), head)
     else:
         values = np.zeros((n_tokens, n_tokens), np.float32)
-    visibility = trace.model.config.scoring(head[0]).visibility(n_tokens)
+    visibility = trace.scoring(head[0]).visibility(n_tokens)
     weights = _unmasked_weights(trace, head)
     return GridArrays(values, effects.limit, Stage.SOFTMAX, Pattern.MATTERS, visibility, weights)
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, TypeVarTuple
 
 from headscope.explorer.compute.memo import Memo
 from headscope.explorer.compute.passage_jobs import PassageJobs
-from headscope.explorer.compute.question import resolve_question
+from headscope.explorer.compute.question import about_first_tokens, resolve_question
 from headscope.explorer.compute.reference_jobs import ReferenceJobs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
 from headscope.explorer.compute.scheduler import Job, Scheduler, Task
@@ -99,6 +99,14 @@ class Inputs:
         if self.state.other_model:  # it is often a control, so its top token must not be the rival
             question = replace(question, average=True)
         return self.a.cached(resolve_question, self.a, self.other_run, question)
+
+    @property
+    def first_token_question(self) -> ResolvedQuestion | NoResult | None:
+        """Returns the question, with each long answer cut to its first token."""
+        whole = self.question
+        if not isinstance(whole, ResolvedQuestion):
+            return whole
+        return self.a.cached(about_first_tokens, self.a, self.other_run, whole)
 
     @property
     def hidden(self) -> int:

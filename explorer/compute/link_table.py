@@ -51,8 +51,8 @@ def chosen_link(inputs: Inputs) -> ChosenLink | None:
     head = inputs.state.head
     query = inputs.position
     arrays = inputs.text_run.cached(head_arrays, trace, head)
-    visible_keys = trace.model.config.scoring(head[0]).visible_keys(query)
-    keys = range(max(visible_keys.start, first_text_position(trace.tokens)), query + 1)
+    first = first_text_position(trace.tokens)
+    keys = [key for key in trace.scoring(head[0]).visible_keys(query) if key >= first]
     if not keys:
         return None
     if inputs.second is not None and inputs.second in keys:

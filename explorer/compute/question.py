@@ -1,24 +1,26 @@
 """Resolves the user's question for the open model: which tokens, against which, and where."""
 
-from headscope.explorer.compute.results import AnswerFix, NoResult, ResolvedQuestion, ScriptAnswers
+from collections.abc import Mapping
+from dataclasses import replace
+
+from headscope.explorer.compute.results import NoResult, ResolvedQuestion, ScriptAnswers
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Answer, Question
-from headscope.language import Message
-from headscope.models.analysis.answers import probability_of, resolve_spelling
-from headscope.models.analysis.differences import pairing_of
-from headscope.models.analysis.metric import (
-    Ids,
-    Metric,
+from headscope.language import Message, join_sentences
+from headscope.models.analysis.answer_tokens import (
+    Answers,
     Token,
     TokenSet,
-    missing_space_sentence,
-    token_ids,
+    answers_of,
+    first_tokens,
 )
+from headscope.models.analysis.answers import resolve_spelling
+from headscope.models.analysis.attribution.direct import FIRST_TOKEN_ONLY
+from headscope.models.analysis.differences import pairing_of
+from headscope.models.analysis.metric import Metric, missing_space_sentence
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.trace import Trace
-from headscope.models.tokenizers.answer_syntax import as_typed
-from headscope.models.tokenizers.labels import set_label
 from headscope.models.work import finish
 
 
@@ -26,79 +28,93 @@ def resolve_question(
     a: TextRun, b: TextRun | None, question: Question
 ) -> ResolvedQuestion | NoResult:
     """Returns the question's token ids and logit differences, or why it cannot be asked."""
-    model = a.trace.model
-    tokens = a.trace.tokens
-    if not tokens:
+    if not a.trace.tokens:
         return NoResult(Message("Type some text in A."))
-    position = tokens.find_or_last(question.position)
-    position_b = pairing_of(a.trace, b.trace).counterpart(position) if b else None
+    try:
+        return _resolve(a, b, question)
+    except HeadscopeError as error:
+        return NoResult(str(error))
 
-    typed_ids: dict[Answer, Ids] = {}
-    remarks = []
-    for answer, text in ((Answer.TARGET, question.target), (Answer.RIVAL, question.rival)):
-        if not text:
-            continue
-        spelled: TokenSet = ()
-        try:
-            spelled = finish(resolve_spelling(a.unmasked, position, text))
-            typed_ids[answer] = token_ids(model, spelled)
-            remarks.append(missing_space_sentence(a.unmasked, position, spelled))
-        except HeadscopeError as error:
-            fix = _first_token_fix(model, answer, spelled) if isinstance(spelled, str) else None
-            return NoResult(str(error), answer_fix=fix)
-    target = typed_ids.get(Answer.TARGET) or a.cached(_top_prediction, a.unmasked, position)
-    rival = typed_ids.get(Answer.RIVAL, ())
+
+def about_first_tokens(
+    a: TextRun, b: TextRun | None, whole: ResolvedQuestion
+) -> ResolvedQuestion | NoResult:
+    """Returns the question for what can speak of only one token: direct effects and the lens."""
+    metric = Metric(whole.target, whole.rival, whole.position, a.trace.model)
+    if not metric.is_long:
+        return whole
+    metric = metric.of_first_tokens
+    if metric.overlap:
+        advice = Message("Add the beginning that they share to the text, and ask for the rest.")
+        headline = Message("The answer and its rival begin with the same token.")
+        return NoResult(join_sentences(FIRST_TOKEN_ONLY, advice), headline)
+    return _measure(a, b, metric, {}, [FIRST_TOKEN_ONLY])
+
+
+def _resolve(a: TextRun, b: TextRun | None, question: Question) -> ResolvedQuestion:
+    model = a.trace.model
+    position = a.trace.tokens.find_or_last(question.position)
+    spellings = {
+        answer: finish(resolve_spelling(a.unmasked, position, text))
+        for answer, text in ((Answer.TARGET, question.target), (Answer.RIVAL, question.rival))
+        if text
+    }
+    typed = {answer: answers_of(model, spelled) for answer, spelled in spellings.items()}
+    target = typed.get(Answer.TARGET) or a.cached(_top_prediction, a.unmasked, position)
+    rival = typed.get(Answer.RIVAL, ())
     if overlap := Metric(target, rival, position, model).overlap:
-        return NoResult(overlap)
+        raise HeadscopeError(overlap)
+    position_b = pairing_of(a.trace, b.trace).counterpart(position) if b else None
     if not rival and b and position_b is not None and not question.average:
         top_in_b = b.cached(_top_prediction, b.unmasked, position_b)
-        rival = tuple(token for token in top_in_b if token not in target)
+        rival = tuple(ids for ids in top_in_b if ids[0] not in first_tokens(target))
+    remarks = [missing_space_sentence(a.unmasked, position, each) for each in spellings.values()]
+    return _measure(a, b, Metric(target, rival, position, model), spellings, remarks)
+
+
+def _measure(
+    a: TextRun,
+    b: TextRun | None,
+    metric: Metric,
+    spellings: Mapping[Answer, TokenSet],
+    remarks: list[str],
+) -> ResolvedQuestion:
+    model = metric.model
     logit_diff_b = None
-    if b and position_b is not None:
-        logit_diff_b = Metric(target, rival, position_b, model).value(b.trace)
+    if b and (position_b := pairing_of(a.trace, b.trace).counterpart(metric.position)) is not None:
+        logit_diff_b = replace(metric, position=position_b).value(b.trace)
+    ends = finish(metric.ends(a.trace))
+    target_prob, rival_prob = metric.probs(ends).tolist()
+
+    def for_script(side: Answer, answers: Answers) -> TokenSet:
+        if any(len(ids) > 1 for ids in answers):
+            return spellings[side]
+        tokens = tuple(_text_or_id(model, token) for token in first_tokens(answers))
+        return tokens if len(tokens) > 1 else tokens[0]
+
     return ResolvedQuestion(
-        position=position,
-        target=target,
-        rival=rival,
-        target_label=_label(model, target),
-        rival_label=_label(model, rival),
+        position=metric.position,
+        target=metric.target,
+        rival=metric.against,
+        target_label=model.tokenizer.answers_label(metric.target),
+        rival_label=model.tokenizer.answers_label(metric.against),
         spelled=ScriptAnswers(
-            _for_script(model, target), _for_script(model, rival) if rival else None
+            for_script(Answer.TARGET, metric.target),
+            for_script(Answer.RIVAL, metric.against) if metric.against else None,
         ),
-        logit_diff=Metric(target, rival, position, model).value(a.trace),
+        logit_diff=float(metric.read_out(ends)),
         other_logit_diff=logit_diff_b,
-        target_prob=probability_of(a.trace, position, target),
-        rival_prob=probability_of(a.trace, position, rival),
+        target_prob=target_prob,
+        rival_prob=rival_prob,
         remarks=tuple(remarks),
     )
 
 
-def _top_prediction(trace: Trace, position: int) -> Ids:
-    return (int(trace.logits(position).argmax()),)
-
-
-def _label(model: LoadedModel, ids: Ids) -> str:
-    return set_label([model.tokenizer.label(token) for token in ids])
-
-
-def _for_script(model: LoadedModel, ids: Ids) -> TokenSet:
-    """Returns an answer as a script writes it: one token, or a tuple of several."""
-    tokens = tuple(_text_or_id(model, token) for token in ids)
-    return tokens if len(tokens) > 1 else tokens[0]
+def _top_prediction(trace: Trace, position: int) -> Answers:
+    return ((int(trace.logits(position).argmax()),),)
 
 
 def _text_or_id(model: LoadedModel, token: int) -> Token:
     """Returns a token's text if that tokenizes back to the token, and otherwise its id."""
     text = model.tokenizer.text_of(token)
     return text if text and model.tokenizer.encode_continuation(text) == [token] else token
-
-
-def _first_token_fix(model: LoadedModel, answer: Answer, text: str) -> AnswerFix | None:
-    """Suggests the first token of an answer that is too long, if that token can be typed."""
-    ids = model.tokenizer.encode_continuation(text)
-    if not ids or ids[0] >= model.config.vocab_size:
-        return None
-    first_token = _text_or_id(model, ids[0])
-    if not isinstance(first_token, str):
-        return None
-    return AnswerFix(answer, as_typed(first_token), model.tokenizer.label(ids[0]))

@@ -84,6 +84,8 @@ def _mask_remarks(frame: Frame) -> list[str]:
             names = [entry.name for entry in misfits if misfits[entry] is reason]
             undo = Message("Undo brings it back.") if reason is PlacementProblem.DELETED else ""
             remarks.append(join_sentences(_misfit_remark(names, reason, is_in_b), undo))
+    if frame.state.memory and not placed[0].masks.memory:
+        remarks.append(Message("A memory needs the future hidden."))
     if any(entry.on and entry not in frame.state.a.masks for entry in frame.state.masks):
         remarks.append(
             Message("Masks at tokens fit only one text, so they are not used over all the pairs.")

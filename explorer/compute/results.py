@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
-from headscope.explorer.document.state import Answer
 from headscope.language import Message
 from headscope.models.heads import Head
 
 if TYPE_CHECKING:
+    from headscope.models.analysis.answer_tokens import Answers, TokenSet
     from headscope.models.analysis.circuits.suggestions import Suggestion
-    from headscope.models.analysis.metric import Ids, TokenSet
     from headscope.models.analysis.passages.passage import Passage
     from headscope.models.analysis.studies.cases import Row
     from headscope.models.analysis.studies.summary import Summary
@@ -43,8 +42,8 @@ class ResolvedQuestion(NamedTuple):
     """The Question, resolved to the open model's tokens, with the numbers that answer it."""
 
     position: int  # the token of A after which the answer is read
-    target: Ids
-    rival: Ids  # empty for the average token
+    target: Answers
+    rival: Answers  # empty for the average token
     target_label: str
     rival_label: str
     spelled: ScriptAnswers
@@ -59,21 +58,12 @@ class ResolvedQuestion(NamedTuple):
         return len(self.target) > 1 or len(self.rival) > 1
 
 
-class AnswerFix(NamedTuple):
-    """A token to offer in place of a typed answer that cannot be used."""
-
-    answer: Answer  # the field that it goes in
-    text: str  # as it would be typed
-    label: str
-
-
 class NoResult(NamedTuple):
     """Why a view has nothing to show, and what to do."""
 
     problem: str
     headline: str = Message("That question cannot be asked.")
     needs_text_b: bool = False
-    answer_fix: AnswerFix | None = None
     suggestions: list[Suggestion] | None = None  # of a text B, once they have been looked for
 
 

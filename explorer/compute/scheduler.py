@@ -177,6 +177,8 @@ class Scheduler:
 
     def forget(self, argument: object) -> None:
         """Drops the unfinished jobs that would keep this argument alive."""
+        if argument is None:
+            return
         key_part = cache_key(argument)
         self._recent = {key: job for key, job in self._recent.items() if not _has(key, key_part)}
 

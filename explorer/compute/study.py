@@ -8,11 +8,13 @@ from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import CircuitMetrics, StudyResult, TokenAxes
 from headscope.explorer.document.state import Pair, on_mixed_rivals
 from headscope.language import Message
+from headscope.models.analysis.answer_tokens import TokenSet
 from headscope.models.analysis.answers import resolve_spelling
-from headscope.models.analysis.metric import TokenSet
+from headscope.models.analysis.attribution.direct import FIRST_TOKEN_ONLY
 from headscope.models.analysis.studies.cases import Case, Cases, Row, dropped_from
 from headscope.models.analysis.studies.measures import (
     Ablation,
+    Direct,
     Knockout,
     Measure,
     Patching,
@@ -79,12 +81,14 @@ def study_result(inputs: Inputs, measure: Measure, n_kept: int | None = None) ->
         check = inputs.job(kept_metrics, cases, frozenset(ranked[:n_kept]), measure.mlps)
         if check.result is not None:
             circuit_metrics = CircuitMetrics(*check.result)
+    has_long_answer = any(case.metric.is_long for case in cases.cases)
     return StudyResult(
         rows={n: row for n, row in enumerate(rows) if n in usable and not isinstance(row, str)},
         remarks=(
             dropped_from(cases.cases),
             on_mixed_rivals([state.pairs[n] for n in usable]),
             _length_remark(cases) if isinstance(measure, Patching) else "",
+            FIRST_TOKEN_ONLY if isinstance(measure, Direct) and has_long_answer else "",
         ),
         chances=probs,
         metrics=metrics,

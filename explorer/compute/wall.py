@@ -137,7 +137,7 @@ def _pattern_wall(
         assert marked_codes is not None
         return keys.visibility(marked_codes)
 
-    scorings = [config.scoring(layer) for layer in range(config.n_layers)]
+    scorings = [trace.scoring(layer) for layer in range(config.n_layers)]
     visibility = np.stack([layer_visibility(scoring) for scoring in scorings])
     if trace_b:
         differences = pattern_differences(trace, trace_b, keys, n_layers_done)
@@ -150,7 +150,7 @@ def _pattern_wall(
 def _effects_wall(trace: Trace, effects: LinkEffects, keys: ThumbnailKeys) -> WallArrays:
     if not effects.estimates:
         return WallArrays(Show.MATTERS, None)
-    scorings = [trace.model.config.scoring(layer) for layer in range(len(trace.layers))]
+    scorings = [trace.scoring(layer) for layer in range(len(trace.layers))]
     span = keys.span
     visibility = np.stack(
         [keys.visibility(scoring.visibility(len(span), span.stop)) for scoring in scorings]

@@ -14,6 +14,7 @@ from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
 from headscope.language import Message
+from headscope.models.core.scoring import Memory
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, head_name, parse_head
 from headscope.models.tokenizers.base import Anchor, KeptToken
@@ -31,6 +32,13 @@ class _SavedAnchor(TypedDict, total=False):
 
     character: Annotated[int, Field(ge=-1, le=MAX_INT)]
     piece: Whole
+
+
+class _SavedMemory(TypedDict):
+    """A Memory as a saved file holds it."""
+
+    first: Whole
+    last: Count
 
 
 def _read_anchor(fields: _SavedAnchor) -> Anchor:
@@ -66,4 +74,7 @@ def _saved_as(
 NamedHead: TypeAlias = Annotated[Head, _saved_as(str, _read_head, head_name)]
 Mark: TypeAlias = Annotated[Anchor, _saved_as(_SavedAnchor, _read_anchor, Anchor._asdict)]
 """A token that the user has marked, named by its Anchor in the text."""
+SavedMemory: TypeAlias = Annotated[
+    Memory, _saved_as(_SavedMemory, lambda fields: Memory(**fields), Memory._asdict)
+]
 KeptTokens: TypeAlias = tuple[Annotated[KeptToken, AfterValidator(_check_kept_token)], ...]

@@ -49,6 +49,7 @@ UNDO_LABELS = {
     "start_token": UndoLabel.START_TOKEN,
     "masks": UndoLabel.MASKING,
     "rule_heads": UndoLabel.SLIDER,
+    "memory": UndoLabel.SLIDER,
     "question": UndoLabel.QUESTION,
     "pairs": UndoLabel.PAIRS,
     "notes": UndoLabel.NOTES,

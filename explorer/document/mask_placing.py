@@ -11,6 +11,7 @@ from headscope.explorer.document.masks import ALL, MLP, UNCHANGED, MaskEntry, Ma
 from headscope.language import Message
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
+from headscope.models.core.scoring import Memory, Scoring
 from headscope.models.masks import HeadSite, LinkSite, Masks, MaskValue, MlpSite, Mode, Site
 from headscope.models.tokenizers.base import Anchor, Tokens
 
@@ -25,9 +26,7 @@ class PlacementProblem(StrEnum):
     NOT_CAUSAL = Message("it needs the future hidden")
     JOINED = Message("two of its table's tokens have become one")
     EMPTY_ROW = Message("a row of its table gives no weight to any token that it can see")
-    KEY_NOT_VISIBLE = Message(
-        "its key comes later than its query, or is too far back for the layer"
-    )
+    KEY_NOT_VISIBLE = Message("its key comes later than its query, or is too far back")
 
 
 class PlacedMasks(NamedTuple):
@@ -39,12 +38,18 @@ class PlacedMasks(NamedTuple):
 
 @lru_cache(maxsize=8)  # the worker and the panels ask the same
 def place_masks(
-    entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None
+    entries: MaskList,
+    config: Config,
+    a: Tokens,
+    b: Tokens | None = None,
+    memory: Memory | None = None,
 ) -> PlacedMasks:
     """Places the entries on text A or, if `b` is given, on the tokens of B that pair with A's."""
     partners = None
     if b is not None and any(entry.names_tokens for entry in entries):
         partners = mask_partners(a.ids, b.ids)
+    if not config.causal:
+        memory = None
     sites: dict[Site, MaskValue] = {}
     misfits = {}
     enabled = [entry for entry in entries if entry.on]
@@ -61,12 +66,13 @@ def place_masks(
         elif isinstance(keys, PlacementProblem):
             misfits[entry] = keys
         elif entry.table:
-            links = _table_links(entry, config, tokens, keys, sites, (b or a).has_start)
+            scoring = config.scoring(entry.layers[0]).with_memory(memory)
+            links = _table_links(entry, scoring, tokens, keys, sites, (b or a).has_start)
             if isinstance(links, PlacementProblem):
                 misfits[entry] = links
             else:
                 sites |= links
-        elif entry_sites := _sites(entry, config, tokens, keys):
+        elif entry_sites := _sites(entry, config, memory, tokens, keys):
             sites |= dict.fromkeys(entry_sites, entry.value)
         else:
             misfits[entry] = PlacementProblem.KEY_NOT_VISIBLE
@@ -75,7 +81,7 @@ def place_masks(
         for site, value in sites.items()
         if value != UNCHANGED or site.position is not None
     )
-    return PlacedMasks(Masks(frozenset(effective)), misfits)
+    return PlacedMasks(Masks(frozenset(effective), memory), misfits)
 
 
 @lru_cache(maxsize=2)
@@ -114,7 +120,9 @@ def _has_part(config: Config, entry: MaskEntry) -> bool:
     return entry.part == ALL or config.d_mlp > 0
 
 
-def _sites(entry: MaskEntry, config: Config, tokens: list[int], keys: list[int]) -> list[Site]:
+def _sites(
+    entry: MaskEntry, config: Config, memory: Memory | None, tokens: list[int], keys: list[int]
+) -> list[Site]:
     if entry.part == MLP:
         positions: Sequence[int | None] = [*tokens] or [None]  # None is every position
         return [MlpSite(*site) for site in product(entry.layer_range, positions)]
@@ -127,14 +135,14 @@ def _sites(entry: MaskEntry, config: Config, tokens: list[int], keys: list[int])
         return [HeadSite(layer, head, position) for layer, position in product(layers, tokens)]
     links: list[Site] = []
     for layer, query in product(layers, tokens):
-        visible_keys = config.scoring(layer).visible_keys(query)
+        visible_keys = config.scoring(layer).with_memory(memory).visible_keys(query)
         links += [LinkSite(layer, head, query, key) for key in keys if key in visible_keys]
     return links
 
 
 def _table_links(
     entry: MaskEntry,
-    config: Config,
+    scoring: Scoring,
     queries: list[int],
     positions: list[int],
     other_masks: Mapping[Site, MaskValue],
@@ -159,7 +167,7 @@ def _table_links(
             weight_by_key = {0: 1.0} if has_start else {}
         weights = {
             LinkSite(layer, entry.part, query, key): weight_by_key.get(key, 0.0)
-            for key in config.scoring(layer).visible_keys(query)
+            for key in scoring.visible_keys(query)
         }
         if not any(weights.values()):
             return PlacementProblem.EMPTY_ROW

@@ -29,7 +29,7 @@ from headscope.models.limits import MAX_BYTES, MAX_SAVED_BYTES, check_text
 from headscope.models.tokenizers.answer_syntax import as_typed
 
 SUFFIX = ".headscope"
-VERSION = 5
+VERSION = 6
 FORMAT_MARKER = re.compile(
     r'"format"\s*:\s*"headscope"'
 )  # a saved file may have been given any name

@@ -7,14 +7,14 @@ from typing import Annotated, Any, Protocol, Self, TypeAlias, TypeVar, runtime_c
 
 from pydantic import Field
 
-from headscope.explorer.document.fields import KeptTokens, Mark, NamedHead, Whole
+from headscope.explorer.document.fields import KeptTokens, Mark, NamedHead, SavedMemory, Whole
 from headscope.explorer.document.masks import MaskList, after_edit
 from headscope.explorer.document.model_choice import ModelChoice, OtherModel
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.registry import Pane, View
 from headscope.language import Message
 from headscope.models.core.config import Config
-from headscope.models.core.scoring import Stage
+from headscope.models.core.scoring import Memory, Stage
 from headscope.models.designs.design import BY_HAND, Design
 from headscope.models.designs.starts import NEAREST_ARTICLE
 from headscope.models.limits import MAX_PAIRS
@@ -152,6 +152,7 @@ class RunChoice:
     start_token: bool | None
     masks: MaskList  # their tokens are A's
     rule_heads: int  # how many of the safest heads are replaced by their rules
+    memory: Memory | None
 
 
 # These fields are the user's work, which undo records. The rest only choose what is shown.
@@ -162,6 +163,7 @@ WORK = (
     "start_token",
     "masks",
     "rule_heads",
+    "memory",
     "question",
     "pairs",
     "kept",
@@ -203,6 +205,7 @@ class State:
     start_token: bool | None = None  # by default, as the model's makers advise
     masks: MaskList = ()
     rule_heads: Whole = 0  # how many of the safest heads are replaced by their rules
+    memory: SavedMemory | None = None  # by default, heads see the whole text
     head: NamedHead = (3, 2)
     pinned: Mark | None = None  # in the shown text; with none, the chosen token is its last
     second: Mark | None = None  # a second marked token, such as the other end of a link
@@ -290,7 +293,7 @@ class State:
             kept = ()
             masks = tuple(entry for entry in masks if not entry.names_tokens)
         return RunChoice(
-            self.model, self.step, text, kept, self.start_token, masks, self.rule_heads
+            self.model, self.step, text, kept, self.start_token, masks, self.rule_heads, self.memory
         )
 
     @property
@@ -353,6 +356,9 @@ class State:
             wall=self.wall,
             unfolded=self.unfolded,
         )
+
+    def unmasked(self) -> Self:
+        return replace(self, masks=(), rule_heads=0, memory=None)
 
     def unfolding(self, fold: Fold, *, is_open: bool = True) -> Self:
         open_folds = {*self.unfolded, fold} if is_open else set(self.unfolded) - {fold}

@@ -54,6 +54,8 @@ def textbook(frame: Frame) -> str:
     unseen = "distance < 0"
     if scoring.window is not None:
         unseen = f"(distance < 0) | (distance >= {scoring.window})"
+    if memory := scoring.memory:
+        unseen = f"({unseen}) | ((distance >= {memory.last}) & (positions >= {memory.first}))"
     lines += [
         f"scores = queries @ keys.T / {scoring.divisor}",
         "distance = positions[:, None] - positions",
@@ -97,7 +99,7 @@ def _design_script(frame: Frame, design: Design) -> str:
         "context = grid @ values",
         "print(grid)",
     ]
-    if frame.masks.on(frame.state.head):
+    if frame.masks.on(frame.state.head) or frame.masks.memory:
         lines.append(UNMASKED_COMMENT)
     return "\n".join([*lines, ""])
 

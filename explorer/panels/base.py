@@ -28,6 +28,7 @@ class Landmark(Enum):
     CONTEXT = auto()
     SHEET = auto()
     RULES = auto()
+    MEMORY = auto()
     LINKS = auto()
     WALL = auto()
     WRITERS = auto()

@@ -17,7 +17,7 @@ from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import Pane, View
 from headscope.language import join_sentences, tr
 from headscope.widgets.base.layout import Item, column, row
-from headscope.widgets.controls.buttons import Segments, button, plain_caption, restyle
+from headscope.widgets.controls.buttons import Segments, button, restyle
 from headscope.widgets.controls.labels import Label
 
 
@@ -47,7 +47,6 @@ class Finding(StoreObserver):
         store = context.store
         super().__init__(store)
         self._takes_pairs = Pane.PAIRS in view.panes
-        self._no_result = NoResult("")
         self.headline = Label(look="title")
         self.summary = Label(look="note")
         self.statistics = Label(look="note")
@@ -55,12 +54,6 @@ class Finding(StoreObserver):
         self.statistics.hide()
         self.start = button(tr("Start"), tr("Start this work"), partial(context.start, Task.VIEW))
         self.cancel = button(tr("Cancel"), tr("Stop this work"), context.cancel)
-        self.fix_answer = button(
-            "",
-            tr("Ask for the first token of what you typed"),
-            self._use_first_token,
-            tr("First token"),
-        )
         self.compare = button(tr("Compare"), COMPARE, store.compare)
         self.example = button(
             tr("Show an example"), example.title, partial(store.try_example, example)
@@ -74,7 +67,6 @@ class Finding(StoreObserver):
         self._optional_buttons = (
             self.start,
             self.cancel,
-            self.fix_answer,
             self.compare,
             self.example,
         )
@@ -111,11 +103,7 @@ class Finding(StoreObserver):
 
     def show_no_result(self, no_result: NoResult) -> None:
         """Says why there is nothing to show, and offers what to do about it."""
-        self._no_result = no_result
-        if no_result.answer_fix:
-            _, _, token_label = no_result.answer_fix
-            self.fix_answer.setText(plain_caption(tr("Use “{token}”", token=token_label)))
-        buttons = [self.fix_answer if no_result.answer_fix else self.example]
+        buttons = [self.example]
         if no_result.needs_text_b and self.store.state.b is None:
             buttons.append(self.compare)
         statement = Statement(no_result.headline, no_result.problem)
@@ -128,11 +116,6 @@ class Finding(StoreObserver):
         restyle(self.summary, "look", "warning" if is_warning else "note")
         for widget in self._optional_buttons:
             widget.setVisible(widget in buttons)
-
-    def _use_first_token(self) -> None:
-        if self._no_result.answer_fix:
-            answer, text, _ = self._no_result.answer_fix
-            self.store.ask(**{answer: text})
 
 
 class FindingView(ResultView[R]):

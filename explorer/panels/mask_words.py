@@ -102,7 +102,7 @@ def rescaled_weight(entry: MaskEntry, frame: Frame, masks: Masks) -> float | Non
     ]
     total = sum(held_weights)
     holds_every_key = len(held_weights) == len(
-        frame.model_info.config.scoring(layer).visible_keys(query)
+        masks.scoring(frame.model_info.config, layer).visible_keys(query)
     )
     is_rescaled = (total > 1 or holds_every_key) and not math.isclose(total, 1, abs_tol=1e-3)
     if not is_rescaled:

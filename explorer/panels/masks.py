@@ -19,10 +19,10 @@ from headscope.explorer.panels.mask_words import (
     shift_sentence,
     suggestion_sentence,
 )
-from headscope.explorer.registry import Pane
+from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.store import Store
 from headscope.language import Message, capitalised, join_sentences, tr, translated
-from headscope.models.masks import Mode
+from headscope.models.masks import Mode, memory_name
 from headscope.widgets.base.layout import Scroller, chain_focus, column, row
 from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.controls.buttons import button, restyle, toggle
@@ -72,6 +72,13 @@ class MaskRow(QWidget):
         self.switch.setAccessibleDescription(translated(description))
 
 
+def _row_of_a_slider(reset: Callable[[], None]) -> MaskRow:
+    """Returns the row of a mask that is set in another view, and here can only be removed."""
+    mask_row = MaskRow(lambda _: reset(), reset, reset)
+    mask_row.edit.hide()
+    return mask_row
+
+
 class MaskBand(StoreObserver):
     """Lists every mask under the centre view. It is hidden while there are none."""
 
@@ -91,17 +98,14 @@ class MaskBand(StoreObserver):
             tr("A new mask"),
         )
         self.clear = button(
-            tr("Clear"), tr("Remove every mask, and reset the slider"), store.masks.clear
+            tr("Clear"), tr("Remove every mask, and reset the sliders"), store.masks.clear
         )
         for widget in (self.offer, self.new, self.clear):
             widget.setProperty("small", True)
 
-        def reset_slider(*_: object) -> None:
-            store.update(rule_heads=0)
-
-        self.slider = MaskRow(reset_slider, reset_slider, reset_slider)
-        self.slider.edit.hide()
-        self._list = column(self.slider, None, spacing=0)
+        self.slider = _row_of_a_slider(partial(store.update, rule_heads=0))
+        self.memory = _row_of_a_slider(partial(store.update, memory=None))
+        self._list = column(self.slider, self.memory, None, spacing=0)
         self._scroller = Scroller(self._list)
         top = row(self.effect, self.offer, self.new, self.clear, spacing=4)
         top.setStretchFactor(self.effect, 1)
@@ -114,7 +118,13 @@ class MaskBand(StoreObserver):
 
     def show_state(self, state: State) -> None:
         has_slider_row = bool(state.rule_heads) and Pane.RULES not in state.view.panes
-        self.setVisible(bool(state.masks) or has_slider_row)
+        has_memory_row = bool(state.memory) and state.view is not View.READ
+        n_rows = len(state.masks) + [has_slider_row, has_memory_row].count(True)
+        self.setVisible(n_rows > 0)
+        self.memory.setVisible(has_memory_row)
+        if state.memory:
+            description = tr("{memory}, by the slider in Read", memory=memory_name(state.memory))
+            self.memory.show_mask(description, is_on=True)
         self.slider.setVisible(has_slider_row)
         description = tr(
             "{count} heads: replaced by their rules, by the slider in Whole text",
@@ -124,7 +134,6 @@ class MaskBand(StoreObserver):
         self._show_rows(state)
         n_masks = len(state.masks)
         self.clear.setText(tr("Clear all {count}", count=n_masks) if n_masks > 1 else tr("Clear"))
-        n_rows = n_masks + 1 if has_slider_row else n_masks
         apply_scaled(self._scroller.setFixedHeight, ROW_HEIGHT * min(n_rows, MAX_VISIBLE_ROWS))
 
     def has_part(self, frame: Frame) -> bool:
@@ -185,8 +194,8 @@ class MaskBand(StoreObserver):
             lambda: editor.remove(editor.entries[index]),
         )
         mask_row.hide()
-        self._list.insertWidget(index + 1, mask_row)
-        previous_row = self.rows[-1] if self.rows else self.slider
+        self._list.insertWidget(index + 2, mask_row)
+        previous_row = self.rows[-1] if self.rows else self.memory
         chain_focus(previous_row.remove, mask_row)
         self.rows.append(mask_row)
 

@@ -155,7 +155,9 @@ class PredictionsPanel(Panel):
         unmasked_probs = predictions.probs if predictions.other_text else predictions.baseline_probs
         # Beside B's probabilities, A's unmasked ones are known only if there are no masks.
         is_top = row == unmasked_probs.argmax() and not (predictions.other_text and frame.masks)
-        ask_why(self.store, frame, frame.focus.predicted_after, predictions.ids[row], is_top=is_top)
+        ask_why(
+            self.store, frame, frame.focus.predicted_after, [predictions.ids[row]], is_top=is_top
+        )
 
     def _insert_prediction(self, row: int) -> None:
         store = self.store

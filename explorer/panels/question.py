@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
-FORMAT_TIP = Message("One token, a list such as cat, dog, or a range such as 33-99.")
+FORMAT_TIP = Message("A word or a few, a list such as cat, dog, or a range such as 33-99.")
 SPACES_TIP = Message(
     "It gets a space if the model finds that likelier. To choose, begin with a space or |."
 )

@@ -41,7 +41,7 @@ def _headline_text(frame: Frame, perplexity: Perplexity) -> str:
     count = frame.state.rule_heads
     total = config.n_layers * config.n_heads
     change = abs(ratio - 1)
-    if frame.state.masks:
+    if frame.state.masks or frame.state.memory:
         setting = tr(
             "{count} of {total} heads replaced by rules, and your own masks",
             count=count,

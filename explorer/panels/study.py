@@ -15,7 +15,7 @@ from headscope.explorer.session.store import Store
 from headscope.language import Message, join_sentences, tr, translated
 from headscope.models.analysis.studies.summary import Summary
 from headscope.models.heads import Head, component_name
-from headscope.models.tokenizers.labels import set_label, visible
+from headscope.models.tokenizers.labels import phrase_label, set_label, visible
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale, format_precise, format_short, format_signed
 from headscope.widgets.base.theme import Role
@@ -28,7 +28,7 @@ from headscope.widgets.charts.table import Table
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.compute.results import StudyResult
-    from headscope.models.analysis.metric import TokenSet
+    from headscope.models.analysis.answer_tokens import TokenSet
 
 SPREAD = Message("± is the standard error of the mean.")
 
@@ -54,7 +54,9 @@ def answer_label(answer: TokenSet | None) -> str:
     if answer is None:
         return tr("the average token")
     tokens = answer if isinstance(answer, tuple) else (answer,)
-    return set_label([visible(str(token)) for token in tokens]) or tr("the average token")
+    return set_label([phrase_label(visible(str(token))) for token in tokens]) or tr(
+        "the average token"
+    )
 
 
 def study_heatmap(frame: Frame, study: StudyResult, value_name: str) -> HeatData:

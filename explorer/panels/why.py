@@ -1,5 +1,6 @@
 """“Why?”, which opens the view “Why this word?” on a prediction from anywhere in the window."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from headscope.explorer.compute.frame import Frame
@@ -8,7 +9,7 @@ from headscope.explorer.document.state import Question, Side, State
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.language import Message, tr
-from headscope.models.tokenizers.answer_syntax import as_typed
+from headscope.models.tokenizers.answer_syntax import as_one_answer, as_typed
 from headscope.models.tokenizers.base import Tokens
 
 WHY = Message("Why?")
@@ -19,21 +20,22 @@ def ask_why(
     store: Store,
     frame: Frame,
     position: int,
-    token: int,
+    answer: Sequence[int],
     *,
     is_top: bool,
     state: State | None = None,
     tokens: Tokens | None = None,
 ) -> None:
-    """Asks why a token comes after a position of the shown text, or of `tokens` in `state`.
+    """Asks why some tokens come after a position of the shown text, or of `tokens` in `state`.
 
     The unmasked model's top prediction is left unnamed, so that the question follows typing.
     """
-    text = frame.model_info.tokenizer.text_of(token)
+    tokenizer = frame.model_info.tokenizer
+    text = tokenizer.text_of(answer[0]) if len(answer) == 1 else tokenizer.spelled(answer)
     tokens = tokens or frame.tokens
     if not store.shows_text_of(frame):
         return
-    if not (is_top or text):
+    if not (is_top or (text and "\ufffd" not in text)):
         store.complained.emit(
             tr("That token is only a part of a character, so it cannot be named.")
         )
@@ -42,7 +44,9 @@ def ask_why(
     if state.shows_b:  # the question is always about A
         state = store.swapped(state)
     anchor = None if position == len(tokens) - 1 else tokens.anchor(position)
-    target = "" if is_top or not text else as_typed(text)
+    target = ""
+    if text and not is_top:
+        target = as_typed(text) if len(answer) == 1 else as_one_answer(text)
     question = Question(target, average=state.has_b, position=anchor)
     side = Side.B if state.shows_other_model else Side.A
     state = replace(state, question=question, view=View.ANSWER, side=side, over_pairs=False)

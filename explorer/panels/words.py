@@ -174,12 +174,10 @@ def side_on_show(frame: Frame) -> str:
 
 
 def cannot_see(query: str, key: str, *, is_later: bool) -> str:
-    """Says why a query cannot see a key: it comes later, or is outside the sliding window."""
+    """Says why a query cannot see a key: it comes later, or is too far back."""
     if is_later:
         return tr("{query} cannot see {key}, which comes later.", query=query, key=key)
-    return tr(
-        "{query} cannot see {key}, which is too far back for this layer.", query=query, key=key
-    )
+    return tr("{query} cannot see {key}, which is too far back.", query=query, key=key)
 
 
 def joined_changes(changes: Iterable[str]) -> str:

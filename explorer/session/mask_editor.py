@@ -84,8 +84,9 @@ class MaskEditor:
         if frame is None:
             return PlacedMasks(NO_MASKS, {})
         b = frame.b if frame.state.shows_b else None
+        run = self._store.state.a
         return place_masks(
-            self.as_drawn(self._store.state.a.masks), frame.model_info.config, frame.a, b
+            self.as_drawn(run.masks), frame.model_info.config, frame.a, b, run.memory
         )
 
     @contextmanager
@@ -208,7 +209,7 @@ class MaskEditor:
         self._apply(tuple(entry for entry in self.entries if entry not in unwanted))
 
     def clear(self) -> None:
-        self._store.set(replace(self._store.state, masks=(), rule_heads=0))
+        self._store.set(self._store.state.unmasked())
 
     def anchors(self, positions: Sequence[int], *, in_a: bool = False) -> tuple[Anchor | None, ...]:
         """Returns the anchors in the State's text A for drawn tokens of the shown text, or of A."""

@@ -146,8 +146,8 @@ class Store(QObject):
         if example is None:
             return ""
         relevant_parts = {"text", "head", "view", "over_pairs"}
-        if example.state.masks:
-            relevant_parts.add("masks")
+        if example.state.masks or example.state.memory:
+            relevant_parts |= {"masks", "memory"}
         if example.state.differences(self.state) & relevant_parts:
             self.example = None
             return ""

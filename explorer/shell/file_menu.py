@@ -438,7 +438,7 @@ def _draft_caption(draft: Draft) -> str:
     extras = {
         tr("with notes"): state.notes,
         tr("with pairs"): state.pairs,
-        tr("with masks"): state.masks,
+        tr("with masks"): state.masks or state.memory,
         tr("with a head of your own"): state.design,
         tr("an earlier version"): draft.is_earlier_version,
     }

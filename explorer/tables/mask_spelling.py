@@ -1,4 +1,7 @@
-"""How the command line writes a mask: LAYERS.PART[@TOKENS[/KEYS]][:VALUE], as in 10.9:-1."""
+"""How the command line writes a mask: LAYERS.PART[@TOKENS[/KEYS]][:VALUE], as in 10.9:-1.
+
+A memory is memory=LAST, or memory=FIRST+LAST.
+"""
 
 import re
 from dataclasses import replace
@@ -12,8 +15,9 @@ from headscope.explorer.tables.mask_tables import table_entry
 from headscope.explorer.tables.typed_numbers import read_number, read_table
 from headscope.language import Message, capitalised
 from headscope.models.core.config import Config
+from headscope.models.core.scoring import Memory
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.masks import MaskValue, Mode
+from headscope.models.masks import MaskValue, Mode, parse_memory
 from headscope.models.tokenizers.base import Anchor, Tokens
 
 _NUMBER = "[0-9]{1,6}"
@@ -26,6 +30,7 @@ MASK_SYNTAX = re.compile(
     r"(?::(?P<value>.*))?",
     re.IGNORECASE,
 )
+MEMORY_SYNTAX = re.compile(rf"memory *[=:] *(?:({_NUMBER}) *[+,] *)?({_NUMBER})", re.IGNORECASE)
 LINK_VALUES: dict[str, MaskValue] = {"cut": CUT, "zero": CUT, "mute": MUTE, "mean": MUTE}
 
 
@@ -63,11 +68,13 @@ class SpelledMask(NamedTuple):
         return entry
 
 
-def parse_mask(text: str) -> SpelledMask:
+def parse_mask(text: str) -> SpelledMask | Memory:
+    if match := MEMORY_SYNTAX.fullmatch(text.strip()):
+        return parse_memory([int(count) for count in match.groups("0")])
     if not (match := MASK_SYNTAX.fullmatch(text.strip())):
         raise HeadscopeError(
             "{typed} is not a mask. Write layer.head, such as 3.2, 10.9:-1, 3.mlp:mean, 0.7@2 "
-            "(at a token), 0.7@2/1:mute (a link) or 8-10.all@last/2-5 (a knockout).",
+            "(at a token), 0.7@2/1:mute (a link), 8-10.all@last/2-5 (a knockout) or memory=1+63.",
             typed=brief(text),
         )
     first_layer, last_layer, part_name, tokens, keys, value_text = match.groups("")

@@ -6,6 +6,7 @@ from functools import partial
 from torch import Tensor
 
 from headscope.models.core.pieces import Pieces
+from headscope.models.core.scoring import Memory
 
 ATTENTION_HOOKS = "scores", "weights", "weighted_values", "context"
 
@@ -17,6 +18,11 @@ class Edit:
     its first row. It may change the tensor in place, unless that is the attention weights.
     In the shapes, `new` counts the tokens being computed and `all` adds the ones before them.
     """
+
+    @property
+    def memory(self) -> Memory | None:
+        """Which keys every head may see. It is no hook, so that the others need not be read."""
+        return None
 
     def scores(self, layer: int, scores: Tensor, first: int) -> Tensor:
         return scores  # [batch, n_heads, new, all], with minus infinity for hidden keys
@@ -54,6 +60,11 @@ class _ChainedEdit(Edit):
         self._edits = earlier, later
         for hook in (*ATTENTION_HOOKS, "mlp_input", "mlp_output"):
             setattr(self, hook, partial(_chain, getattr(earlier, hook), getattr(later, hook)))
+
+    @property
+    def memory(self) -> Memory | None:
+        earlier, later = self._edits
+        return earlier.memory or later.memory
 
     def changes_attention(self, layer: int) -> bool:
         return any(edit.changes_attention(layer) for edit in self._edits)

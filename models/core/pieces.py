@@ -4,6 +4,7 @@ On a long text, joining them into one would take longer than the products themse
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import TypeAlias
 
 import torch
@@ -31,8 +32,27 @@ def dot_products(queries: Tensor, keys: Pieces) -> Tensor:
     return torch.cat(products, dim=-1) if len(products) > 1 else products[0]
 
 
-def weighted_sum(weights: Tensor, values: Pieces) -> Tensor:
-    """Returns [batch, n_heads, new, d_value]: the values, weighted and summed for each query."""
+def weighted_sum(weights: Tensor, values: Pieces, skipped: slice | None = None) -> Tensor:
+    """Returns [batch, n_heads, new, d_value]: the values, weighted and summed for each query.
+
+    `skipped` are tokens that no query gives any weight.
+    """
+    if skipped and skipped.stop > skipped.start:
+        first = weights[..., : skipped.start], _tokens_between(values, 0, skipped.start)
+        last = (
+            weights[..., skipped.stop :],
+            _tokens_between(values, skipped.stop, weights.shape[-1]),
+        )
+        return weighted_sum(*last) + weighted_sum(*first) if skipped.start else weighted_sum(*last)
     weight_chunks = weights.split_with_sizes(token_counts(values), -1)
-    first, *rest = map(grouped_matmul, weight_chunks, values)
-    return sum(rest, first)
+    total, *rest = map(grouped_matmul, weight_chunks, values)
+    return sum(rest, total)
+
+
+def _tokens_between(chunks: Pieces, start: int, stop: int) -> Pieces:
+    offsets = accumulate(token_counts(chunks), initial=0)
+    return [
+        chunk[..., max(start - offset, 0) : stop - offset, :]
+        for chunk, offset in zip(chunks, offsets, strict=False)
+        if offset < stop and offset + chunk.shape[-2] > start
+    ]

@@ -6,10 +6,11 @@ not import torch, so the window can use it too.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -43,7 +44,7 @@ class Visibility(IntEnum):
 
     SEEN = 0
     FUTURE = 1
-    DISTANT = 2  # before the layer's sliding window
+    DISTANT = 2  # before the layer's sliding window, or forgotten
 
 
 class Extra(StrEnum):
@@ -64,6 +65,18 @@ class Extra(StrEnum):
         }[self]
 
 
+class Memory(NamedTuple):
+    """A query sees only the text's `first` tokens, and the `last` ones up to itself."""
+
+    first: int
+    last: int
+
+    def forgotten(self, n_queries: int, n_keys: int) -> slice:
+        """Returns the keys that none of the last `n_queries` tokens remembers."""
+        start = min(self.first, n_keys)
+        return slice(start, max(start, n_keys - n_queries + 1 - self.last))
+
+
 @dataclass(frozen=True)
 class Scoring:
     """How one layer turns dot products into attention weights.
@@ -75,6 +88,10 @@ class Scoring:
     window: int | None = None  # how many keys a query sees at most, its own included
     causal: bool = True  # if not, every query sees every key
     extras: tuple[Extra, ...] = ()  # with any, the weights cannot be made from q·k alone
+    memory: Memory | None = None  # a mask, where the window is the model's own
+
+    def with_memory(self, memory: Memory | None) -> Scoring:
+        return self if memory is None else replace(self, memory=memory)
 
     def at_stage(self, raw: Tensor, stage: Stage, recorded: Tensor | None = None) -> Tensor:
         """Returns raw dot products processed up to and including a stage.
@@ -82,7 +99,7 @@ class Scoring:
         `recorded` are the weights that a model's own code gave. They are never rebuilt from q·k.
         """
         if recorded is not None and stage is Stage.SOFTMAX:
-            return recorded.clone()
+            return self.remembered(recorded)
         if stage is Stage.RAW:
             return raw
         scaled = self.scaled(raw)
@@ -94,6 +111,16 @@ class Scoring:
             extra = (log_weights - scaled).masked_fill(recorded <= MIN_WEIGHT, -np.inf)
             scaled = log_weights - extra.amax(-1, keepdim=True)
         return self.masked(scaled) if stage is Stage.CAUSAL else self.softmax(scaled)
+
+    def remembered(self, recorded: Tensor) -> Tensor:
+        """Returns a copy of the weights that a model's own code gave, without forgotten keys."""
+        if self.memory is None:
+            return recorded.clone()
+        kept = self.masked(recorded.clamp(min=MIN_WEIGHT).log()).exp()
+        total = kept.sum(-1, keepdim=True)
+        if Extra.LEAK in self.extras:  # what goes nowhere is one more term of the softmax
+            total = total + (1 - recorded.sum(-1, keepdim=True)).clamp(min=0)
+        return kept / total
 
     def scaled_copy(self, raw: NDArray[np.float32]) -> NDArray[np.float32]:
         """Returns the scaled scores of a numpy array, without changing that array."""
@@ -116,13 +143,11 @@ class Scoring:
         """Returns the scores with minus infinity for the keys that a query cannot see."""
         if not self.causal:
             return scaled
-        n_queries, n_keys = scaled.shape[-2:]
-        build_mask = (
-            _cached_additive_mask if n_queries <= MAX_CACHED_MASK_QUERIES else _additive_mask
-        )
-        mask = build_mask(self.window, n_queries, n_keys, scaled.device)
-        if mask is not None:
-            scaled[..., -mask.shape[1] :].add_(mask)
+        if self.memory:
+            forgotten = self.memory.forgotten(*scaled.shape[-2:])
+            scaled[..., forgotten] = -np.inf
+            _hide_beyond(self.memory.last, scaled[..., forgotten.stop :])
+        _hide_beyond(self.window, scaled)
         return scaled
 
     def softmax(self, scaled: Tensor) -> Tensor:
@@ -135,16 +160,23 @@ class Scoring:
             n_keys = n_queries
         if not self.causal:
             return np.zeros((n_queries, n_keys), np.uint8)
-        return _visibility(self.window, n_queries, n_keys)
+        codes = _visibility(self.window, n_queries, n_keys)
+        if self.memory is None:
+            return codes
+        first, last = self.memory
+        recent = _visibility(min(last, self.window or last), n_queries, n_keys)
+        return np.hstack([codes[:, :first], recent[:, first:]]) if first else recent
 
-    def visible_keys(self, position: int) -> range:
-        """Returns the keys that the query at a position sees, up to its own."""
-        first_visible = int(self.visibility(1, position + 1).argmin())
-        return range(first_visible, position + 1)
+    def visible_keys(self, position: int) -> Sequence[int]:
+        """Returns the keys that the query at a position sees, in order, up to its own."""
+        keys: list[int] = np.flatnonzero(
+            self.visibility(1, position + 1) == Visibility.SEEN
+        ).tolist()
+        return range(keys[0], position + 1) if self.memory is None else keys
 
     def first_visible_key(self, position: int, n_skipped: int) -> int:
         """Returns the first visible key after the text's first `n_skipped`, or else `position`."""
-        return min(max(n_skipped, self.visible_keys(position).start), position)
+        return next((key for key in self.visible_keys(position) if key >= n_skipped), position)
 
 
 @lru_cache(maxsize=64)
@@ -159,6 +191,15 @@ def _visibility(window: int | None, n_queries: int, n_keys: int) -> NDArray[np.u
     return sliding_window_view(codes, n_keys)[::-1]
 
 
+def _hide_beyond(window: int | None, scores: Tensor) -> None:
+    """Puts minus infinity on the later keys, and on those before a sliding window."""
+    n_queries, n_keys = scores.shape[-2:]
+    build_mask = _cached_additive_mask if n_queries <= MAX_CACHED_MASK_QUERIES else _additive_mask
+    mask = build_mask(window, n_queries, n_keys, scores.device) if n_keys else None
+    if mask is not None:
+        scores[..., -mask.shape[1] :].add_(mask)
+
+
 def _additive_mask(
     window: int | None, n_queries: int, n_keys: int, on_device: device
 ) -> Tensor | None:
@@ -171,7 +212,7 @@ def _additive_mask(
     codes = _visibility(window, n_queries, n_keys)
     window_hides_keys = codes[-1:, :1].any()  # the last query cannot see the first key
     if not window_hides_keys:
-        codes = codes[:, n_keys - n_queries + 1 :]
+        codes = codes[:, max(n_keys - n_queries + 1, 0) :]
     mask = np.where(codes, np.float32(-np.inf), np.float32(0))
     return torch.from_numpy(mask).to(on_device) if mask.size else None
 

@@ -3,6 +3,8 @@
 Those are the start token, and every token whose value in that head is nearly empty.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,7 +25,9 @@ def sinks_by_norm(norms: NDArray[np.float32], *, has_start: bool) -> NDArray[np.
     return is_sink
 
 
-def strongest_word(weights: NDArray[np.float32], is_sink: NDArray[np.bool_], keys: range) -> int:
+def strongest_word(
+    weights: NDArray[np.float32], is_sink: NDArray[np.bool_], keys: Sequence[int]
+) -> int:
     """Returns which of `keys` has the most weight. A sink is chosen only if all of them are."""
     return keys[int(np.where(is_sink[keys], weights[keys] - 2, weights[keys]).argmax())]
 

@@ -147,7 +147,8 @@ class Transformer(Network):
             n_future = n_tokens - first - query.shape[-2]  # no query of this chunk sees these
             weights = self.attention_weights(layer, query, drop_last_tokens(keys, n_future), edit)
             visible_values = drop_last_tokens(values, n_future)
-            context = weighted_sum(weights, visible_values)
+            forgotten = edit.memory and edit.memory.forgotten(*weights.shape[-2:])
+            context = weighted_sum(weights, visible_values, forgotten)
             contexts.append(edit.weighted_values(layer, context, first, weights, visible_values))
             first += query.shape[-2]
         return edit.context(layer, torch.cat(contexts, dim=-2), n_past)
@@ -160,7 +161,7 @@ class Transformer(Network):
         edit: Edit = NO_EDIT,
         recorded: Tensor | None = None,
     ) -> Tensor:
-        scoring = self.config.scoring(layer)
+        scoring = self.config.scoring(layer).with_memory(edit.memory)
         scores = scoring.masked(scoring.scaled(dot_products(query, keys)))
         first = scores.shape[-1] - scores.shape[-2]
         weights = edit.scores(layer, scores, first).softmax(dim=-1)

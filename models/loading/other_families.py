@@ -51,18 +51,19 @@ def read_config(assembly: Assembly, folder: Path) -> Any:
     with _as_fault_in_files(assembly):
         config = transformers.AutoConfig.from_pretrained(folder, **LOCAL)
         can_fill_gaps = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING  # as BERT does
+        other_tasks = list(filter(OTHER_TASK.search, config.architectures or ()))
         is_language_model = (
             type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
             and not config.is_encoder_decoder
             and (not can_fill_gaps or getattr(config, "is_decoder", True))
-            and not any(map(OTHER_TASK.search, config.architectures or ()))
+            and not other_tasks
         )
         if not is_language_model:
             raise HeadscopeError(
                 "{model} is not a causal language model: it is {kind}. Choose one that predicts "
                 "the next token, as GPT-2 does.",
                 model=assembly.title,
-                kind=brief(next(iter(config.architectures or ()), family)),
+                kind=brief(next(iter(other_tasks), family)),
             )
         with torch.device("meta"):
             empty = transformers.AutoModelForCausalLM.from_config(

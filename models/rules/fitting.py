@@ -153,7 +153,7 @@ def _group_by_position(samples: list[Sample], scoring: Scoring) -> list[QueriesA
     share_by_query = {}
     for sample in samples:
         for n, query in enumerate(sample.queries):
-            visible_keys = slice(scoring.visible_keys(query).start, query + 1)
+            visible_keys = slice(scoring.visible_keys(query)[0], query + 1)
             values_by_query[query].append(sample.term_values[:, :, n, visible_keys])
             share_by_query[query] = float(sample.shares[n])
     return [

@@ -14,7 +14,7 @@ from torch import Tensor
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import Edit
 from headscope.models.core.pieces import Pieces, weighted_sum
-from headscope.models.core.scoring import Visibility
+from headscope.models.core.scoring import Memory, Visibility
 from headscope.models.heads import Head
 from headscope.models.masks import HeadSite, LinkSite, Masks, MaskValue, MlpSite, Mode
 from headscope.models.rules.means import Means
@@ -56,8 +56,12 @@ class Masking(Edit):
     def for_head(self, head: int) -> "Masking":
         return replace(self, only_head=head)
 
+    @property
+    def memory(self) -> Memory | None:
+        return self.masks.memory
+
     def changes_attention(self, layer: int) -> bool:
-        return bool(self.masks.in_layer(layer))
+        return bool(self.memory or self.masks.in_layer(layer))
 
     def scores(self, layer: int, scores: Tensor, first: int) -> Tensor:
         """Substitutes the rules' scores, and takes held links out of their row's softmax."""
@@ -165,7 +169,7 @@ class Masking(Edit):
     def _is_row_fully_held(self, layer: int, links: LinkValues, scores: Tensor) -> Tensor:
         """Returns [1 or batch, n_heads, rows, 1]: whether every key that a query sees is held."""
         n_queries, n_keys = scores.shape[-2:]
-        codes = self.config.scoring(layer).visibility(n_queries, n_keys)[links.rows]
+        codes = self.masks.scoring(self.config, layer).visibility(n_queries, n_keys)[links.rows]
         is_hidden = torch.from_numpy(codes != Visibility.SEEN).to(scores.device)
         return ((links.values >= 0) | is_hidden).all(-1, keepdim=True)
 
@@ -173,7 +177,7 @@ class Masking(Edit):
         """Returns [1 or batch, heads, new, all]: the scores that these heads' rules give."""
         assert self.described is not None
         n_queries, n_keys = scores.shape[-2:]
-        scoring = self.config.scoring(layer)
+        scoring = self.masks.scoring(self.config, layer)
         rules = [self.rules[layer, head] for head in heads]
         per_text = [
             rule_scores(rules, QueryKeyPairs(features[:n_keys], n_queries), scoring)

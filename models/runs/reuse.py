@@ -27,7 +27,11 @@ def reusable_tokens(old: RunKey | None, new: RunKey, layer: int | None = None) -
     changed_positions = (
         site.position or 0 for site in changed if layer is None or site.layer <= layer
     )
-    return min([common_prefix_length(old.ids, new.ids), *changed_positions])
+    n_same = min([common_prefix_length(old.ids, new.ids), *changed_positions])
+    if old.masks.memory == new.masks.memory:
+        return n_same
+    # So many tokens forget nothing, under either memory.
+    return min(n_same, *(sum(key.masks.memory) for key in (old, new) if key.masks.memory))
 
 
 @lru_cache(maxsize=16)  # every layer of a run calls it with the same masks

@@ -14,7 +14,7 @@ from headscope.language import Message, join_sentences
 from headscope.models.core.hooks import Edit
 from headscope.models.core.measures import LOGITS_AT_ONCE, sinks_of_heads, token_losses
 from headscope.models.core.network import Activations
-from headscope.models.core.scoring import Stage
+from headscope.models.core.scoring import Scoring, Stage
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, check_type, is_integer
 from headscope.models.heads import Head
@@ -114,7 +114,7 @@ class Trace(Unpicklable):
         """Returns [T, T]: a head's q·k, by default unscaled and unmasked. Rows are queries.
 
         The later stages are "scaled", "causal" and "softmax". The last two also have whatever the
-        model's own code puts into a score besides q·k.
+        model's own code puts into a score besides q·k, and hide what a memory forgets.
         """
         layer, head_index = self.model.config.check_head(head)
         if not isinstance(stage, str) or stage not in tuple(Stage):
@@ -124,7 +124,7 @@ class Trace(Unpicklable):
                 names=", ".join(Stage),
             )
         raw = torch.from_numpy(self.query(head)) @ torch.from_numpy(self.key(head)).T
-        scoring = self.model.config.scoring(layer)
+        scoring = self.scoring(layer)
         weights = self.layers[layer].pages[0].weights if self.layers else None
         recorded = None if weights is None else weights[0, head_index].cpu()
         return as_array(scoring.at_stage(raw, Stage(stage), recorded))
@@ -166,6 +166,9 @@ class Trace(Unpicklable):
     @property
     def run_key(self) -> RunKey:
         return RunKey(self.model, self.tokens.ids, self.masks)
+
+    def scoring(self, layer: int) -> Scoring:
+        return self.masks.scoring(self.model.config, layer)
 
     def sinks(self, layer: int) -> Tensor:
         """Returns [n_heads, T] of bool: the keys on which each of a layer's heads only rests."""

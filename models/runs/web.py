@@ -64,7 +64,7 @@ def encode_text(
     """
     encoded = []
     for layer, layer_weights in enumerate(weights):
-        visibility = config.scoring(layer).visibility(len(labels))
+        visibility = masks.scoring(config, layer).visibility(len(labels))
         quantized = np.rint(np.nan_to_num(layer_weights) * FULL_WEIGHT)
         codes = np.where(visibility == Visibility.SEEN, quantized, OUTSIDE_WINDOW)
         encoded.append(codes[:, visibility != Visibility.FUTURE].astype("<u2").tobytes())

@@ -32,6 +32,12 @@ def as_typed(token: str) -> str:
     return token if spellings(token) == (token,) else NO_SPACE_PREFIX + token
 
 
+def as_one_answer(text: str) -> str:
+    """Returns what to type to mean exactly this text, even if it looks like a list or a range."""
+    is_like_a_set = RANGE.fullmatch(text.strip()) or len(_split_list(text)) > 1
+    return as_list([as_typed(text)]) if is_like_a_set else as_typed(text)
+
+
 def parse_answer_set(typed: str) -> tuple[str, ...]:
     """Returns the answers that a list or a range names, each as if it were typed alone.
 

@@ -14,6 +14,8 @@ from headscope.models.tokenizers.labels import (
     START_LABEL,
     label_pieces,
     label_single_piece,
+    phrase_label,
+    set_label,
     visible,
 )
 
@@ -192,6 +194,16 @@ class Tokenizer(ABC):
         """Returns the text of some tokens, with nothing in it that a text editor would change."""
         text = b"".join(map(self.written, ids)).decode(errors="replace")
         return plain_newlines(text).replace("\0", "\ufffd")
+
+    def answers_label(self, answers: Sequence[Sequence[int]]) -> str:
+        """Labels an answer of one token or several, or a set of such."""
+
+        def label(ids: Sequence[int]) -> str:
+            if len(ids) == 1:
+                return self.label(ids[0])
+            return phrase_label(label_single_piece(b"".join(map(self.written, ids))))
+
+        return set_label(list(map(label, answers)))
 
     def split_around_kept(
         self, text: str, kept_tokens: Sequence[KeptToken], limit: int

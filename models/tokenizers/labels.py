@@ -1,5 +1,6 @@
 """Labels that show every token, also the blank ones and the pieces of a character."""
 
+import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -91,6 +92,11 @@ def _label_group(pieces: tuple[bytes, ...], last_character: str) -> list[str]:
             total = "…" if last_piece == len(pieces) else last_piece - first_piece + 1
             parts[index].append(f"{visible(character)} {index - first_piece + 1}/{total} ")
     return [_with_dotted_circle("".join(part).rstrip()) for part in parts]
+
+
+def phrase_label(label: str) -> str:
+    """Gives a label of several words plain spaces between them."""
+    return re.sub(r"(?<=[^·])·(?=[^·])", " ", label)
 
 
 def set_label(labels: Sequence[str]) -> str:

@@ -108,9 +108,11 @@ class WatchedNetwork(Network):
         assert recorded is not None
         if not edit.changes_attention(layer):
             return recorded.clone()
+        scoring = self.config.scoring(layer).with_memory(edit.memory)
+        recorded = scoring.remembered(recorded)
         # The weights' logarithms are the scores, with whatever went into them besides q·k.
         first = recorded.shape[-1] - recorded.shape[-2]
-        scores = self.config.scoring(layer).masked(recorded.clamp(min=MIN_WEIGHT).log())
+        scores = scoring.masked(recorded.clamp(min=MIN_WEIGHT).log())
         weights = edit.scores(layer, scores, first).softmax(-1) * recorded.sum(-1, keepdim=True)
         return edit.weights(layer, weights, first)
 

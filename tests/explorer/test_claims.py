@@ -39,17 +39,14 @@ def test_head_0_7_holds_up_basketball_and_most_heads_hardly_matter(gpt2, mode):
     assert np.mean([abs(chance({head: mode}) - 0.5) < 0.05 for head in every_head(gpt2)]) > 0.75
 
 
-def test_the_means_of_five_induction_heads_lose_the_second_point_and_other_masks_do_not(gpt2):
+def test_a_memory_of_16_tokens_loses_the_name_and_one_of_32_has_it(gpt2):
     plain = gpt2.run(FORGETTING.state.text)
-    heads = [(x.layers[0], x.part) for x in FORGETTING.state.masks]
-    second = len(plain.ids) - 2 - plain.labels[::-1].index("·Point")
-
-    def harm(heads, mode):
-        return gpt2.run(plain.ids, masks=dict.fromkeys(heads, mode)).losses() - plain.losses()
-
-    assert harm(heads, "mean").argmax() == second and harm(heads, "mean")[second] > 4
-    assert harm([(layer, head + 1) for layer, head in heads], "mean")[second] < 0.5
-    assert harm(heads, "zero")[second] < 0.5 < 4 < harm(heads, "zero").max()
+    first, second = (n - 1 for n, label in enumerate(plain.labels) if label == "·Point")
+    short, longer = (
+        gpt2.run(plain.ids, masks={"memory": (1, last)}).losses()[second] for last in (16, 32)
+    )
+    assert FORGETTING.state.memory == (1, 16)
+    assert short > plain.losses()[first] - 1 and longer < 1
 
 
 def test_zeroing_head_0_10_loses_friday_and_its_mean_does_not(gpt2):

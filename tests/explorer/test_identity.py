@@ -283,7 +283,7 @@ def test_saving_says_what_the_file_holds_beyond_the_screen(launch, tmp_path, cap
 @pytest.mark.parametrize("flag", ["--model", "--compare-model"])
 def test_saving_from_show_keeps_the_model(launch, tiny, answer, tmp_path, flag):
     model = load(tiny("llama-bfloat16-sharded"))
-    flags = {"--model": tiny("llama-bfloat16-sharded"), flag: notebook._handed_over(model)}
+    flags = {"--model": tiny("llama-bfloat16-sharded"), flag: notebook._handed_over(model).source}
     ui = launch("the cat", *chain(*flags.items())).settle()
     ui.store.show_side(Side.B)
     ui.settle()

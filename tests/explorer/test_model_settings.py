@@ -202,7 +202,7 @@ def test_qwen_has_the_same_ids_by_every_route(run, launch, tiny, tmp_path):
     model = load(tiny("qwen2"))
     ids = model.tokenizer.encode_continuation("the man")
     assert model.run("the man").ids == ids == model.run("the man", start_token=True).ids[1:]
-    for source in (tiny("qwen2"), notebook._handed_over(model)):
+    for source in (tiny("qwen2"), notebook._handed_over(model).source):
         assert run("the man", "--model", source, "--export", "a.npz")[0] == 0
         assert np.load("a.npz")["ids"].tolist() == ids
         ui = launch("the man", "--model", source).settle()

@@ -14,6 +14,7 @@ from headscope.models.core.heap import release_freed_memory
 from support.checkpoints import at_step
 from support.fresh import fresh_model, fresh_run
 from support.monkey import SITUATIONS, Monkey
+from support.own_code import save_family
 from support.tiny import FAMILIES
 
 ACTIONS = int(os.environ.get("MONKEY_ACTIONS", "500"))
@@ -30,7 +31,8 @@ def test_rough_use(launch, tiny, answer, tmp_path, monkeypatch):
     (broken := tmp_path / "broken.pt").write_bytes(b"PK")
     for step in (10, 20, 30):
         at_step(tiny("gpt2"), tmp_path / "run" / f"checkpoint-{step}", step)
-    sources = [*map(tiny, TINY), "toy", broken, tmp_path / "run", "tiny:article"]
+    own = save_family("gemma2", tmp_path / "own")
+    sources = [*map(tiny, TINY), own, "toy", broken, tmp_path / "run", "tiny:article"]
     sources = [REAL] if REAL else list(map(str, sources))
     monkey = Monkey(launch, sources, answer, tmp_path, monkeypatch, SEED)
     memory = []
@@ -48,6 +50,7 @@ def test_rough_use(launch, tiny, answer, tmp_path, monkeypatch):
     print({str(name): count for name, count in monkey.seen.items()})
     if ACTIONS >= LONG:
         other_models = {"a trained step", "a checkpoint", "a head by hand", "a visible future"}
+        other_models.add("its own code")
         assert set(+monkey.seen) >= SITUATIONS - (other_models if REAL else set())
         assert max(memory[READINGS // 2 :]) < 1.15 * max(memory[: READINGS // 2])
 

@@ -6,8 +6,8 @@ import pytest
 from headscope.explorer.document.state import Answer, Pair, Question, State
 from headscope.explorer.registry import View
 from headscope.explorer.views.circuit.choices import WAR
-from headscope.explorer.views.effects.choices import Method
-from headscope.models import HeadscopeWarning, direct_effects
+from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.models import HeadscopeWarning, answer_chance, direct_effects
 from support.fresh import close
 from support.oracle import logits
 from support.texts import CAT, CORRUPTED, DRINK
@@ -56,14 +56,26 @@ def test_an_answer_stays_as_typed_and_a_space_in_it_shows(ui):
     assert ui.press("Ctrl+Z", ui.editor).store.state.question.target == "" == field.text()
 
 
-def test_an_answer_of_several_tokens_offers_its_first(ui):
-    view = ui.open_view(View.EFFECTS)
-    ui.type("headscope", ui.fields["rival"]).check()
-    assert (
-        view.finding.fix_answer.text() == "Use “head”"
-    )  # “mathead” begins likelier than “mat heads”
-    ui.click(view.finding.fix_answer).check()
-    assert ui.fields["rival"].text() == "|head" and len(view.ranked) == 144
+def test_an_answer_of_several_tokens_is_whole_but_for_direct_effects_and_the_lens(ui, gpt2):
+    text = "The largest carnival in Brazil takes place in"
+    view = ui.replace_text(text).open_view(View.EFFECTS)
+    ui.type("Rio de Janeiro", ui.fields["target"]).check()
+    assert "“Rio” has a chance" in ui.said and "first token alone" in ui.window.text.remarks.text()
+    ui.store.choose(EffectsChoices, method=Method.KNOCKOUT)
+    chance = answer_chance(gpt2.run(text), " Rio de Janeiro")
+    assert f"“Rio de Janeiro” has a chance of {chance:.1%}" in ui.check().said
+    assert not ui.window.text.remarks.text()
+    ui.store.choose(EffectsChoices, method=Method.DIRECT)
+    ui.type("Rio Grande", ui.fields["rival"]).check()
+    assert "begin with the same token" in view.finding.headline.text()
+
+
+def test_pairs_whose_answers_have_several_tokens_are_all_used(small):
+    ui = small("--view", "effects")
+    rows = [("the cats", "haven't", "hasn't"), ("a dog", "of the war", "to")]
+    state = ui.store.state.with_pairs(tuple(Pair(text, "", *answers) for text, *answers in rows))
+    ui.store.set(state.choosing(EffectsChoices(Method.ZERO)))
+    assert ui.check().store.frame.focus.view.done == 2
 
 
 def test_it_says_where_b_is_read_if_that_is_after_another_token(ui):
@@ -102,7 +114,7 @@ def test_an_answer_gets_the_spelling_that_the_model_finds_likelier(ui, gpt2, tex
     (token,) = gpt2.tokenizer.encode_continuation(meant)
     expected = logits(gpt2, text)
     asked = ui.store.frame.focus.question
-    assert asked.target == (token,) and "has a chance of" in view.finding.summary.text()
+    assert asked.target == ((token,),) and "has a chance of" in view.finding.summary.text()
     assert asked.target_prob == pytest.approx(float(expected.softmax(0)[token]), rel=1e-2)
     assert ("taken as written" in ui.window.text.remarks.text()) == (typed == "|are")
     show(ui, State().with_pairs((Pair(text, text, typed),)))

@@ -18,6 +18,7 @@ from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.hand.choices import HandChoices
+from headscope.explorer.views.layers.choices import LayersChoices
 from headscope.explorer.views.probe.choices import ProbeChoices
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.sources.choices import SourcesChoices, Visit
@@ -25,7 +26,7 @@ from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models import HeadscopeError, patching_effects
-from headscope.models.core.scoring import Stage
+from headscope.models.core.scoring import Memory, Stage
 from headscope.models.designs.edits import Table, with_number
 from headscope.models.designs.starts import BOOK, STARTS
 from headscope.models.designs.tasks import HandTask
@@ -77,6 +78,7 @@ def random_state(rng):
         "start_token": pick([True, False]),
         "masks": tuple(mask() for _ in range(rng.randrange(5))),
         "rule_heads": rng.randrange(200),
+        "memory": pick([None, Memory(rng.randrange(3), rng.randint(1, 99))]),
         "head": head(),
         "pinned": anchor(),
         "second": anchor(),
@@ -86,6 +88,7 @@ def random_state(rng):
         "grid": choices.GridChoices(pick(Stage), pick(choices.Pattern)),
         "wall": choices.WallChoices(pick(choices.Show), awkward(rng)[:40]),
         "question": choices.Question(awkward(rng), awkward(rng), pick([True, False]), anchor()),
+        "temperature": rng.randint(1, 20) / 10,
         "pairs": tuple(
             choices.Pair(*(awkward(rng) for _ in range(4))) for _ in range(pick([0, 2]))
         ),
@@ -102,6 +105,7 @@ def random_state(rng):
         CircuitChoices(rng.randint(1, 60), pick([True, False])),
         HandChoices(pick([None, *HandTask]), pick([True, False])),
         AnswerChoices(pick([None, 3]), pick([True, False])),
+        LayersChoices(pick([None, 7])),
         ProbeChoices(awkward(rng), rng.randrange(7)),
         ReadChoices(pick(Tint), anchor(), anchor()),
         WriteChoices(rng.randint(1, 256), pick([True, False]), rng.randrange(99), awkward(rng)),
@@ -155,18 +159,20 @@ def test_a_version_1_question_with_no_rival_stays_against_the_average_token(laun
     close(ui.view.map.content.values[:, :12], expected)
 
 
-@pytest.mark.parametrize("version", [2, 3, 4, 5])
+@pytest.mark.parametrize("version", [2, 3, 4, 5, 6])
 def test_a_file_with_every_field_opens_whole(version, tmp_path):
     """Never change these files. Saved again, each has every value that it had."""
     path = FROZEN / f"version-{version}-every-field.headscope"
     file = saved.read_file(path)
     saved.save(file.state, again := tmp_path / "a.headscope", file.weights)
     expected = json.loads(path.read_bytes())
+    if version <= 5:
+        expected |= {"version": 6, "memory": None, "temperature": 1.0, "layers": {"stop": None}}
     if version <= 4:
         expected["steps"]["words"] = ""
         expected["wall"]["word"] = ""
         expected["evidence"]["listing"] = "strongest"
-        expected |= {"version": 5, "pair": 0}
+        expected |= {"pair": 0}
         expected["answer"] = {"count": None, "against": False}
         expected |= {"design": None, "hand": {"task": None, "all_words": False}}
         expected["model"] |= {"rotary": None, "divisor": None, "ignore": []}

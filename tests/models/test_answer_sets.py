@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 from headscope import models
 from headscope.explorer.tables.pairs import bundled
 from headscope.models import HeadscopeError, find_circuit, load, study_pairs
-from headscope.models.analysis.answers import probability_of, resolve_spelling
+from headscope.models.analysis.answers import resolve_spelling
 from headscope.models.analysis.circuits.outline import patch_each_node
-from headscope.models.analysis.metric import Metric, token_ids
+from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.studies import measures
 from headscope.models.tokenizers.answer_syntax import parse_answer_set
 from headscope.models.work import finish
@@ -71,10 +71,16 @@ def test_a_bad_range_is_refused(typed, why):
         parse_answer_set(typed)
 
 
+def token_ids(model, texts):
+    return [token for text in texts for token in model.tokenizer.encode_continuation(text)]
+
+
 def test_later_years_have_nearly_all_the_chance(gpt2):
     trace = gpt2.run(WAR)
-    sides = [token_ids(gpt2, finish(resolve_spelling(trace, 12, x))) for x in ("33-99", "00-32")]
-    assert [probability_of(trace, 12, x) for x in sides] == pytest.approx([0.978, 0.0214], abs=3e-4)
+    sides = [finish(resolve_spelling(trace, 12, x)) for x in ("33-99", "00-32")]
+    assert [models.answer_chance(trace, x) for x in sides] == pytest.approx(
+        [0.978, 0.0214], abs=3e-4
+    )
     assert models.find_links(trace, sides[0]).probability(0) == pytest.approx(0.978, abs=3e-4)
 
 
@@ -191,17 +197,18 @@ def test_a_set_of_prompts_needs_no_b_and_holds_one_trace_at_a_time(tiny, monkeyp
     assert np.isnan(study.circuit).all() and np.isnan(study.metrics[:, 1]).all()
     alive = weakref.WeakSet()
     counts = []
-    chance = measures.probability_of
+    sweep = measures.sweeps.ablation_sweep
 
     def counting(trace, *rest):
         alive.add(trace)
         counts.append(len(alive))
-        return chance(trace, *rest)
+        return sweep(trace, *rest)
 
-    monkeypatch.setattr(measures, "probability_of", counting)
     for mode in ("zero", "mean"):
         expected = [models.ablation_effects(model.run(x), YES, NO, mode) for x in texts]
-        assert_allclose(study.ablation(mode), expected, atol=1e-5)
+        with monkeypatch.context() as patch:
+            patch.setattr(measures.sweeps, "ablation_sweep", counting)
+            assert_allclose(study.ablation(mode), expected, atol=1e-5)
     assert set(counts) == {1}
     for needs_b in (study.patching, lambda: study.faithfulness([(0, 0)])):
         with pytest.raises(HeadscopeError, match=r"pairs\[0\].*needs a second text"):

@@ -30,12 +30,13 @@ def test_every_family_of_transformers_that_opens_is_in_the_one_list():
 
 
 @pytest.fixture
-def capped(tiny, monkeypatch):
+def capped(tiny, monkeypatch, tmp_path):
     """A run of a model whose logits and scores are capped, each in its one place."""
 
     def capping(method):
         return lambda *arguments: CAP * torch.tanh(method(*arguments) / CAP)
 
+    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path))  # its means are not the plain model's
     monkeypatch.setattr(Transformer, "unembed", capping(Transformer.unembed))
     monkeypatch.setattr(Scoring, "scaled", capping(Scoring.scaled))
     return models.load(tiny("llama")).run(DRINK)

@@ -102,10 +102,10 @@ def test_an_output_bias_is_in_every_lead_and_in_no_heads_share():
     model = load(Lecture())
     trace = model.run(IDS)
     logits = trace.logits()
-    assert Metric((3,), (4,), -1 % 20, model).value(trace) == pytest.approx(
+    assert Metric(((3,),), ((4,),), -1 % 20, model).value(trace) == pytest.approx(
         logits[3] - logits[4], abs=1e-4
     )
-    assert Metric((3,), (), 19, model).value(trace) == pytest.approx(
+    assert Metric(((3,),), (), 19, model).value(trace) == pytest.approx(
         logits[3] - logits.mean(), abs=1e-4
     )
     own = model.transformer.unembed(head_output(trace, 1, 2, 19)) - model.transformer.unembed(

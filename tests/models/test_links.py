@@ -90,8 +90,8 @@ def test_what_cannot_be_explained_is_refused(gpt2):
     trace = gpt2.run(JORDAN)
     for call, message in (
         (lambda: find_links(JORDAN), "must be a trace"),
-        (lambda: find_links(trace, " golf", " golf"), "same token"),
-        (lambda: find_links(trace, " basket weaving"), "2 tokens"),
+        (lambda: find_links(trace, " golf", " golf"), "the same"),
+        (lambda: find_links(trace, " basket" * 9), "9 tokens"),
         (lambda: find_links(trace).links(-1), "0 or more"),
         (lambda: find_links(gpt2.run([13] * 257)), "up to 256"),
     ):

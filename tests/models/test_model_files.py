@@ -19,7 +19,7 @@ from safetensors.torch import load_file, save_file, save_model
 
 from headscope import models
 from headscope.models import HeadscopeError, HeadscopeWarning, load
-from headscope.models.analysis.metric import token_id
+from headscope.models.analysis.answer_tokens import token_id
 from headscope.models.core import memory
 from support.checkpoints import Book, Nano
 from support.oracle import gaps, oracle, run

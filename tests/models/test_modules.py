@@ -72,7 +72,7 @@ def test_a_changed_architecture_is_run_by_its_own_code_and_never_misread(gpt2, t
     rescaled.model.layers[2].self_attn.scaling *= 1.2
     for module in (other_activation, rescaled):
         trace = load(module).run(CAT)
-        own = module(torch.tensor([trace.ids]))
+        own = module(trace.ids)[None] if isinstance(module, Book) else module(trace.id_batch(None))
         assert not trace.model.config.shows_blocks
         assert np.allclose(trace.logits(), getattr(own, "logits", own)[0, -1].detach(), atol=1e-4)
     for source, message in [

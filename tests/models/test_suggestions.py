@@ -28,6 +28,8 @@ def test_each_suggested_b_changes_one_word_and_the_answer(gpt2, text, target, ag
         ids = gpt2.run(each.text).ids
         assert [(x, y) for x, y in zip(trace.ids, ids, strict=True) if x != y] == [each[1:3]]
         chances = theirs.run(oracle("gpt2"), ids).logits[0, -1].softmax(0)
-        real = [float(chances[list(x)].sum()) for x in (each.rival, metric.target)]
+        real = [
+            float(chances[[token for (token,) in x]].sum()) for x in (each.rival, metric.target)
+        ]
         assert real == pytest.approx([each.rival_chance, each.target_chance], abs=1e-3)
         assert real[0] > real[1]

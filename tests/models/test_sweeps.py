@@ -94,8 +94,8 @@ def test_a_batch_is_capped_by_its_tokens(tiny, monkeypatch):
 
 def test_bad_targets_and_donors_show_how_they_split(gpt2):
     trace = gpt2.run(CAT)
-    with pytest.raises(HeadscopeError, match=r"2 tokens, not one: ·head \| scope"):
-        direct_effects(trace, " headscope")
+    with pytest.raises(HeadscopeError, match=r"10 tokens: ·head \| scope"):
+        direct_effects(trace, " headscope" * 5)
     with pytest.raises(HeadscopeError, match=r"8 tokens .*·mat.* 3 \(⟨start⟩ \| A \| ·dog\)"):
         patching_effects(trace, gpt2.run("A dog"), " cat")
     for target in ("", -1, 50257, None, 1.5):

@@ -118,7 +118,7 @@ def test_the_same_rules(both):
 
 
 def test_the_two_can_be_compared(both):
-    assert models.compare_models(*both, [TEXT]).max() < 1e-4
+    assert models.compare_models(*reversed(both), [TEXT]).max() < 1e-4
 
 
 @pytest.mark.parametrize(

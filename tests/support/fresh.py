@@ -1,5 +1,6 @@
 """The run that a State asks for, made afresh, with nothing reused from the window."""
 
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
 
@@ -11,8 +12,8 @@ from headscope import models
 from headscope.explorer.document.mask_placing import place_masks
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.state import Pattern
+from headscope.models.analysis.answer_tokens import answers_of, first_tokens
 from headscope.models.analysis.answers import split_answers
-from headscope.models.analysis.metric import token_ids
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.scoring import Stage
 from headscope.models.masks import Masks
@@ -50,8 +51,16 @@ def close(shown, expected):
     assert_allclose(shown, expected, rtol=1e-3, atol=2e-3)
 
 
-def chance_of(trace, at, tokens):
-    return float(torch.from_numpy(trace.logits(at)).double().softmax(0)[list(tokens)].sum())
+def chance_of(trace, at, answers):
+    """Each answer is a tuple of ids."""
+
+    def chance(ids):
+        masks = trace.masks.before(at + 1).written()
+        run = trace.model.run([*trace.ids[: at + 1], *ids[:-1]], masks=masks) if ids[1:] else trace
+        rows = (torch.from_numpy(run.logits(at + n)).double() for n in range(len(ids)))
+        return float(np.prod([row.softmax(0)[token] for row, token in zip(rows, ids, strict=True)]))
+
+    return sum(map(chance, answers))
 
 
 def sinks_of(trace, head):
@@ -73,20 +82,17 @@ def change_without_resting(a, b, head):
 
 
 def spelled(trace, at, typed):
-    """Of the spellings that are one token, the likelier."""
-    if len(each := split_answers(trace.model, typed)) > 1:
-        sets = [
-            [x.removeprefix("|") if x[0] in " |" else space + x for x in each]
-            for space in (" ", "")
-        ]
-        fitting = [
-            x for x in sets if {len(trace.model.tokenizer.encode_continuation(y)) for y in x} == {1}
-        ]
-        return max(fitting, key=lambda x: chance_of(trace, at, token_ids(trace.model, x)))
-    if (typed := each[0])[:1] in ("", " ", "|"):
-        return typed.removeprefix("|") or typed
-    ids = {text: trace.model.tokenizer.encode_continuation(text) for text in (f" {typed}", typed)}
-    return max((x for x in ids if len(ids[x]) == 1), key=lambda x: trace.logits(at)[ids[x][0]])
+    """Of the spellings that can be used, the likelier."""
+    if not typed:
+        return ""
+    each = split_answers(trace.model, typed)
+    chances = {}
+    for space in (" ", ""):
+        texts = tuple((x.removeprefix("|") or x) if x[0] in " |" else space + x for x in each)
+        with suppress(models.HeadscopeError):
+            chances[texts] = chance_of(trace, at % len(trace.ids), answers_of(trace.model, texts))
+    best = max(chances, key=chances.get)
+    return best if best[1:] else best[0]
 
 
 class Fresh:
@@ -108,7 +114,7 @@ class Fresh:
         a = self.reader.tokenize(state.a.text, state.start_token, state.a.kept)
 
         def masks_on(b):
-            own = place_masks.__wrapped__(state.a.masks, model.config, a, b).masks
+            own = place_masks.__wrapped__(state.a.masks, model.config, a, b, state.memory).masks
             return dict.fromkeys(safest, "rule") | own.written()
 
         self.a = self.run(state.a.text, masks_on(None), state.a.kept)
@@ -169,5 +175,5 @@ class Fresh:
         rival = spelled(plain, at, question.rival) or None
         if rival is None and in_b is not None and not (question.average or self.model_b):
             rival = int(self.again(self.b, {}).logits(in_b).argmax())
-            rival = None if rival in token_ids(self.model, target) else rival
+            rival = None if rival in first_tokens(answers_of(self.model, target)) else rival
         return {"target": target, "against": rival, "position": at}

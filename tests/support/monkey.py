@@ -9,13 +9,14 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractScrollArea, QApplication
 from shiboken6 import ownedByPython
 
 from headscope.explorer.compute import frame_builder
-from headscope.explorer.compute.results import StudyResult
+from headscope.explorer.compute.results import ResolvedQuestion, StudyResult
 from headscope.explorer.panels.mask_menus import LinkMenu
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.pairs_preview import PairsPreview
 from headscope.explorer.shell.window import Window
 from headscope.explorer.views.hand.choices import STARTS, TASKS
+from headscope.explorer.views.layers.choices import LayersChoices
 from headscope.language import current_language
 from headscope.models.masks import HeadSite, LinkSite, MlpSite
 from headscope.widgets.base import sizes
@@ -52,6 +53,7 @@ SITUATIONS = {
     *("a head by hand", "a visible future", "two models"),
     *("a strength", "a head at a token", "a muted link", "a knockout", "Chinese", "English"),
     *("scaled", "one panel", "two windows", "early frames", "a passage on trial"),
+    *("a memory", "a long answer", "a stop of Play", "its own code"),
 }
 
 
@@ -297,7 +299,16 @@ class Monkey:
     def field(self):
         if field := self.pick(QLineEdit):
             text = self.rng.choice(
-                ["", " the", "a", "the, a", self.ui.editor.text(), awkward(self.rng, 2)]
+                [
+                    "",
+                    " the",
+                    "a",
+                    "the, a",
+                    "of the",
+                    "a cat, to",
+                    self.ui.editor.text(),
+                    awkward(self.rng, 2),
+                ]
             )
             self.ui.press("Ctrl+A", field).press("Del")
             field.insert(text)
@@ -425,6 +436,7 @@ class Monkey:
         window = ui.window
         state = frame.state
         timeline = frame.timeline
+        asked = frame.focus and frame.focus.question
         earlier = timeline and timeline.step != timeline.steps[-1]
         now = {
             state.view: frame.focus,
@@ -454,6 +466,10 @@ class Monkey:
             ),
             "Chinese": current_language() == "zh",
             "English": current_language() == "en",
+            "a memory": frame.masks.memory,
+            "a long answer": isinstance(asked, ResolvedQuestion) and len(asked.target[0]) > 1,
+            "a stop of Play": state.view is View.LAYERS and state.of(LayersChoices).stop,
+            "its own code": not frame.model_info.config.shows_blocks,
             "a table": any(
                 x.table and x.on and x not in frame.placed[0].problems for x in state.masks
             ),

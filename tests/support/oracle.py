@@ -100,10 +100,19 @@ class Relinking(TorchFunctionMode):
         return result
 
 
+def remembered(count, first, last):
+    """[queries, keys]: which keys a memory lets each query see."""
+    return torch.tensor(
+        [[k <= q and (k < first or q - k < last) for k in range(count)] for q in range(count)]
+    )
+
+
 def run_masked(theirs, ids, masks, means=None, by_rule=None):
     """Applies masks at every kind of site, in plain loops. `by_rule` gives a rule's weights."""
     tokens = range(len(ids))
     heads = range(theirs.config.num_attention_heads)
+
+    is_remembered = remembered(len(ids), *masks["memory"]) if "memory" in masks else None
 
     def narrowest(*sites):
         return next((masks[site] for site in sites if site in masks), 1.0)
@@ -123,6 +132,9 @@ def run_masked(theirs, ids, masks, means=None, by_rule=None):
             seen = grid[h, at] > 0
             if of_head(layer, h, at) == "rule":
                 grid[h, at] = torch.as_tensor(by_rule((layer, h))[at])
+            if is_remembered is not None:
+                seen &= is_remembered[at]
+                grid[h, at] = grid[h, at] * seen / (grid[h, at] * seen).sum()
             if held := {key: x for key, x in of_links(layer, h, at).items() if x != "mean"}:
                 row = grid[h, at]
                 row[list(held)] = 0

@@ -1,5 +1,6 @@
 """Checks that each view holds what the public interface gives for a fresh run."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -20,7 +21,7 @@ from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.steps.arithmetic import LISTED
 from headscope.explorer.views.steps.choices import StepsChoices, open_fold
 from headscope.explorer.views.write.choices import WriteChoices
-from headscope.models.analysis.metric import token_ids
+from headscope.models.analysis.answer_tokens import answers_of, first_tokens
 from headscope.models.runs.generation import Sampler
 from headscope.widgets.base.scales import whole_percent
 from support.fresh import chance_of, close, spelled
@@ -95,7 +96,7 @@ def _check_evidence(view, fresh, result):
         best = result.passages[0]
         runs = (fresh.model.run(best.ids, masks=masks) for masks in (None, {head: "mean"}))
         shown = [column.values[0] for column in view.table.columns[1:3]]
-        close(shown, [chance_of(run, -1, [best.target]) for run in runs])
+        close(shown, [chance_of(run, -1, [(best.target,)]) for run in runs])
 
 
 def _check_space(view, fresh, result):
@@ -113,7 +114,7 @@ def _check_layers(view, fresh, result):
     there = fresh.pairing.counterpart(at) if fresh.has_b else None
     position = there if fresh.state.shows_b else at
     lens = torch.from_numpy(models.logit_lens(fresh.trace, position))
-    close(result.own.probs, lens.softmax(1)[1:, list(target)].sum(1))
+    close(result.own.probs, lens.softmax(1)[1:, list(first_tokens(target))].sum(1))
     chances = (lens[-1] / fresh.state.temperature).softmax(0)
     close(view.top.columns[-1].values, chances.topk(view.top.count).values)
     layer = fresh.state.head[0]
@@ -127,7 +128,7 @@ def _check_answer(view, fresh, result):
     (at, target) = result.question[:2]
     masks = fresh.a.masks.written()
     question = fresh.question()
-    assert (at, target) == (question["position"], token_ids(fresh.model, question["target"]))
+    assert (at, target) == (question["position"], answers_of(fresh.model, question["target"]))
 
     def chance(links):
         trace = fresh.again(fresh.a, masks | dict.fromkeys(links, "mean"))
@@ -157,7 +158,7 @@ def _check_knockouts(view, fresh, result):
         return 100 * (chance_of(trace, at, target) - chance_of(trace, at, rival))
 
     sites = product(found.windows[window], [None], [at], found.groups[group])
-    cut = {x: 0 for x in sites if x[3] in fresh.model.config.scoring(x[0]).visible_keys(at)}
+    cut = {x: 0 for x in sites if x[3] in fresh.a.scoring(x[0]).visible_keys(at)}
     expected = lead(fresh.again(fresh.a, cut | fresh.a.masks.written())) - lead(fresh.a)
     assert view.knockout.map.content.values[cell] == pytest.approx(float(expected), abs=0.02)
 
@@ -210,11 +211,19 @@ def _check_read(view, fresh, _):
     if choices.tint is Tint.ATTENTION:
         keys = first + (first == last)
         close(shown[:keys], weights[first : last + 1, :keys].mean(0))
+    elif choices.tint.is_received:
+        heads = choices.tint.heads(fresh.model.config, fresh.state.head)
+        close(shown, np.mean([trace.attention(head).mean(0) for head in heads], 0))
     elif choices.tint is Tint.AWAKE:
         close(shown[1:], (weights.sum(1) - trace.resting(fresh.state.head))[1:])
     else:
         less = fresh.again(trace, {}).losses() * (choices.tint is Tint.HARM)
         close(shown[1:], trace.losses() - less)
+    if curves := view.memory.curves.data:
+        logarithms = curves.plots[0].curves[0].values
+        whole = fresh.again(trace, replace(trace.masks, memory=None).written())
+        expected = [each.losses().mean() / np.log(10) for each in (trace, whole)]
+        close(logarithms[[curves.chosen, -1]], np.minimum(expected, 700 / np.log(10)))
 
 
 def _check_write(view, fresh, written):
@@ -236,7 +245,7 @@ def _check_write(view, fresh, written):
             or len(ids) == model.max_tokens
         )
         trace = model.run(ids, masks=masks)
-        sampler = Sampler(choices.sampled, choices.seed)
+        sampler = Sampler(choices.sampled * fresh.state.temperature, choices.seed)
         for n in range(len(prompt), len(ids)):
             logits = torch.from_numpy(trace.logits(n - 1))
             logits[ids[n]] += 2e-3

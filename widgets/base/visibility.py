@@ -27,7 +27,9 @@ class HiddenCellStyle(NamedTuple):
 UNPAIRED = HiddenCellStyle("differs", Message("unpaired"), Message("B has no such token"))
 UNSEEN = {
     1: HiddenCellStyle("future", Message("future"), Message("in the future")),
-    2: HiddenCellStyle("distant", Message("too far back"), Message("before this layer's window")),
+    2: HiddenCellStyle(
+        "distant", Message("too far back"), Message("further back than this head may look")
+    ),
     3: UNPAIRED,
 }
 

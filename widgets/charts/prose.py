@@ -4,9 +4,12 @@ from PySide6.QtCore import QPointF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
 from headscope.widgets.base.selection import Selection, stepped
-from headscope.widgets.base.sizes import unscaled
+from headscope.widgets.base.sizes import scale, unscaled
 from headscope.widgets.charts.figure_canvas import FigureCanvas
 from headscope.widgets.charts.prose_figure import LINE_HEIGHT, ProseData, ProseFigure
+
+ZOOMS = 1.6, 1.4, 1.2
+AROUND_THE_TEXT = 540  # of the window's height is left for all else, when a text grows
 
 
 class Prose(FigureCanvas[ProseData, ProseFigure]):
@@ -17,8 +20,10 @@ class Prose(FigureCanvas[ProseData, ProseFigure]):
     moved = Signal(int)
     spanned = Signal(int, int)  # the start and the current end of a drag or a move with Shift
 
-    def __init__(self, name: str, tooltip: str) -> None:
+    def __init__(self, name: str, tooltip: str, *, grows: bool = False) -> None:
+        """With `grows`, a short text is set in larger type."""
         super().__init__(name, tooltip)
+        self._zooms = ZOOMS if grows else ()
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.marks = Selection()
         self._pressed_position: int | None = None
@@ -26,7 +31,12 @@ class Prose(FigureCanvas[ProseData, ProseFigure]):
 
     def build_figure(self, data: ProseData) -> ProseFigure:
         # Room is left for a scroll bar, so that nothing moves when it appears.
-        return ProseFigure(data, self.extent.width() - 12)
+        width = self.extent.width() - 12
+        plain = ProseFigure(data, width)
+        # The room is the window's, so that the words stay in place as panels come and go.
+        room = self.window().height() / scale() - AROUND_THE_TEXT
+        zoom = next((zoom for zoom in self._zooms if plain.height * zoom**2 <= room), None)
+        return ProseFigure(data, width, zoom) if zoom else plain
 
     def show_prose(self, data: ProseData | None) -> None:
         self.set_data(data)

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QPainter, QTextCharFormat, QTextLayout, QTextLine, QTextOption
+from PySide6.QtGui import QFont, QPainter, QTextCharFormat, QTextLayout, QTextLine, QTextOption
 
 from headscope.widgets.base.paint import outline
 from headscope.widgets.base.scales import Array, Scale, fill_and_ink
@@ -16,6 +16,7 @@ from headscope.widgets.base.theme import Face, Role, colour, font
 from headscope.widgets.controls.editor import utf16_length
 
 LINE_HEIGHT = 24
+BASELINE = 17
 MARGIN = 3
 MIN_TINT = 0.02  # as a fraction of the scale's limit; a fainter tint is left out
 
@@ -35,14 +36,17 @@ class ProseData:
 class ProseFigure:
     """Paints tokens as prose. Qt lays it out as one text, so scripts join and keep direction."""
 
-    def __init__(self, data: ProseData, width: float) -> None:
+    def __init__(self, data: ProseData, width: float, zoom: float = 1.0) -> None:
         self.data = data
+        self.line_height = round(LINE_HEIGHT * zoom)
+        typeface = QFont(font(Face.PROSE))
+        typeface.setPixelSize(round(typeface.pixelSize() * zoom))
         self.width = width
         self._starts = [
             0,
             *accumulate(map(utf16_length, data.words)),
         ]  # offsets in UTF-16 code units
-        layout = QTextLayout("".join(data.words).replace("\n", "\u2028"), font(Face.PROSE))
+        layout = QTextLayout("".join(data.words).replace("\n", "\u2028"), typeface)
         self._layout = layout
         option = QTextOption()
         option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
@@ -52,11 +56,10 @@ class ProseFigure:
         layout.beginLayout()
         while (line := layout.createLine()).isValid():
             line.setLineWidth(width - 2 * MARGIN)
-            line.setPosition(
-                QPointF(MARGIN, line.lineNumber() * LINE_HEIGHT + 17 - round(line.ascent()))
-            )
+            baseline = line.lineNumber() * self.line_height + round(BASELINE * zoom)
+            line.setPosition(QPointF(MARGIN, baseline - round(line.ascent())))
         layout.endLayout()
-        self.height = layout.lineCount() * LINE_HEIGHT
+        self.height = layout.lineCount() * self.line_height
 
     def owners(self, position: int) -> range:
         """Returns the positions of all the tokens that share a token's characters."""
@@ -80,8 +83,8 @@ class ProseFigure:
         for line in range(first_line, last_line + 1):
             runs = self._layout.lineAt(line).glyphRuns(start, stop - start)
             for part in sorted((run.boundingRect() for run in runs), key=QRectF.x):
-                top = line * LINE_HEIGHT + 1.5
-                box = QRectF(part.x() - 1, top, part.width() + 2, LINE_HEIGHT - 3)
+                top = line * self.line_height + 1.5
+                box = QRectF(part.x() - 1, top, part.width() + 2, self.line_height - 3)
                 if boxes and boxes[-1].intersects(box):
                     boxes[-1] = boxes[-1].united(box)
                 else:
@@ -91,10 +94,10 @@ class ProseFigure:
     def line(self, position: int) -> QRectF:
         start = self._starts[self.owners(position).start]
         line_number = self._layout.lineForTextPosition(start).lineNumber()
-        return QRectF(0, line_number * LINE_HEIGHT, 1, LINE_HEIGHT)
+        return QRectF(0, line_number * self.line_height, 1, self.line_height)
 
     def token_at(self, point: QPointF, *, nearest: bool = False) -> int | None:
-        line_number = min(max(int(point.y() // LINE_HEIGHT), 0), self._layout.lineCount() - 1)
+        line_number = min(max(int(point.y() // self.line_height), 0), self._layout.lineCount() - 1)
         line = self._layout.lineAt(line_number)
         is_inside = (
             0 <= point.y() < self.height and 0 <= point.x() - MARGIN < line.naturalTextWidth()

@@ -102,7 +102,7 @@ def rules(frame: Frame, focus: Focus) -> str:
         "The model is about as unsure as if it chose among {untouched:.0f} words.",
         untouched=perplexity.unmasked,
     )
-    if frame.state.masks:
+    if frame.state.masks or frame.state.memory:
         rules_text = tr(
             "With rules for {count} heads, and your masks, that is {masked:.0f}.",
             count=frame.state.rule_heads,

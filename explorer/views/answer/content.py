@@ -252,11 +252,9 @@ def _detail(frame: Frame, result: AnswerResult, checks: LinkAblations, count: in
         ]
     if question.rival:
         answers = join_with_and(quoted_apart(question.target_label, question.rival_label))
-        parts.append(
-            tr("These chances count only these: {both}.", both=answers)
-            if question.has_set
-            else tr("These chances count only two words: {both}.", both=answers)
-        )
+        parts.append(tr("These chances count only these: {both}.", both=answers))
+    if any(len(ids) > 1 for ids in question.target + question.rival):
+        parts.append(tr("They are of the whole answer. Only links within your text are listed."))
     if frame.b is not None:
         parts.append(tr("This is model A.") if frame.other else tr("This is text A."))
     if frame.masks:

@@ -94,7 +94,7 @@ def _find_circuit(
     """Finds the circuit, and then measures the metric with more and more of its nodes kept."""
     metric = inputs.metric(question)
     ids = a.tokens.ids[: question.position + 1]
-    seconds = circuit_seconds(a.model, ids, b.tokens.ids)
+    seconds = circuit_seconds(a.model, ids, b.tokens.ids) * len(metric.stems)
     full_outline = inputs.job(
         outline_circuit, a, b, metric, MAX_NODES, has_mlps, seconds=seconds
     ).result

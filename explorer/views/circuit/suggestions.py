@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,7 @@ from headscope.explorer.panels.words import excerpt, percent, quoted
 from headscope.explorer.session.store import Store
 from headscope.language import Message, tr
 from headscope.models.tokenizers.answer_syntax import as_typed
-from headscope.models.tokenizers.labels import set_label
+from headscope.models.tokenizers.base import Tokenizer
 from headscope.widgets.base.layout import column
 from headscope.widgets.charts.columns import Texts
 from headscope.widgets.charts.table import Table
@@ -54,7 +53,7 @@ class SuggestionList(QWidget):
 
     def show_suggestions(self, frame: Frame, suggestions: list[Suggestion] | None) -> None:
         question = frame.focus.question if frame.focus else None
-        label = frame.model_info.tokenizer.label
+        tokenizer = frame.model_info.tokenizer
         self._frame = frame
         self.offered = suggestions or []
         is_searching = Task.SUGGESTIONS in frame.plan.left - frame.stopped
@@ -67,7 +66,7 @@ class SuggestionList(QWidget):
             self.heading.setText(NO_SUGGESTIONS)
         target = quoted(question.target_label) if isinstance(question, ResolvedQuestion) else ""
         rows = [
-            f"{excerpt(suggestion.text)}\n" + _outcome_text(suggestion, label, target)
+            f"{excerpt(suggestion.text)}\n" + _outcome_text(suggestion, tokenizer, target)
             for suggestion in self.offered
         ]
         self.table.show_columns([Texts(rows, share=1)] if rows else [])
@@ -80,18 +79,18 @@ class SuggestionList(QWidget):
         suggestion = self.offered[row]
         question = state.question
         if not question.rival:  # name it, since it may not be B's top prediction
-            rival = frame.model_info.tokenizer.text_of(suggestion.rival[0]) or ""
+            rival = frame.model_info.tokenizer.text_of(suggestion.rival[0][0]) or ""
             question = replace(question, rival=as_typed(rival))
         state = replace(state.with_other(suggestion.text), question=question, side=Side.DIFFERENCE)
         self._store.set(state, UndoLabel.COMPARING, supplied=True)
 
 
-def _outcome_text(suggestion: Suggestion, label: Callable[[int], str], answer: str) -> str:
+def _outcome_text(suggestion: Suggestion, tokenizer: Tokenizer, answer: str) -> str:
     return tr(
         "{new} for {old}: {rival} gets {rival_chance}, and {answer} {chance}",
-        new=quoted(label(suggestion.new)),
-        old=quoted(label(suggestion.old)),
-        rival=quoted(set_label([label(token) for token in suggestion.rival])),
+        new=quoted(tokenizer.label(suggestion.new)),
+        old=quoted(tokenizer.label(suggestion.old)),
+        rival=quoted(tokenizer.answers_label(suggestion.rival)),
         rival_chance=percent(suggestion.rival_chance),
         answer=answer,
         chance=percent(suggestion.target_chance),

@@ -31,8 +31,8 @@ class EffectsResult(NamedTuple):
     knockouts: Knockouts | None = None  # the knockout method's result, in place of `values`
 
     @property
-    def remarks(self) -> tuple[str]:
-        return (self.unpaired_note,)
+    def remarks(self) -> tuple[str, ...]:
+        return self.unpaired_note, *self.question.remarks
 
 
 def compute(inputs: Inputs) -> EffectsResult | StudyResult | NoResult:
@@ -50,10 +50,11 @@ def compute(inputs: Inputs) -> EffectsResult | StudyResult | NoResult:
     measure.check_model(model)
     if inputs.state.shows_pairs:
         return study_result(inputs, measure)
-    assert inputs.question
-    if isinstance(inputs.question, NoResult):
-        return inputs.question
-    return _compute_effects(inputs, inputs.question, choices.method)
+    question = inputs.first_token_question if choices.method is Method.DIRECT else inputs.question
+    assert question
+    if isinstance(question, NoResult):
+        return question
+    return _compute_effects(inputs, question, choices.method)
 
 
 def _study_measure(choices: EffectsChoices, has_mlps: bool) -> measures.Measure:
@@ -125,8 +126,8 @@ def _compute_knockouts(inputs: Inputs, question: ResolvedQuestion) -> EffectsRes
     groups: tuple[tuple[int, ...], ...] = tuple((position,) for position in earlier_positions)
     if len(chosen_group) > 1:
         groups = (*groups, chosen_group)
-    seconds = knockout_seconds(trace.model, len(groups))
     metric = inputs.metric(question)
+    seconds = knockout_seconds(trace.model, len(groups)) * len(metric.stems)
     job = inputs.job(knockout_sweep, trace, metric, groups, choices.layers, seconds=seconds)
     placeholder = Knockouts.unknown(len(trace.layers), groups, choices.layers)
     return EffectsResult(question, None, seconds, knockouts=job.partial_result or placeholder)

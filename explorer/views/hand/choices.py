@@ -35,7 +35,7 @@ class Preset(NamedTuple):
         text = self.task.example if self.task else " ".join(self.design.words)
         state = state.with_design(self.design).with_text(text).choosing(HandChoices(self.task))
         pinned = None if self.task else word(text, "journey")
-        return replace(state, pinned=pinned, second=None, side=Side.A, masks=(), rule_heads=0)
+        return replace(state.unmasked(), pinned=pinned, second=None, side=Side.A)
 
 
 STARTS = (

@@ -35,12 +35,16 @@ class LayersResult(NamedTuple):
     top: TopTokens
     in_b: LayerSummary | None
 
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        return self.question.remarks
+
 
 def compute(inputs: Inputs) -> Work[LayersResult | NoResult]:
     text_run = inputs.text_run
     trace = text_run.trace
     run_b = inputs.subtracted_run
-    question = inputs.question
+    question = inputs.first_token_question
     assert question
     if isinstance(question, NoResult):
         return question

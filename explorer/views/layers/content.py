@@ -179,7 +179,7 @@ def _guess_text(result: LayersResult, layer: int) -> GuessText:
         lines.append(labelled(in_b, _standing(result.in_b, layer)))
     if guess.is_noise:
         return GuessText("–", "", False, "\n".join([*lines, tr("This is likely to be noise.")]))
-    is_answer = guess.token in result.question.target
+    is_answer = (guess.token,) in result.question.target
     return GuessText(bare_label(guess.label), percent(guess.prob), is_answer, "\n".join(lines))
 
 

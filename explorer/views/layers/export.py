@@ -27,7 +27,7 @@ def script(frame: Frame, result: LayersResult) -> list[str]:
     if result.in_b:
         lenses["lens_b"] = f"other, {result.in_b.position}"
     lines = [f"{lens} = logit_lens({arguments})" for lens, arguments in lenses.items()]
-    target_ids = list(result.question.target)
+    target_ids = [token for (token,) in result.question.target]
     label = result.question.target_label
     for lens in lenses:
         ranks = f"({lens} > {lens}[:, {target_ids}].max(1, keepdims=True)).sum(1)[1:] + 1"

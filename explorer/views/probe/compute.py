@@ -10,7 +10,7 @@ from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.views.probe.choices import ProbeChoices
 from headscope.language import Message
-from headscope.models.analysis.metric import token_id
+from headscope.models.analysis.answer_tokens import token_id
 from headscope.models.analysis.one_head import what_and_where
 from headscope.models.analysis.one_head.swaps import Swap
 from headscope.models.errors import HeadscopeError

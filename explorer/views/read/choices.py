@@ -6,12 +6,13 @@ from typing import Self
 
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.fields import Mark
-from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.language import Message
-from headscope.models.masks import Mode
+from headscope.models.core.config import Config
+from headscope.models.core.scoring import Memory
+from headscope.models.heads import Head
 from headscope.models.tokenizers.base import Anchor
 
 
@@ -22,6 +23,27 @@ class Tint(StrEnum):
     SURPRISE = "surprise"  # the model's loss on the token
     HARM = "harm"  # how much the masks add to that loss
     AWAKE = "awake"  # how much of the token's attention is off the attention sinks
+    # Its share of all the attention that the chosen head, its layer, or all heads give.
+    RECEIVED_IN_HEAD = "received in head"
+    RECEIVED_IN_LAYER = "received in layer"
+    RECEIVED = "received"
+
+    @property
+    def is_received(self) -> bool:
+        return self in (Tint.RECEIVED_IN_HEAD, Tint.RECEIVED_IN_LAYER, Tint.RECEIVED)
+
+    def heads(self, config: Config, chosen: Head) -> tuple[Head, ...]:
+        """Returns the heads whose attention is counted, for a tint of what is received."""
+        if self is Tint.RECEIVED_IN_HEAD:
+            return (chosen,)
+        heads = filter(config.has_head, config.all_heads)
+        return tuple(head for head in heads if self is Tint.RECEIVED or head[0] == chosen[0])
+
+
+def memory_lengths(n_tokens: int, memory: Memory | None) -> list[int]:
+    """Returns the lengths to offer: the powers of two that forget something, and the one in use."""
+    powers = {2**exponent for exponent in range(1, max(n_tokens - 1, 0).bit_length())}
+    return sorted(powers | {memory.last} if memory else powers)
 
 
 @dataclass(frozen=True)
@@ -54,13 +76,10 @@ KEEPER = (
 FORGETTING = Example(
     Message("A model that forgets a name"),
     Message(
-        "With five induction heads given their means, the second “Point” is a surprise. Zero "
-        "harms other words instead."
+        "With a memory of 16 tokens, “Karsk Point” is as new the second time. Drag Memory to 32, "
+        "and it is known again."
     ),
-    State(
-        text=KEEPER,
-        head=(5, 5),
-        view=View.READ,
-        masks=of_heads([(5, 1), (5, 5), (6, 9), (7, 2), (7, 10)], Mode.MEAN),
-    ).choosing(ReadChoices(Tint.HARM)),
+    State(text=KEEPER, head=(5, 5), view=View.READ, memory=Memory(1, 16)).choosing(
+        ReadChoices(Tint.HARM)
+    ),
 )

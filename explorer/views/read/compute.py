@@ -1,15 +1,27 @@
-"""Computes how surprising each token is, with the masks and without."""
+"""Computes each token's surprise and the attention that it receives, and what a memory costs."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.text_run import TextRun
-from headscope.explorer.views.read.choices import ReadChoices
+from headscope.explorer.views.read.choices import ReadChoices, Tint, memory_lengths
 from headscope.language import Message
 from headscope.models.analysis.whole_text.losses import LossCache, TokenLosses
+from headscope.models.analysis.whole_text.memory import AttentionCost, attention_cost, perplexities
+from headscope.models.analysis.whole_text.received import Received, attention_received
+from headscope.models.core.scoring import Memory
 from headscope.models.work import Work
+
+
+class MemoryResult(NamedTuple):
+    """What memories of many lengths save and cost. None stands for the whole text."""
+
+    costs: dict[Memory | None, AttentionCost]
+    perplexities: dict[Memory | None, float]  # those that are measured so far
+    first_share: float | None  # of all attention that rests on the first token, with no masks
 
 
 class ReadResult(NamedTuple):
@@ -18,6 +30,8 @@ class ReadResult(NamedTuple):
     masked: TokenLosses
     unmasked: TokenLosses  # the same object as `masked`, if there are no masks
     span: range  # the query positions: the chosen token, or a span with it at one end
+    received: Received | None  # if the tint shows it
+    memory: MemoryResult | None  # if there is a memory
 
 
 def compute(inputs: Inputs) -> Work[ReadResult | NoResult]:
@@ -35,7 +49,37 @@ def compute(inputs: Inputs) -> Work[ReadResult | NoResult]:
     if other_end is None:
         other_end = position
     span = range(min(position, other_end), max(position, other_end) + 1)
-    return ReadResult(masked, unmasked, span)
+    received = None
+    if choices.tint.is_received:
+        heads = choices.tint.heads(text_run.trace.model.config, inputs.state.head)
+        received = yield from text_run.cached_work(attention_received, text_run.trace, heads)
+    return ReadResult(masked, unmasked, span, received, _memory_result(inputs, masked))
+
+
+def _memory_result(inputs: Inputs, masked: TokenLosses) -> MemoryResult | None:
+    """Measures the memory with its first token switched, and then the curves."""
+    text_run = inputs.text_run
+    trace = text_run.trace
+    memory = trace.masks.memory
+    if memory is None:
+        return None
+    config = trace.model.config
+    n_tokens = len(trace.tokens)
+    switched = memory._replace(first=0 if memory.first else 1)
+    # The longest come first, so that each run can reuse the start of the one before.
+    lengths = memory_lengths(n_tokens, memory)[::-1]
+    firsts = sorted((memory.first, switched.first))
+    on_curves = (None, *(Memory(first, last) for last in lengths for first in firsts))
+    setup = trace.model, trace.tokens, replace(trace.masks, memory=None)
+    of_switched = inputs.job(perplexities, *setup, (switched,)).result or {}
+    all_heads = Tint.RECEIVED.heads(config, inputs.state.head)
+    received = inputs.job(attention_received, text_run.unmasked, all_heads).result
+    of_curves = inputs.job(perplexities, *setup, on_curves).partial_result or {}
+    return MemoryResult(
+        {each: attention_cost(config, n_tokens, each) for each in on_curves},
+        of_curves | of_switched | {memory: masked.perplexity},
+        float(received.resting[0]) if received else None,
+    )
 
 
 def _make_readers() -> tuple[LossCache, LossCache]:

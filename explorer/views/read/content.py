@@ -9,9 +9,16 @@ import numpy as np
 
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
-from headscope.explorer.panels.words import PENDING, UNTRAINED, head_words, percent, quoted
+from headscope.explorer.panels.words import (
+    PENDING,
+    UNTRAINED,
+    head_words,
+    percent,
+    quoted,
+    quoted_at,
+)
 from headscope.explorer.views.read.choices import ReadChoices, Tint
-from headscope.language import Message, join_sentences, labelled, tr, translated
+from headscope.language import Message, join_sentences, join_with_and, labelled, tr, translated
 from headscope.models.core.sinks import strongest_word
 from headscope.widgets.base.scales import Array, Scale, format_precise, format_short
 from headscope.widgets.charts.prose_figure import ProseData
@@ -20,19 +27,29 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.views.read.compute import ReadResult
     from headscope.models.analysis.whole_text.losses import TokenLosses
+    from headscope.models.analysis.whole_text.received import Received
 
+RECEIVED_TINTS = [tint for tint in Tint if tint.is_received]
 TINT_LABELS = {
     Tint.ATTENTION: Message("weight"),
     Tint.SURPRISE: Message("surprise, in nats"),
     Tint.HARM: Message("surprise that the masks add, in nats"),
     Tint.AWAKE: Message("weight that is not resting"),
+    **dict.fromkeys(RECEIVED_TINTS, Message("share of all attention")),
 }
 TINT_EXPLANATIONS: dict[Tint, str] = {
     Tint.ATTENTION: Message("The stronger a token's colour, the more attention it gets."),
     Tint.SURPRISE: Message("The stronger a token's colour, the less the model expected it."),
     Tint.HARM: Message("Pink tokens are less expected with the masks, and olive ones more."),
     Tint.AWAKE: Message("The stronger a token's colour, the less the head rests there."),
+    **dict.fromkeys(
+        RECEIVED_TINTS,
+        Message("The stronger a token's colour, the more attention it gets from the whole text."),
+    ),
 }
+MAX_RESTING_PLACES = 3  # that are named
+MIN_RESTING_SHARE = 0.01
+MIN_RECEIVED_LIMIT = 5  # times the average token's share, so that an average one is pale
 NEGLIGIBLE = 0.1  # in nats of harm or in attention weight; less is not pointed out
 # A colour scale reaches at least this far, so that tiny values are not painted strongly.
 MIN_SCALE_LIMITS = {
@@ -40,6 +57,7 @@ MIN_SCALE_LIMITS = {
     Tint.SURPRISE: 10.0,
     Tint.HARM: 1.0,
     Tint.AWAKE: 1.0,
+    **dict.fromkeys(RECEIVED_TINTS, 1e-4),
 }
 
 
@@ -51,6 +69,9 @@ def tint_values(frame: Frame, result: ReadResult, tint: Tint) -> Array:
     if tint is Tint.ATTENTION:
         span = result.span
         values[: span.stop] = weights[span.start : span.stop, : span.stop].mean(0)
+    elif tint.is_received:
+        assert result.received
+        values[:] = result.received.total
     elif tint is Tint.AWAKE:
         values[1:] = weights[1:, ~frame.sinks].sum(1)
     elif tint is Tint.HARM:
@@ -70,6 +91,9 @@ def prose_data(frame: Frame, result: ReadResult) -> ProseData:
         painted_values[result.span.start :] = np.nan
     # The scale leaves out the attention sinks, whose weights would dwarf the others.
     scaled_values = painted_values[~frame.sinks] if tint is Tint.ATTENTION else painted_values
+    if result.received:
+        active = values[1:] - result.received.resting[1:]
+        scaled_values = np.append(active, MIN_RECEIVED_LIMIT * active.mean())
     max_abs = float(np.abs(np.nan_to_num(scaled_values)).max(initial=0))
     scale = Scale(
         max(max_abs, MIN_SCALE_LIMITS[tint]),
@@ -126,6 +150,8 @@ def statement(frame: Frame, result: ReadResult) -> Statement:
     values = tint_values(frame, result, tint)
     if tint is Tint.ATTENTION:
         headline = _attention_headline(frame, result.span, values)
+    elif result.received:
+        headline = _received_headline(frame, tint, result.received)
     else:
         headline = _headline(frame, result, tint, values)
     return Statement(
@@ -158,7 +184,7 @@ def _headline(frame: Frame, result: ReadResult, tint: Tint, values: Array) -> st
     if frame.waiting:
         return PENDING
     if not frame.masks:
-        return tr("Mask a head, to see which tokens need it.")
+        return tr("Mask a head or shorten the memory, to see which tokens suffer.")
     if top_value < NEGLIGIBLE:
         return tr("The masks take less than a tenth off any token's chance.")
     return tr(
@@ -199,6 +225,37 @@ def _attention_headline(frame: Frame, span: range, weights: Array) -> str:
             most=float(weights[key]),
         )
     return join_sentences(sentence, resting)
+
+
+def _received_headline(frame: Frame, tint: Tint, received: Received) -> str:
+    """Names the places where the heads rest, and the word that gets most besides."""
+    layer, _ = frame.state.head
+    where = {
+        Tint.RECEIVED_IN_HEAD: head_words(frame.state.head),
+        Tint.RECEIVED_IN_LAYER: tr("layer {layer}", layer=layer),
+        Tint.RECEIVED: tr("the whole model"),
+    }[tint]
+
+    def with_share(position: int, shares: Array) -> str:
+        token = quoted_at(frame.tokens, position)
+        return tr("{token} ({share})", token=token, share=percent(shares[position]))
+
+    strongest = np.argsort(-received.resting, kind="stable")[:MAX_RESTING_PLACES].tolist()
+    places = [
+        with_share(position, received.resting)
+        for position in strongest
+        if received.resting[position] >= MIN_RESTING_SHARE
+    ]
+    active = received.total - received.resting
+    word = with_share(int(active.argmax()), active)
+    if not places:
+        return tr("In {where}, little attention rests. {word} gets most.", where=where, word=word)
+    return tr(
+        "In {where}, attention rests on {places}. Of the rest, {word} gets most.",
+        where=where,
+        places=join_with_and(places),
+        word=word,
+    )
 
 
 def _format_prob(surprise: float) -> str:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Qt
+
 from headscope.explorer.panels.finding import Finding, FindingView
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.why import WHY, WHY_TIP, ask_why
@@ -12,18 +14,19 @@ from headscope.explorer.panels.words import quoted
 from headscope.explorer.registry import View
 from headscope.explorer.views.read import content
 from headscope.explorer.views.read.choices import FORGETTING, ReadChoices, Tint
+from headscope.explorer.views.read.memory import MemoryBand
 from headscope.language import Message, tr
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.charts.legend import Legend
 from headscope.widgets.charts.prose import Prose
 from headscope.widgets.controls.buttons import Choice, button, plain_caption
-from headscope.widgets.controls.labels import PlainLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
     from headscope.explorer.views.read.compute import ReadResult
 
+RECEIVED_TIP = Message("How much attention each token gets from the whole text")
 TINT_OPTIONS = (
     (
         Tint.ATTENTION,
@@ -37,6 +40,9 @@ TINT_OPTIONS = (
         Message("Activity"),
         Message("How much of the chosen head's attention is not resting"),
     ),
+    (Tint.RECEIVED_IN_HEAD, Message("Received in this head"), RECEIVED_TIP),
+    (Tint.RECEIVED_IN_LAYER, Message("Received in this layer"), RECEIVED_TIP),
+    (Tint.RECEIVED, Message("Received in all heads"), RECEIVED_TIP),
 )
 PROSE_TIP = Message("Click a token, or use the arrow keys. Drag, or hold Shift, for a span.")
 
@@ -51,13 +57,16 @@ class ReadView(FindingView["ReadResult"]):
         super().__init__(store)
         self.tint = Choice(tr("Colour"), tr("What the colours show"), TINT_OPTIONS)
         self.finding = Finding(context, self.view, FORGETTING, self.tint)
-        self.prose = Prose(tr("The text"), PROSE_TIP)
+        self.prose = Prose(tr("The text"), PROSE_TIP, grows=True)
         self.legend = Legend()
         self._last_revealed: object = None  # the position and the token ids last scrolled to
         self.why = button(WHY, WHY_TIP, self._ask_why)
         self.why.setProperty("small", True)
-        hint_row = row(PlainLabel(tr("Drag to choose several tokens."), "note"), None, self.why)
-        layout = column(self.finding, self.prose, hint_row, self.finding.folded(self.legend))
+        self.memory = MemoryBand(store)
+        footer = row(self.finding.folded(self.legend), self.why)
+        footer.setStretch(0, 1)
+        footer.setAlignment(self.why, Qt.AlignmentFlag.AlignTop)
+        layout = column(self.finding, self.prose, footer, self.memory)
         layout.setStretchFactor(self.prose, 1)
         self.setLayout(layout)
         self.tint.chosen.connect(lambda tint: store.choose(ReadChoices, tint=tint))
@@ -84,13 +93,15 @@ class ReadView(FindingView["ReadResult"]):
         self.prose.hint = hint
         self.prose.show_prose(None)
         self.legend.show_scale(None)
+        self.memory.clear()
 
     def show_result(self, frame: Frame, focus: Focus, result: ReadResult) -> None:
         tint = frame.state.of(ReadChoices).tint
-        if not self.is_new(result.masked, focus.head, tint, repr(result.span), bool(frame.waiting)):
-            return
         needs_example = tint is Tint.HARM and not (frame.masks or frame.waiting)
         self.finding.show_statement(frame, content.statement(frame, result), example=needs_example)
+        self.memory.show_result(frame, result)
+        if not self.is_new(result.masked, focus.head, tint, repr(result.span), bool(frame.waiting)):
+            return
         data = content.prose_data(frame, result)
         self.prose.show_prose(data)
         self.legend.show_scale(data.scale, content.TINT_LABELS[tint])
@@ -103,7 +114,7 @@ class ReadView(FindingView["ReadResult"]):
         frame = self.store.latest
         chosen = self.store.selection.chosen
         if frame and chosen:
-            ask_why(self.store, frame, chosen - 1, frame.tokens.ids[chosen], is_top=False)
+            ask_why(self.store, frame, chosen - 1, [frame.tokens.ids[chosen]], is_top=False)
 
     def _choose_token(self, position: int) -> None:
         self._pin(position, ReadChoices(self.store.state.of(ReadChoices).tint))

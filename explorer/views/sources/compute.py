@@ -37,9 +37,7 @@ def compute(inputs: Inputs) -> Work[SourcesResult | NoResult]:
     versus = text_run.trace.tokens.find(state.of(SourcesChoices).versus)
     query = inputs.position
     key = inputs.second  # unlike the table, this can be about the start token
-    if key is None or key not in text_run.trace.model.config.scoring(state.head[0]).visible_keys(
-        query
-    ):
+    if key is None or key not in text_run.trace.scoring(state.head[0]).visible_keys(query):
         link = chosen_link(inputs)
         key = link.key if link else query
     return text_run.cached_work(_explain_score, text_run, state.head, query, key, versus)
@@ -50,7 +48,7 @@ def _explain_score(
 ) -> Work[SourcesResult | NoResult]:
     trace = text_run.trace
     layer, _ = head
-    visible_keys = trace.model.config.scoring(layer).visible_keys(query)
+    visible_keys = trace.scoring(layer).visible_keys(query)
     weights = text_run.cached(head_arrays, trace, head).attention[query]
     if versus not in visible_keys or versus == key:
         versus = None

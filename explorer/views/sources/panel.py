@@ -156,8 +156,8 @@ class SourcesView(FindingView["SourcesResult"]):
         menu.addSeparator()
         if frame and (focus := frame.focus):
             weights = focus.head.attention[focus.position]
-            visible_keys = frame.scoring.visible_keys(focus.position)
-            strongest = visible_keys.start + np.argsort(-weights[visible_keys])[:MAX_MENU_KEYS]
+            keys = np.array(frame.scoring.visible_keys(focus.position))
+            strongest = keys[np.argsort(-weights[keys])[:MAX_MENU_KEYS]]
             for key in sorted(strongest.tolist()):
                 label = plain_caption(quoted(frame.tokens.labels[key]))
                 caption = f"{label}\t{format_short(weights[key])}"

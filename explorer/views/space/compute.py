@@ -81,7 +81,7 @@ def _low_rank(text_run: TextRun, head: Head, rank: int) -> Work[LowRankGrid]:
 
 def _factorise(trace: Trace, head: Head) -> LowRank:
     layer, _ = head
-    return LowRank(trace.query(head), trace.key(head), trace.model.config.scoring(layer))
+    return LowRank(trace.query(head), trace.key(head), trace.scoring(layer))
 
 
 COMPUTATION: Computation[SpaceResult] = Computation(compute, is_early=True)

@@ -173,9 +173,9 @@ class Arithmetic(QWidget):
                 ),
             )
         visible_keys = frame.scoring.visible_keys(focus.position)
-        if visible_keys.start > 0:
+        if len(visible_keys) <= focus.position:
             note = join_sentences(
-                note, tr("This layer sees only the last {count:,} keys.", count=len(visible_keys))
+                note, tr("This token sees only {count:,} of the keys.", count=len(visible_keys))
             )
         self.keys_note.setText(note)
 

@@ -57,7 +57,7 @@ def key_columns(frame: Frame, focus: Focus, rows: list[int]) -> list[Column]:
     visible_keys = frame.scoring.visible_keys(focus.position)
     divisor = f"{scoring.divisor:.0f}" if scoring.divisor.is_integer() else divisor_text(scoring)
     inks: list[Role] = []
-    if visible_keys.start > 0:  # keys outside the layer's window are greyed
+    if len(visible_keys) < n_keys:  # the keys that it cannot see are greyed
         inks = ["text" if position in visible_keys else "muted" for position in rows]
     key_title = tr("key − mean") if state.of(StepsChoices).centre_keys else tr("key")
 

@@ -128,7 +128,7 @@ class TrainingView(FindingView["TrainingResult"]):
         self._awaited_recipe = recipe
         is_same_model = state.model == store.state.model
         if is_same_task:
-            state = replace(store.state, model=state.model, step=None, masks=(), rule_heads=0)
+            state = replace(store.state.unmasked(), model=state.model, step=None)
             store.set(state, UndoLabel.TRAINING, supplied=True)
         else:
             store.document.begin(state, UndoLabel.TRAINING)

@@ -20,10 +20,12 @@ from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.write import content
 from headscope.explorer.views.write.choices import STUTTER, WriteChoices
 from headscope.language import Message, join_sentences, tr
+from headscope.models.limits import MAX_ANSWER_TOKENS
 from headscope.models.tokenizers.kept_tokens import as_chat, with_continuation
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.charts.prose import Prose
+from headscope.widgets.charts.prose_figure import ProseData
 from headscope.widgets.controls.buttons import (
     Choice,
     MenuButton,
@@ -68,17 +70,20 @@ class ContinuationPane(QWidget):
             WHY, join_sentences(tr("{sentence}.", sentence=WHY_TIP), WHY_SIDE_EFFECTS), on_why
         )
         self.prose = Prose(
-            name, tr("Your text is grey. Click a token that the model wrote, to ask why.")
+            name,
+            tr("Your text is grey. Click a new token, or drag over a few, to ask why."),
         )
-        self.chosen: int | None = None  # the position of the token that “Why?” is about
-        self._clicked_position: int | None = None
+        self.chosen = range(0)  # the positions of the tokens that “Why?” is about
+        self._clicked = range(0)
+        self._data: ProseData | None = None
         self._labels: Sequence[str] = ()
         self._new_positions = range(0)
         self._selection = Selection()
         heading = row(self.title, self.note, self.why, self.keep)
         self.setLayout(column(heading, self.prose, spacing=2))
         for signal in (self.prose.clicked, self.prose.moved):
-            signal.connect(self._choose_token)
+            signal.connect(lambda position: self._choose_span(position, position))
+        self.prose.spanned.connect(self._choose_span)
 
     def show_continuation(self, result: WriteResult, continuation: Continuation) -> None:
         tokens = continuation.tokens
@@ -87,39 +92,45 @@ class ContinuationPane(QWidget):
         self._labels = tokens.labels
         self._new_positions = range(result.prompt, len(tokens))
         self._selection = Selection(outlined=difference_position)
-        self.prose.show_prose(content.prose_data(result, continuation))
+        self._data = content.prose_data(result, continuation)
+        if not extends_previous:
+            self._clicked = range(0)
+        self._show_chosen()
         if continuation.ending and difference_position:
             self.prose.reveal_token(difference_position)
         else:
             self.prose.reveal_token(len(tokens) - 1)
         self.note.setText(content.ENDING_MESSAGES[continuation.ending])
         self.keep.setEnabled(bool(self._new_positions))
-        if not extends_previous:
-            self._clicked_position = None
-        self._show_chosen_token()
 
-    def _choose_token(self, position: int) -> None:
-        if position in self._new_positions:
-            self._clicked_position = position
-        self._show_chosen_token()
+    def _choose_span(self, start: int, end: int) -> None:
+        """Chooses the model's own tokens from `start` towards `end`, as many as an answer takes."""
+        if start in self._new_positions:
+            reach = MAX_ANSWER_TOKENS - 1
+            end = min(max(end, start - reach, self._new_positions.start, 1), start + reach)
+            self._clicked = range(min(start, end), max(start, end) + 1)
+            self._show_chosen(end)
 
-    def _show_chosen_token(self) -> None:
-        """Marks the clicked token, or else the first difference, or else the first new token."""
-        candidates = (self._clicked_position, self._selection.outlined, self._new_positions.start)
+    def _show_chosen(self, cursor: int | None = None) -> None:
+        """Marks the clicked tokens, or else the first difference, or else the first new token."""
         # Position 0 is left out, since nothing predicts the first token.
-        usable = (
-            position for position in candidates if position and position in self._new_positions
-        )
-        self.chosen = next(usable, None)
-        self.prose.show_marks(self._selection._replace(chosen=self.chosen))
-        self.why.setVisible(self.chosen is not None)
-        if self.chosen is not None:
-            self.why.setText(
-                plain_caption(tr("Why {word}?", word=quoted(self._labels[self.chosen])))
-            )
+        default = self._selection.outlined or self._new_positions.start
+        is_usable = default and default in self._new_positions
+        self.chosen = self._clicked or (range(default, default + 1) if is_usable else range(0))
+        self.why.setVisible(bool(self.chosen))
+        if self._data:
+            underlined = self.chosen if len(self.chosen) > 1 else range(0)
+            self.prose.show_prose(replace(self._data, underlined=underlined))
+        if self._data and self.chosen:
+            cursor = cursor or self.chosen[-1]
+            words = "".join(self._data.words[self.chosen.start : self.chosen.stop]).strip()
+            label = words if len(self.chosen) > 1 else self._labels[cursor]
+            self.why.setText(plain_caption(tr("Why {word}?", word=quoted(label))))
+        self.prose.show_marks(self._selection._replace(chosen=cursor))
 
     def clear(self, hint: str = "") -> None:
         self.prose.hint = hint
+        self._data = None
         self.prose.show_prose(None)
         self.note.setText("")
         self.keep.setEnabled(False)
@@ -216,28 +227,28 @@ class WriteView(FindingView["WriteResult"]):
         self.store.choose(WriteChoices, seed=(seed + 1) % 2**31)
 
     def _ask_why(self, pane_index: int) -> None:
-        """Asks why the model generated a pane's chosen token.
+        """Asks why the model generated a pane's chosen tokens.
 
-        The text before that token becomes the user's, with only the masks that generated it.
+        The text before them becomes the user's, with only the masks that generated it.
         """
         store = self.store
         result = self._result
-        position = self.panes[pane_index].chosen
+        span = self.panes[pane_index].chosen
         frame = store.current_frame
-        if not (result and position and frame):
+        if not (result and span and frame):
             return
         all_tokens = result.texts[pane_index].tokens
-        prefix = with_continuation(frame.model_info.tokenizer, all_tokens, position, [])
+        prefix = with_continuation(frame.model_info.tokenizer, all_tokens, span.start, [])
         state = _with_generated_text(store.state, frame, prefix, result)
         is_masked = pane_index == MASKED_PANE
         masks = []
         for mask in state.masks:
             was_applied = mask.on and is_masked and not (result.is_chat and mask.names_tokens)
             masks.append(replace(mask, on=was_applied))
-        state = replace(state, masks=tuple(masks), rule_heads=state.rule_heads if is_masked else 0)
-        is_top = not (is_masked or state.of(WriteChoices).sampled)
-        token_id = all_tokens.ids[position]
-        ask_why(store, frame, position - 1, token_id, is_top=is_top, state=state, tokens=prefix)
+        state = replace(state if is_masked else state.unmasked(), masks=tuple(masks))
+        is_top = len(span) == 1 and not (is_masked or state.of(WriteChoices).sampled)
+        answer = all_tokens.ids[span.start : span.stop]
+        ask_why(store, frame, span.start - 1, answer, is_top=is_top, state=state, tokens=prefix)
 
     def _keep(self, pane_index: int) -> None:
         """Makes a continuation the text. A chat's answer opens in Read, as a span."""

@@ -3,10 +3,15 @@
 import torch
 from torch import Tensor
 
-from headscope.models.analysis.metric import Metric, TokenSet
+from headscope.language import Message
+from headscope.models.analysis.answer_tokens import TokenSet
+from headscope.models.analysis.metric import Metric
 from headscope.models.core.frozen_norm import pull_back_direction
 from headscope.models.core.torch_defaults import default_torch_settings
+from headscope.models.errors import warn
 from headscope.models.runs.trace import Array, Trace, as_array
+
+FIRST_TOKEN_ONLY = Message("Direct effects and the lens are about an answer's first token alone.")
 
 
 @default_torch_settings()
@@ -21,9 +26,12 @@ def direct_effects(
     """Returns [L, H]: each head's direct share of the metric, with the final norm's scale frozen.
 
     With `mlps`, one more column has each layer's MLP. For a set, this is a local linear split:
-    each member counts by its share of the set's probability.
+    each member counts by its share of the set's probability. Of a long answer, only the first token
+    counts.
     """
-    effects = direct_attribution(trace, Metric.of(trace, target, against, position))
+    metric = Metric.of(trace, target, against, position)
+    warn(FIRST_TOKEN_ONLY if metric.is_long else "")
+    effects = direct_attribution(trace, metric)
     return effects if mlps else effects[:, :-1].copy()
 
 

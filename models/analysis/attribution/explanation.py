@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from headscope.language import Message
-from headscope.models.analysis.answers import probability_of
+from headscope.models.analysis.answer_tokens import TokenSet
 from headscope.models.analysis.attribution.links import (
     PROGRESS_TEXT,
     LinkSearch,
@@ -17,11 +17,11 @@ from headscope.models.analysis.attribution.links import (
     run_with_muted,
     top_links,
 )
-from headscope.models.analysis.metric import Metric, TokenSet
+from headscope.models.analysis.metric import Metric
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.heads import Link
 from headscope.models.runs.trace import Array, Trace, as_array
-from headscope.models.work import Progress, Work, with_fixed_progress
+from headscope.models.work import Progress, Work, finish, with_fixed_progress
 
 LINKS_PER_REPORT = 3
 MIN_LEADING_LINKS = 6
@@ -82,14 +82,13 @@ def answer_chance(
     trace: Trace, target: TokenSet, against: TokenSet | None = None, position: int = -1
 ) -> float:
     """Returns the target's probability. With `against`, it is that among those two alone."""
-    return target_prob(trace, Metric.of(trace, target, against, position))
+    return finish(target_prob(trace, Metric.of(trace, target, against, position)))
 
 
-def target_prob(trace: Trace, metric: Metric) -> float:
+def target_prob(trace: Trace, metric: Metric) -> Work[float]:
     """Returns the target's probability. With a rival, it is normalised over just those two."""
-    if not metric.against:
-        return probability_of(trace, metric.position, metric.target)
-    return float(torch.tensor(metric.value(trace)).sigmoid())
+    ends = yield from metric.ends(trace)
+    return float(metric.read_out(ends).sigmoid() if metric.against else metric.probs(ends)[0])
 
 
 def explain_answer(
@@ -126,7 +125,7 @@ def ablate_links(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[
     heaviest = list(top_links(weights, candidate_links(trace, metric.position), len(links)))
     del weights
     probs = np.full((3, len(links) + 1), np.nan, np.float32)  # a row for each field of the result
-    probs[:, 0] = target_prob(trace, metric)
+    probs[:, 0] = yield from target_prob(trace, metric)
     last_runs = [trace] * 3  # each row's next run reuses its last
 
     def snapshot() -> LinkAblations:
@@ -138,7 +137,9 @@ def ablate_links(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[
         for row, muted_links in enumerate((links[n - 1 : n], links[:n], heaviest[:n])):
             work = run_with_muted(trace, metric, muted_links, last_runs[row])
             last_runs[row] = yield from with_fixed_progress(work, progress)
-            probs[row, n] = target_prob(last_runs[row], metric)
+            probs[row, n] = yield from with_fixed_progress(
+                target_prob(last_runs[row], metric), progress
+            )
         if n % LINKS_PER_REPORT == 0:
             yield progress._replace(partial_result=snapshot())
     return snapshot()
@@ -157,7 +158,7 @@ def source_links(links: tuple[Link, ...], ablations: LinkAblations) -> tuple[Lin
 def ablate_source(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[Source]:
     muted_run = yield from run_with_muted(trace, metric, links)
     _, _, _, key = links[0]
-    return Source(key, links, target_prob(muted_run, metric))
+    return Source(key, links, (yield from target_prob(muted_run, metric)))
 
 
 def estimate_links(trace: Trace, metric: Metric) -> Work[LinkEstimates]:
@@ -168,9 +169,9 @@ def estimate_links(trace: Trace, metric: Metric) -> Work[LinkEstimates]:
 
 def round_seconds(trace: Trace, metric: Metric) -> float:
     """Estimates the seconds for one round: a run, and a backward pass that reruns each block."""
-    return 3 * trace.model.speed.of_pass(metric.position + 16)
+    return 3 * trace.model.speed.of_pass(metric.n_tokens_run + 15)
 
 
 def check_seconds(trace: Trace, metric: Metric, n_links: int) -> float:
     """Estimates the seconds for the checks. A run starts at its link, so does about a quarter."""
-    return 3 * n_links * trace.model.speed.of_rerun(metric.position + 16, 0, 1 / 4)
+    return 3 * n_links * trace.model.speed.of_rerun(metric.n_tokens_run + 15, 0, 1 / 4)

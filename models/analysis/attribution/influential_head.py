@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 
 from headscope.language import Message
-from headscope.models.analysis.attribution.context_gradients import context_gradients, log_odds
+from headscope.models.analysis.attribution.context_gradients import context_gradients
+from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.predictions import PredictionShift, shift_between, top_indices
 from headscope.models.heads import Head
 from headscope.models.masks import Mode
@@ -28,12 +29,9 @@ def most_influential_head(trace: Trace) -> Work[InfluentialHead]:
     """Estimates every head's effect on the top next token, and ablates those with the largest."""
     model = trace.model
     logits = torch.from_numpy(trace.logits())
-    top_token = int(logits.argmax())
-
-    def score(residual: torch.Tensor) -> torch.Tensor:
-        return log_odds(model.network.logits(residual), (top_token,))
-
-    gradients = yield from context_gradients(trace, len(trace.tokens) - 1, score, PROGRESS_TEXT)
+    metric = Metric(((int(logits.argmax()),),), (), len(trace.tokens) - 1, model)
+    branches = yield from metric.branches(trace)
+    gradients = yield from context_gradients(branches, metric.log_odds, PROGRESS_TEXT)
     contexts = (layer.read(lambda page: page.context[0]) for layer in trace.layers)
     effects = torch.stack(
         [

@@ -1,7 +1,7 @@
 """Hides tokens from the one that gives the answer, in one window of layers after another.
 
-This is attention knockout (Geva, Bastings, Filippova and Globerson 2023). Only that one token has
-to be run again, so a window's runs are one batch.
+This is attention knockout (Geva, Bastings, Filippova and Globerson 2023). Only that one token and
+a long answer's own have to be run again, so a window's runs are one batch.
 """
 
 from collections.abc import Iterable
@@ -13,14 +13,15 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.metric import Metric, TokenSet
+from headscope.models.analysis.answer_tokens import TokenSet
+from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.core.network import Start
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.masking import FREE, LinkValues, Masking
-from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.runs.trace import Array, Trace
 from headscope.models.work import Progress, Work, finish
 
 MAX_BATCH_KEYS = 4096  # each run of a batch has its own copy of the earlier keys
@@ -89,34 +90,31 @@ def knockout_sweep(
     position = metric.position
     n_layers = len(trace.layers)
     past = SharedPrefix(trace, position)
-    is_hidden = torch.zeros(
-        len(groups), 1, 1, position + 1, dtype=torch.bool, device=network.device
-    )
+    branches = yield from metric.branches(trace)
+    n_keys = max(branch.stop for branch in branches)
+    is_hidden = torch.zeros(len(groups), 1, n_keys, dtype=torch.bool, device=network.device)
     for n, group in enumerate(groups):
         is_hidden[n, ..., list(group)] = True
-
-    def target_and_rival_probs(residual: Tensor) -> Array:
-        probs = network.logits(residual).softmax(-1)
-        sides = [probs[:, list(ids)].sum(-1) for ids in (metric.target, metric.against)]
-        return as_array(torch.stack(sides, dim=-1))
-
     result = Knockouts.unknown(n_layers, groups, width)
-    result.before[:] = target_and_rival_probs(trace.final_resid(position))[0]
-    batch_size = network.batch_size(MAX_BATCH_KEYS, position + 1)
+    result.before[:] = metric.probs([branch.end for branch in branches]).numpy()
+    batch_size = network.batch_size(MAX_BATCH_KEYS, n_keys)
     for n, window in reversed(list(enumerate(result.windows))):
         progress = Progress(Message("Hiding each token"), 1 - (n + 1) / len(result.windows))
         for first in range(0, len(groups), batch_size):
             batch = slice(first, first + batch_size)
-            edit = _KnockoutMasking(
-                **vars(trace.masking), window=window, is_hidden=is_hidden[batch]
-            )
-            x = trace.resid(window.start, position, position + 1)
-            n_runs = len(edit.is_hidden)
-            start = Start(window.start, x.expand(n_runs, 1, -1), past)
-            for activations in network.run(trace.id_batch(position + 1, n_runs), edit, start):
-                x = activations.output
-                yield progress
-            result.after[n, batch] = target_and_rival_probs(x[:, 0])
+            ends = []
+            for run, _, stop in branches:
+                hidden = is_hidden[batch, :, :stop]
+                edit = _KnockoutMasking(
+                    **vars(run.masking), window=window, query=position, is_hidden=hidden
+                )
+                x = run.resid(window.start, position, stop)
+                start = Start(window.start, x.expand(len(hidden), -1, -1), past)
+                for activations in network.run(run.id_batch(stop, len(hidden)), edit, start):
+                    x = activations.output
+                    yield progress
+                ends.append(x)
+            result.after[n, batch] = metric.probs(ends).numpy()
         if n > 0:
             yield progress._replace(partial_result=result._replace(after=result.after.copy()))
     return result
@@ -130,10 +128,11 @@ def knockout_seconds(model: LoadedModel, n_groups: int) -> float:
 
 @dataclass(frozen=True, eq=False)
 class _KnockoutMasking(Masking):
-    """A run's masks, with more links of the last query cut. The run's own link masks win."""
+    """A run's masks, with more links of one query cut. The run's own link masks win."""
 
     window: range = field(kw_only=True)
-    is_hidden: Tensor = field(kw_only=True)  # [batch, 1, 1, all]
+    query: int = field(kw_only=True)
+    is_hidden: Tensor = field(kw_only=True)  # [batch, 1, all]
 
     def changes_attention(self, layer: int) -> bool:
         return layer in self.window or super().changes_attention(layer)
@@ -145,6 +144,6 @@ class _KnockoutMasking(Masking):
         values = scores.new_full((len(self.is_hidden), *scores.shape[1:]), FREE)
         if link_masks:
             values[:, :, link_masks.rows] = link_masks.values
-        last_row = values[:, :, -1:]
-        last_row.masked_fill_(self.is_hidden & (last_row == FREE), 0)
+        row = values[:, :, self.query - first]
+        row.masked_fill_(self.is_hidden & (row == FREE), 0)
         return LinkValues(slice(None), values)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from headscope.language import Message
+from headscope.models.analysis.answer_tokens import first_tokens
 from headscope.models.analysis.attribution.direct import direct_attribution
 from headscope.models.analysis.attribution.lens import contribution_norms, logit_lens
 from headscope.models.analysis.metric import Metric
@@ -50,7 +51,7 @@ def summarize_layers(trace: Trace, metric: Metric) -> Work[LayerSummary]:
         shares.append(norms / (norms.sum() or 1))
         yield Progress(Message("Reading the layers"), layer / n_layers)
 
-    target = list(metric.target)
+    target = list(first_tokens(metric.target))
     logits = torch.from_numpy(logit_lens(trace, position))[1:]
     probs = logits.softmax(1)
     ranks = (logits > logits[:, target].amax(1, keepdim=True)).sum(1) + 1

@@ -6,16 +6,15 @@ when one is muted, so links are chosen in rounds, each with the earlier ones mut
 """
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.answers import probability_of
-from headscope.models.analysis.attribution.context_gradients import context_gradients, log_odds
-from headscope.models.analysis.metric import Metric, TokenSet
+from headscope.models.analysis.answer_tokens import TokenSet
+from headscope.models.analysis.attribution.context_gradients import context_gradients
+from headscope.models.analysis.metric import Metric, probability_of
 from headscope.models.core.scoring import Visibility
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, is_integer
@@ -76,7 +75,7 @@ class NeededLinks:
 
     def __repr__(self) -> str:
         metric = self._search.metric
-        return f"<The links behind {', '.join(map(metric.model.tokenizer.label, metric.target))}>"
+        return f"<The links behind {metric.model.tokenizer.answers_label(metric.target)}>"
 
     @default_torch_settings()
     def links(self, n: int) -> list[Link]:
@@ -95,7 +94,7 @@ class NeededLinks:
         trace = self._search.trace
         metric = self._search.metric
         muted_run = finish(run_with_muted(trace, metric, self.links(n)))
-        return probability_of(muted_run, metric.position, metric.target)
+        return finish(probability_of(muted_run, metric.position, metric.target))
 
 
 @default_torch_settings()
@@ -114,7 +113,7 @@ def find_links(
         target = int(trace.logits(position).argmax())
     metric = Metric.of(trace, target, against, position)
     if set(metric.target) == set(metric.against):
-        raise HeadscopeError("The target and its rival are the same token. Change one of them.")
+        raise HeadscopeError("The target and its rival are the same. Change one of them.")
     check_explainable(metric.position)
     return NeededLinks(trace, metric)
 
@@ -137,8 +136,9 @@ def link_effects(trace: Trace, metric: Metric) -> Work[Tensor]:
     means = yield from trace.model.means.work()
     n_tokens = metric.position + 1
     config = trace.model.config
-    score = partial(_score, metric)
-    gradients = yield from context_gradients(trace, metric.position, score, PROGRESS_TEXT)
+    score = metric.read_out if metric.against else metric.log_odds
+    branches = yield from metric.branches(trace)
+    gradients = yield from context_gradients(branches, score, PROGRESS_TEXT)
     effects = gradients[0].new_empty(config.n_layers, config.n_heads, n_tokens, n_tokens)
     for layer, gradient in enumerate(gradients):
         # A head's own mask scales or replaces whatever its links pass on.
@@ -167,7 +167,7 @@ def candidate_links(trace: Trace, position: int) -> Tensor:
     """
     config = trace.model.config
     n_tokens = position + 1
-    visibility = [config.scoring(layer).visibility(n_tokens) for layer in range(config.n_layers)]
+    visibility = [trace.scoring(layer).visibility(n_tokens) for layer in range(config.n_layers)]
     is_allowed = np.stack(visibility) == Visibility.SEEN
     is_allowed[..., 0] = False
     is_allowed[:, range(n_tokens), range(n_tokens)] = False
@@ -194,12 +194,6 @@ def run_with_muted(
     tokens = model.tokens_of(trace.tokens.ids[: metric.position + 1])
     reusable = [run.layers for run in (trace, *similar)]
     return run_work(model, tokens, with_muted(trace.masks, links), reusable)
-
-
-def _score(metric: Metric, residual: Tensor) -> Tensor:
-    if metric.against:
-        return metric.read_out(residual)
-    return log_odds(metric.model.network.logits(residual), metric.target)
 
 
 def _already_muted(trace: Trace, n_tokens: int) -> Tensor:

@@ -4,6 +4,7 @@ The residual stream is a sum of those parts' outputs. With the norms' divisors f
 key is linear in them, so each part has its exact share of a score.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -54,7 +55,7 @@ def score_sources_work(
 ) -> Work[ScoreSources]:
     transformer = trace.model.transformer
     layer, _ = head
-    scoring = trace.model.config.scoring(layer)
+    scoring = trace.scoring(layer)
     coefficients = _key_coefficients(scoring.visible_keys(query), key, versus)
     span = range(min(coefficients), max(coefficients) + 1)
     q = torch.from_numpy(trace.query(head)[query]).to(transformer.device)
@@ -70,7 +71,7 @@ def score_sources_work(
     return ScoreSources(score_diff, query_shares, key_shares)
 
 
-def _key_coefficients(visible: range, key: int, versus: int | None) -> dict[int, float]:
+def _key_coefficients(visible: Sequence[int], key: int, versus: int | None) -> dict[int, float]:
     """Returns each score's coefficient in the difference: 1 for `key`, negative for the rest."""
     for position in (key, versus):
         if position is not None and position not in visible:

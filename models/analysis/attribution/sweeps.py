@@ -3,14 +3,17 @@
 A layer's runs make one batch, resumed at that layer, and only the metric is read at the end.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.metric import Metric, TokenSet, format_tokens
+from headscope.models.analysis.answer_tokens import TokenSet, format_tokens
+from headscope.models.analysis.metric import Branch, Metric
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.hooks import Edit
 from headscope.models.core.network import Start
@@ -131,37 +134,72 @@ def unpaired_sentence(trace: Trace, donor: Trace, position: int) -> str:
 
 def ablation_sweep(trace: Trace, metric: Metric, mode: Mode, mlps: bool) -> Work[Array]:
     model = trace.model
-    heads = model.config.all_heads
-    # The sweep needs the means or rules of its own mode, and those of the trace's masks.
-    mode_masking = yield from model.masking(trace.tokens, NO_MASKS.with_heads(heads, mode))
-    means = mode_masking.means or trace.masking.means
-    rules = mode_masking.rules or trace.masking.rules
-    features = mode_masking.described
-    if features is None:
-        features = trace.masking.described
-
-    def change_heads(layer: int) -> Edit:
-        layer_masks = NO_MASKS.with_heads([head for head in heads if head[0] == layer], mode)
-        return Masking(model.config, trace.masks | layer_masks, means, rules, features)
-
-    def change_mlp(layer: int, output: Tensor) -> Tensor:
-        masking = Masking(model.config, Masks.of({mlp_name(layer): mode}), means)
-        return masking.mlp_output(layer, output[None], 0)[0]
-
-    return (yield from _component_sweep(trace, metric, change_heads, change_mlp if mlps else None))
+    changes = []
+    for branch in (yield from metric.branches(trace)):
+        # The sweep needs the means or rules of its own mode, and those of the trace's masks.
+        all_masked = NO_MASKS.with_heads(model.config.all_heads, mode)
+        with_mode = yield from model.masking(branch.trace.tokens, all_masked)
+        changes.append(_ablation(branch, mode, with_mode))
+    return (yield from _component_sweep(trace, metric, changes, mlps))
 
 
 def patching_sweep(trace: Trace, donor: Trace, metric: Metric, mlps: bool) -> Work[Array]:
-    positions, donor_positions = _paired_positions(trace, donor, metric)
+    """Both texts go on with a long answer's own tokens, and those are patched too."""
+    pairing = Pairing(trace.tokens.ids, donor.tokens.ids)
+    partners = dict(zip(*_paired_positions(trace, donor, metric), strict=True))
+    donor_position = pairing.counterpart(metric.position)
+    branches = yield from metric.branches(trace)
+    if donor_position is None:
+        changes = [_patching(branch, donor, partners) for branch in branches]
+    else:
+        in_donor = replace(metric, position=donor_position, model=donor.model)
+        donors = yield from in_donor.branches(donor)
+        changes = []
+        for branch, (donor_run, _, donor_stop) in zip(branches, donors, strict=True):
+            stem = range(metric.position + 1, branch.stop)
+            stem_partners = dict(zip(stem, range(donor_position + 1, donor_stop), strict=True))
+            changes.append(_patching(branch, donor_run, partners | stem_partners))
+    return (yield from _component_sweep(trace, metric, changes, mlps))
+
+
+class _Change(NamedTuple):
+    """How a sweep changes the heads and the MLPs of one branch."""
+
+    branch: Branch
+    heads: Callable[[int], Edit]  # gives the branch's masks, with every head of a layer changed too
+    mlp: Callable[[int, Tensor], Tensor]
+
+
+def _ablation(branch: Branch, mode: Mode, with_mode: Masking) -> _Change:
+    own = branch.trace.masking
+    config = own.config
+    means = with_mode.means or own.means
+    rules = with_mode.rules or own.rules
+    features = own.described if with_mode.described is None else with_mode.described
 
     def change_heads(layer: int) -> Edit:
-        return trace.masking.then(_Patch(donor, layer, positions, donor_positions))
+        heads = [head for head in config.all_heads if head[0] == layer]
+        return Masking(config, own.masks.with_heads(heads, mode), means, rules, features)
+
+    def change_mlp(layer: int, output: Tensor) -> Tensor:
+        masking = Masking(config, Masks.of({mlp_name(layer): mode}), means)
+        return masking.mlp_output(layer, output[None], 0)[0]
+
+    return _Change(branch, change_heads, change_mlp)
+
+
+def _patching(branch: Branch, donor: Trace, partners: dict[int, int]) -> _Change:
+    positions = list(partners)
+    donor_positions = list(partners.values())
+
+    def change_heads(layer: int) -> Edit:
+        return branch.trace.masking.then(_Patch(donor, layer, positions, donor_positions))
 
     def change_mlp(layer: int, output: Tensor) -> Tensor:
         output[positions] = donor.mlp_output(layer)[donor_positions]
         return output
 
-    return _component_sweep(trace, metric, change_heads, change_mlp if mlps else None)
+    return _Change(branch, change_heads, change_mlp)
 
 
 def positions_to_patch(trace: Trace, donor: Trace, metric: Metric) -> dict[int, int]:
@@ -176,21 +214,24 @@ def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
         model.config.check_shows_blocks()
     partners = positions_to_patch(trace, donor, metric)
 
-    def start_batch(layer: int, positions: list[int]) -> tuple[Tensor, Edit]:
+    def start_batch(branch: Branch, layer: int, positions: list[int]) -> tuple[Tensor, Edit]:
         donor_positions = [partners[position] for position in positions]
-        x = trace.resid(layer, 0, metric.position + 1).repeat(len(positions), 1, 1)
+        x = branch.input_of(layer).repeat(len(positions), 1, 1)
         x[range(len(positions)), positions] = donor.resid(layer)[donor_positions]
-        return x, trace.masking
+        return x, branch.trace.masking
 
     columns_by_layer = [list(partners)] * len(trace.layers)
     progress_text = Message("Trying each token")
-    return _sweep(trace, metric, progress_text, len(trace.tokens), columns_by_layer, start_batch)
+    starts = {
+        branch: partial(start_batch, branch) for branch in (yield from metric.branches(trace))
+    }
+    return (yield from _sweep(metric, progress_text, len(trace.tokens), columns_by_layer, starts))
 
 
 def sweep_seconds(metric: Metric, runs_per_layer: int) -> float:
     """Estimates the seconds that a sweep takes."""
     n_layers = metric.model.config.n_layers
-    per_run = metric.model.speed.of_rerun(metric.position + 1, 0, (1 + 1 / n_layers) / 2)
+    per_run = metric.model.speed.of_rerun(metric.n_tokens_run, 0, (1 + 1 / n_layers) / 2)
     return per_run * runs_per_layer * n_layers
 
 
@@ -250,27 +291,20 @@ class _OneAtATime(Edit):
 
 
 def _component_sweep(
-    trace: Trace,
-    metric: Metric,
-    change_heads: Callable[[int], Edit],
-    change_mlp: Callable[[int, Tensor], Tensor] | None,
+    trace: Trace, metric: Metric, changes: list[_Change], mlps: bool
 ) -> Work[Array]:
-    """Measures the change in the metric when each head, and perhaps each MLP, is changed alone.
-
-    `change_heads` gives the trace's masks, with every head of one layer changed too.
-    """
+    """Measures the change in the metric when each head, and perhaps each MLP, is changed alone."""
     config = trace.model.config
-    n_tokens = metric.position + 1  # later tokens cannot matter
-    n_columns = config.n_heads + 1 if change_mlp else config.n_heads
+    n_columns = config.n_heads + 1 if mlps else config.n_heads
     columns = range(n_columns if config.d_mlp else config.n_heads)
 
-    def start_batch(layer: int, batch: list[int]) -> tuple[Tensor, Edit]:
+    def start_batch(change: _Change, layer: int, batch: list[int]) -> tuple[Tensor, Edit]:
+        run, _, stop = change.branch
         heads = [column for column in batch if column < config.n_heads]
         has_mlp = heads != batch
-        unchanged = trace.layers[layer].read(lambda page: page.context, 0, n_tokens)
-        widen = _OneAtATime(change_mlp if has_mlp else None, layer, unchanged, heads)
-        edit = change_heads(layer).then(widen)
-        return trace.resid(layer, 0, n_tokens)[None], edit
+        unchanged = run.layers[layer].read(lambda page: page.context, 0, stop)
+        widen = _OneAtATime(change.mlp if has_mlp else None, layer, unchanged, heads)
+        return change.branch.input_of(layer), change.heads(layer).then(widen)
 
     def is_idle(layer: int, column: int) -> bool:
         if column == config.n_heads:
@@ -282,42 +316,45 @@ def _component_sweep(
         for layer in range(config.n_layers)
     ]
     progress_text = Message("Trying each head")
-    return _sweep(trace, metric, progress_text, n_columns, columns_by_layer, start_batch)
+    starts = {change.branch: partial(start_batch, change) for change in changes}
+    return _sweep(metric, progress_text, n_columns, columns_by_layer, starts)
 
 
 def _sweep(
-    trace: Trace,
     metric: Metric,
     progress_text: str,
     n_columns: int,
     columns_by_layer: Sequence[list[int]],
-    start_batch: Callable[[int, list[int]], tuple[Tensor, Edit]],
+    starts: Mapping[Branch, Callable[[int, list[int]], tuple[Tensor, Edit]]],
 ) -> Work[Array]:
     """Returns [layers, columns]: the change in the metric, from one run for each cell.
 
     It goes from the last layer, the quickest, to the first. Layers not yet reached are NaN.
-    `columns_by_layer` lists the cells to run. For some columns of a layer, `start_batch` gives
-    the residual stream to start from and the edit to apply.
+    `columns_by_layer` lists the cells to run. For some columns of a layer, `starts` gives a
+    branch's residual stream to start from and the edit to apply.
     """
-    network = trace.model.network
+    network = metric.model.network
     n_layers = len(columns_by_layer)
     effects = np.full((n_layers, n_columns), np.nan, np.float32)
-    batch_size = network.batch_size(BATCH_TOKENS, metric.position + 1)
-    baseline = metric.value(trace)
-    blocks_done = 0
+    batch_size = network.batch_size(BATCH_TOKENS, max(branch.stop for branch in starts))
+    baseline = float(metric.read_out([branch.end for branch in starts]))
+    blocks_done = 0.0
     n_blocks = sum(len(columns) * (n_layers - n) for n, columns in enumerate(columns_by_layer)) or 1
     for layer in reversed(range(n_layers)):
         effects[layer] = 0
         columns = columns_by_layer[layer]
         for first in range(0, len(columns), batch_size):
             batch = columns[first : first + batch_size]
-            ids = trace.id_batch(metric.position + 1, len(batch))
-            x, edit = start_batch(layer, batch)
-            for activations in network.run(ids, edit, Start(layer, x)):
-                x = activations.output  # [batch, tokens, d_model]
-                blocks_done += len(batch)
-                yield Progress(progress_text, blocks_done / n_blocks)
-            effects[layer, batch] = as_array(metric.read_out(x[:, -1])) - baseline
+            ends = []
+            for branch, start_batch in starts.items():
+                ids = branch.trace.id_batch(branch.stop, len(batch))
+                x, edit = start_batch(layer, batch)
+                for activations in network.run(ids, edit, Start(layer, x)):
+                    x = activations.output  # [batch, tokens, d_model]
+                    blocks_done += len(batch) / len(starts)
+                    yield Progress(progress_text, blocks_done / n_blocks)
+                ends.append(branch.end_of(x))
+            effects[layer, batch] = as_array(metric.read_out(ends)) - baseline
         if layer > 0:
             yield Progress(progress_text, blocks_done / n_blocks, partial_result=effects.copy())
     return effects

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from headscope.language import Message, join_sentences
-from headscope.models.analysis.metric import Metric, format_tokens
+from headscope.models.analysis.answer_tokens import format_tokens
+from headscope.models.analysis.metric import Branch, Metric
 from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.core.hooks import Edit
 from headscope.models.errors import HeadscopeError
@@ -50,17 +51,18 @@ def check_comparable(a: Tokens, b: Tokens, *, quote: bool = True) -> None:
         )
 
 
-class Contrast(SharedPrefix):
-    """Two runs, A and B, and a metric. Their shared prefix is the KV cache of every run here."""
+class BranchContrast(SharedPrefix):
+    """One branch of a metric, in texts A and B. Their shared prefix is every run's KV cache."""
 
-    def __init__(self, a: Trace, b: Trace, metric: Metric) -> None:
-        self.a = a
-        self.b = b
-        self.metric = metric
-        super().__init__(a, min(reusable_tokens(a.run_key, b.run_key), metric.position))
+    def __init__(self, a: Branch, b: Branch) -> None:
+        self.a = a.trace
+        self.b = b.trace
+        self.position = a.position
+        self.end_of = a.end_of
+        super().__init__(self.a, min(reusable_tokens(self.a.run_key, self.b.run_key), a.position))
         # Only the tokens from `start` to `stop` are run. Later ones cannot matter.
         self.start = self.count
-        self.stop = metric.position + 1
+        self.stop = a.stop
 
     def context(self, trace: Trace, layer: int) -> Tensor:
         """Returns [1, heads, new, d_value]: the context vectors after the shared prefix."""
@@ -69,6 +71,20 @@ class Contrast(SharedPrefix):
     def mlp_output(self, trace: Trace, layer: int) -> Tensor:
         """Returns [new, d_model]: a layer's MLP output, after the shared prefix."""
         return trace.mlp_output(layer)[self.start : self.stop]
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Two runs and a metric. A long answer's own tokens count as the token that it follows."""
+
+    a: Trace
+    b: Trace
+    metric: Metric
+
+    def branches(self) -> Work[list[BranchContrast]]:
+        in_a = yield from self.metric.branches(self.a)
+        in_b = yield from self.metric.branches(self.b)
+        return list(map(BranchContrast, in_a, in_b))
 
     def keep_masks(
         self, nodes: Sequence[Node], counts: Sequence[int], mlps: bool
@@ -89,20 +105,24 @@ class Contrast(SharedPrefix):
         """
         transformer = self.a.model.transformer
         n_runs, n_layers = is_kept.shape[:2]
-        if is_kept.shape[-1] != 1:
-            is_kept = is_kept[..., self.start : self.stop]
-        embedded = self.a.resid(0, self.start, self.stop)[None]
-        batch_size = max(1, BATCH_TOKENS // embedded.shape[1])
+        branches = yield from self.branches()
+        batch_size = max(1, BATCH_TOKENS // max(branch.stop - branch.start for branch in branches))
+        last_column = min(self.metric.position, is_kept.shape[-1] - 1)
         metrics = []
         for first in range(0, n_runs, batch_size):
-            batch = torch.tensor(is_kept[first : first + batch_size], device=embedded.device)
-            edit = self.a.masking.then(_PatchUnlessKept(self, batch))
-            blocks = transformer.blocks(embedded, None, edit, self)
-            for layers_done, activations in enumerate(blocks, 1):
-                x = activations.output
-                fraction = (first + len(x) * layers_done / n_layers) / n_runs
-                yield Progress(Message("Checking by a real run"), fraction)
-            metrics.append(self.metric.read_out(x[:, -1]))
+            ends: list[Tensor] = []
+            for branch in branches:
+                x = branch.a.resid(0, branch.start, branch.stop)[None]
+                columns = np.arange(branch.start, branch.stop).clip(max=last_column)
+                batch = torch.tensor(is_kept[first : first + batch_size, ..., columns])
+                edit = branch.a.masking.then(_PatchUnlessKept(branch, batch.to(x.device)))
+                for layer, activations in enumerate(transformer.blocks(x, None, edit, branch), 1):
+                    x = activations.output
+                    batch_done = (len(ends) + layer / n_layers) / len(branches)
+                    fraction = (first + len(x) * batch_done) / n_runs
+                    yield Progress(Message("Checking by a real run"), fraction)
+                ends.append(branch.end_of(x))
+            metrics.append(self.metric.read_out(ends))
         return as_array(torch.cat(metrics))
 
 
@@ -110,7 +130,7 @@ class Contrast(SharedPrefix):
 class _PatchUnlessKept(Edit):
     """Takes the output of every head and MLP that is not kept from run B."""
 
-    contrast: Contrast
+    contrast: BranchContrast
     is_kept: Tensor  # [batch, L, H, new]
 
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.circuits.contrast import Contrast
+from headscope.models.analysis.circuits.contrast import BranchContrast
+from headscope.models.analysis.metric import Metric
 from headscope.models.core.hooks import Edit
 from headscope.models.core.torch_defaults import gradients_enabled
 from headscope.models.work import Progress, Work
@@ -33,24 +34,41 @@ class Gradients(NamedTuple):
     """The metric's gradients in every layer, and at the last layer's output."""
 
     layers: list[LayerGradients]
-    answer_grad: Tensor  # [points, d_model] at the last layer's output, at the metric's position
+    answer_grad: Tensor  # [points, new, d_model] at the last layer's output
 
 
-def path_gradients(contrast: Contrast) -> Work[Gradients]:
+def path_gradients(branches: list[BranchContrast], metric: Metric) -> Work[list[Gradients]]:
+    """Returns the gradients in each branch."""
+    residuals = []
+    for branch in branches:
+        residuals.append((yield from _forward(branch)))
+    with gradients_enabled():
+        outputs = [each.pop().clone().requires_grad_() for each in residuals]
+        ends = [branch.end_of(output) for branch, output in zip(branches, outputs, strict=True)]
+        answer_grads = torch.autograd.grad(metric.read_out(ends).sum(), outputs)
+    gradients = []
+    for arguments in zip(branches, residuals, answer_grads, strict=True):
+        gradients.append((yield from _backward(*arguments)))
+    return gradients
+
+
+def _forward(contrast: BranchContrast) -> Work[list[Tensor]]:
+    """Returns the residual stream entering each layer and leaving the last, at each point."""
     transformer = contrast.a.model.transformer
-    n_layers = len(contrast.a.layers)
     a = contrast.a.resid(0, contrast.start, contrast.stop)
     b = contrast.b.resid(0, contrast.start, contrast.stop)
     residuals = [b + a.new_tensor(PATH_POINTS)[:, None, None] * (a - b)]
     for activations in transformer.blocks(residuals[0], None, contrast.a.masking, contrast):
         residuals.append(activations.output)
-        yield Progress(PROGRESS_TEXT, len(residuals) / n_layers / 4)
+        yield Progress(PROGRESS_TEXT, len(residuals) / transformer.config.n_layers / 4)
+    return residuals
 
-    with gradients_enabled():
-        final_residual = residuals.pop().clone().requires_grad_()
-        metric_sum = contrast.metric.read_out(final_residual[:, -1]).sum()
-        (gradient,) = torch.autograd.grad(metric_sum, final_residual)
-    answer_grad = gradient[:, -1]
+
+def _backward(
+    contrast: BranchContrast, residuals: list[Tensor], answer_grad: Tensor
+) -> Work[Gradients]:
+    n_layers = len(residuals)
+    gradient = answer_grad
     layers = []
     for layer in reversed(range(n_layers)):
         gradient, layer_gradients = _block_backward(contrast, layer, residuals.pop(), gradient)
@@ -60,7 +78,7 @@ def path_gradients(contrast: Contrast) -> Work[Gradients]:
 
 
 def _block_backward(
-    contrast: Contrast, layer: int, residual: Tensor, output_grad: Tensor
+    contrast: BranchContrast, layer: int, residual: Tensor, output_grad: Tensor
 ) -> tuple[Tensor, LayerGradients]:
     """Takes the gradient at a block's output, and returns those at its input and inside it."""
     transformer = contrast.a.model.transformer

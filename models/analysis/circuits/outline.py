@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headscope.models.analysis.circuits.circuit import EffectSplit, circuit_work
+from headscope.models.analysis.circuits.branch_effects import EffectSplit
+from headscope.models.analysis.circuits.circuit import circuit_work
 from headscope.models.analysis.circuits.contrast import Contrast
 from headscope.models.analysis.metric import Metric
 from headscope.models.core.sinks import top_key

@@ -13,10 +13,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from headscope.language import Message
-from headscope.models.analysis.answers import probability_of
-from headscope.models.analysis.metric import Ids, Metric
+from headscope.models.analysis.answer_tokens import Answers, first_tokens
+from headscope.models.analysis.metric import Metric, probability_of
 from headscope.models.analysis.positions import first_text_position
 from headscope.models.analysis.prefix import SharedPrefix
+from headscope.models.core.readout import Ids
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
@@ -38,7 +39,7 @@ class Suggestion(NamedTuple):
     text: str
     old: int  # the token that was changed
     new: int
-    rival: Ids  # the answer that wins in B
+    rival: Answers  # the answer that wins in B
     rival_chance: float
     target_chance: float
 
@@ -73,18 +74,19 @@ def suggest_contrasts(trace: Trace, unmasked: Trace, metric: Metric) -> Work[lis
     tokens = trace.tokens
     candidates = yield from _rank_swaps(unmasked, metric)
     suggestions = []
-    target_prob_in_a = probability_of(trace, metric.position, metric.target)
-    for _, position, token, rival in candidates[:MAX_CHECKED]:
+    target_prob_in_a = yield from probability_of(trace, metric.position, metric.target)
+    for _, position, token, rival_tokens in candidates[:MAX_CHECKED]:
+        rival = metric.against or tuple(zip(rival_tokens))
         changed = model.tokenize(_text_with_token(trace, position, token), tokens.has_start)
         b = yield from with_fixed_progress(
             run_work(model, changed, trace.masks, [trace.layers]), PROGRESS
         )
-        rival_prob = probability_of(b, metric.position, rival)
-        target_prob = probability_of(b, metric.position, metric.target)
+        rival_prob = yield from probability_of(b, metric.position, rival)
+        target_prob = yield from probability_of(b, metric.position, metric.target)
         if (
             target_prob <= target_prob_in_a / 2
             and rival_prob > target_prob
-            and rival_prob > 2 * probability_of(trace, metric.position, rival)
+            and rival_prob > 2 * (yield from probability_of(trace, metric.position, rival))
         ):
             old = tokens.ids[position]
             suggestions.append(Suggestion(changed.text, old, token, rival, rival_prob, target_prob))
@@ -92,16 +94,20 @@ def suggest_contrasts(trace: Trace, unmasked: Trace, metric: Metric) -> Work[lis
 
 
 def _rank_swaps(trace: Trace, metric: Metric) -> Work[list[_Candidate]]:
-    """Returns the two best swaps at each position that the budget allows, the best first."""
+    """Returns the two best swaps at each position that the budget allows, the best first.
+
+    They are ranked by the answers' first tokens.
+    """
     model = trace.model
+    target = first_tokens(metric.target)
     # The nearest positions come first. The last token stays, or it would be a new question.
     positions = range(first_text_position(trace.tokens), metric.position)[::-1][:MAX_POSITIONS]
     old_tokens = [trace.tokens.ids[position] for position in positions]
-    target_neighbours, *neighbour_lists = _neighbours(model, [metric.target[0], *old_tokens])
+    target_neighbours, *neighbour_lists = _neighbours(model, [target[0], *old_tokens])
     if metric.against:
-        rivals = [metric.against]
+        rivals = [first_tokens(metric.against)]
     else:
-        rivals = [(token,) for token in _with_same_shape(model, target_neighbours, metric.target)]
+        rivals = [(token,) for token in _with_same_shape(model, target_neighbours, target)]
     candidates = []
     tokens_run = 0
     for position, neighbours in zip(positions, neighbour_lists, strict=True):
@@ -112,7 +118,7 @@ def _rank_swaps(trace: Trace, metric: Metric) -> Work[list[_Candidate]]:
             continue
         probs = yield from _probs_with_swaps(trace, position, substitutes, metric.position)
         rival_probs, best_rivals = probs[:, torch.tensor(rivals)].sum(-1).max(1)
-        margins = rival_probs - probs[:, list(metric.target)].sum(1)
+        margins = rival_probs - probs[:, list(target)].sum(1)
         for n in margins.argsort(descending=True).tolist()[:2]:
             rival = rivals[best_rivals[n]]
             candidates.append(_Candidate(float(margins[n]), position, substitutes[n], rival))
@@ -157,7 +163,7 @@ def _substitutes(trace: Trace, position: int, neighbours: list[int], metric: Met
             likeliest = (-logits).argsort()[:N_NEIGHBOURS].tolist()
             expected += _with_same_shape(model, likeliest, (old,))[:MAX_NAMES]
     named = [token for token in similar if token in trace.ids][:2]
-    named += _with_same_shape(model, metric.against[:2], (old,))
+    named += _with_same_shape(model, first_tokens(metric.against)[:2], (old,))
     options = dict.fromkeys([*named, *similar[:3], *expected])
     return [token for token in options if keeps_tokenization(token)]
 

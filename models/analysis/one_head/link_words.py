@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from headscope.models.analysis.metric import Token, token_id
+from headscope.models.analysis.answer_tokens import Token, token_id
 from headscope.models.analysis.one_head.link_writes import WordResult, try_word
 from headscope.models.analysis.one_head.space import word_plane
 from headscope.models.analysis.one_head.swaps import Reruns, Swap, rerun
@@ -109,7 +109,7 @@ def describe_link(
     head = trace.model.config.check_head(head)
     query = trace.tokens.position(query)
     key = trace.tokens.position(key)
-    visible = trace.model.config.scoring(head[0]).visible_keys(query)
+    visible = trace.scoring(head[0]).visible_keys(query)
     if key not in visible:
         raise HeadscopeError(
             "Token {query} cannot see token {key}. Choose a key from {first} to {last}.",

@@ -14,7 +14,7 @@ from headscope.models.analysis.one_head.tried_words import Writes
 from headscope.models.core.measures import total_variation
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, Link
-from headscope.models.masks import LinkSite, Masks, with_muted
+from headscope.models.masks import LinkSite, with_muted
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
 from headscope.models.work import Work, with_fixed_progress
@@ -113,6 +113,6 @@ def _with_tokens_inserted(swap: Swap, inserted: Sequence[int]) -> Work[Swap]:
         elif site.position is not None:
             site = replace(site, position=moved(site.position))
         entries.append((site, value))
-    masks = Masks(frozenset(entries))
+    masks = replace(trace.masks, entries=frozenset(entries))
     longer = yield from run_work(model, model.tokens_of(ids), masks, [trace.layers])
     return Swap(longer, head, moved(query), moved(key), moved(place))

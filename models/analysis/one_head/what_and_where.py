@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from headscope.models.analysis.metric import Token, token_id
+from headscope.models.analysis.answer_tokens import Token, token_id
 from headscope.models.analysis.one_head.swaps import TRYING, Reruns, Swap, rerun
 from headscope.models.analysis.positions import first_text_position
 from headscope.models.core.torch_defaults import default_torch_settings
@@ -88,8 +88,11 @@ def what_and_where(
 
 def places_before(trace: Trace, head: Head, position: int) -> range:
     """Returns the positions to probe: the last few before a query that the head can see."""
-    first_visible = trace.model.config.scoring(head[0]).visible_keys(position).start
-    first = max(first_visible, first_text_position(trace.tokens), position - N_POSITIONS)
+    recent = set(trace.scoring(head[0]).visible_keys(position))
+    earliest = max(first_text_position(trace.tokens), position - N_POSITIONS)
+    first = position
+    while first > earliest and first - 1 in recent:
+        first -= 1
     if first >= position:
         raise HeadscopeError("This token sees no word before it. Choose a later one.")
     return range(first, position)

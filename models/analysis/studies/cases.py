@@ -1,12 +1,13 @@
 """A set of prompts, each with its answers and perhaps a second text, checked for one model."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from headscope.language import Message
-from headscope.models.analysis.metric import Metric, TokenSet, token_ids
+from headscope.models.analysis.answer_tokens import TokenSet
+from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.positions import first_text_position
 from headscope.models.masks import Masks
 from headscope.models.runs.loaded import LoadedModel
@@ -36,8 +37,10 @@ class Case(NamedTuple):
         for tokens in (a,) if b is None else (a, b):
             model.check_fits(tokens)
             tokens.position(-1)  # raises if it has no tokens
-        rival = () if against is None else token_ids(model, against)
-        return cls(a, b, Metric(token_ids(model, target), rival, a.position(-1), model))
+        metric = Metric.between(model, target, against, a.position(-1))
+        if b:
+            replace(metric, position=b.position(-1))  # raises if a long answer does not fit there
+        return cls(a, b, metric)
 
 
 def dropped_from(cases: Iterable[Case]) -> str:

@@ -10,7 +10,6 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from headscope.language import Message
-from headscope.models.analysis.answers import probability_of
 from headscope.models.analysis.attribution import sweeps
 from headscope.models.analysis.attribution.direct import direct_attribution
 from headscope.models.analysis.attribution.knockouts import (
@@ -144,7 +143,7 @@ class Knockout(Measure):
         return len(self.windows(cases)), len(cases.places)
 
     def seconds(self, cases: Cases, case: Case) -> float:
-        return knockout_seconds(cases.model, len(cases.places))
+        return knockout_seconds(cases.model, len(cases.places)) * len(case.metric.stems)
 
     def work(self, cases: Cases, a: Trace, b: Trace | None, metric: Metric) -> Work[Array]:
         n_columns = len(cases.places)
@@ -169,7 +168,8 @@ class CircuitEffects(Measure):
         check_comparable(case.a, case.b, quote=False)
 
     def seconds(self, cases: Cases, case: Case) -> float:
-        return circuit_seconds(cases.model, case.a.ids, (case.b or case.a).ids)
+        per_branch = circuit_seconds(cases.model, case.a.ids, (case.b or case.a).ids)
+        return per_branch * len(case.metric.stems)
 
     def work(self, cases: Cases, a: Trace, b: Trace | None, metric: Metric) -> Work[Array]:
         if b is None:
@@ -201,12 +201,11 @@ def measure_each(cases: Cases, measure: Measure) -> Work[Measurements]:
         metric = case.metric
         a, b = yield from with_fixed_progress(cases.traces(case), progress)
         effects[n] = yield from with_fixed_progress(measure.work(cases, a, b, metric), progress)
-        metrics[n, 0] = metric.value(a)
+        ends = yield from with_fixed_progress(metric.ends(a), progress)
+        metrics[n, 0] = float(metric.read_out(ends))
+        probs[n] = metric.probs(ends).numpy()
         if b:
-            metrics[n, 1] = replace(metric, position=-1).value(b)
-        probs[n] = [
-            probability_of(a, metric.position, ids) for ids in (metric.target, metric.against)
-        ]
+            metrics[n, 1] = replace(metric, position=b.tokens.position(-1)).value(b)
         yield progress._replace(partial_result=snapshot())
     return snapshot()
 

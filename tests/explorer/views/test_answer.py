@@ -45,7 +45,7 @@ def test_the_room_opens_on_the_one_link_behind_basketball(ui, gpt2):
     assert ui.said.startswith("“basketball” depends on one link: “Jordan” looks at “Michael”.")
     ids = ui.store.frame.a.ids
     means = finish(gpt2.means.work())
-    answer = ui.store.frame.focus.question.target
+    ((answer,),) = ui.store.frame.focus.question.target
 
     def chance(links):
         logits = run_masked(oracle("gpt2"), ids, dict.fromkeys(links, "mean"), means).logits
@@ -207,7 +207,20 @@ def test_every_next_token_offers_why(ui):
     ui.press("Ctrl+Z", ui.editor).click_token(2).settle()
     wanted = ui.store.frame.focus.predictions.ids[1]
     asked = ui.press("Down", table).type("?", table).check().store.frame.focus.question
-    assert (asked.position, asked.target) == (2, (wanted,)) and ui.editor.text() == JORDAN
+    assert (asked.position, asked.target) == (2, ((wanted,),)) and ui.editor.text() == JORDAN
+
+
+def test_why_in_write_takes_a_span_as_one_answer(ui):
+    ui.replace_text("The Statue of Liberty is in").store.choose(WriteChoices, count=8)
+    pane = ui.open_view(View.WRITE).panes[0]
+    written = ui.store.frame.focus.view
+    at = written.prompt
+    first, last = (pane.prose.figure.token_rects(at + n)[0].center() for n in (0, 2))
+    ui.drag(pane.prose, first, last - first)
+    assert pane.prose.data.underlined == range(at, at + 3)
+    asked = ui.click(pane.why).check().store.frame.focus.question
+    assert asked[:2] == (at - 1, (written.texts[0].tokens.ids[at : at + 3],))
+    assert "the whole answer" in ui.said
 
 
 def test_why_in_read_explains_the_texts_own_token_also_in_b(small):
@@ -238,7 +251,7 @@ def test_why_in_write_takes_the_text_up_to_a_clicked_token(small):
     ids = written.texts[0].tokens.ids
     pane.prose.clicked.emit(at)
     frame = ui.click(pane.why).check().store.frame
-    assert frame.a.ids[:at] == ids[:at] and frame.focus.question[:2] == (at - 1, (ids[at],))
+    assert frame.a.ids[:at] == ids[:at] and frame.focus.question[:2] == (at - 1, ((ids[at],),))
     assert ui.press("Ctrl+Z", ui.editor).store.state.view is View.WRITE
 
 

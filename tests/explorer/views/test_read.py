@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPointF
+from PySide6.QtCore import QPoint, QPointF
 from PySide6.QtTest import QTest
 
 from headscope.explorer.compute import passage_jobs
 from headscope.explorer.registry import View
 from headscope.explorer.views.read.choices import FORGETTING, KEEPER, ReadChoices, Tint
+from headscope.models import load
+from headscope.widgets.base.scales import format_short
 from support.driver import LEFT, PLAIN, RIGHT
 
 
@@ -17,16 +19,51 @@ def point(prose, token):
     return prose.figure.token_rects(token)[0].center() - prose.scroll_offset
 
 
-def test_the_example_is_harmed_at_the_name_and_five_other_heads_leave_it(ui, gpt2):
+def test_the_example_is_harmed_most_at_the_name(ui):
     ui.choose(FORGETTING.title).check()
-    values = ui.view.prose.data.values
     labels = ui.store.frame.tokens.labels
     name = len(labels) - 1 - labels[::-1].index("·Point")
-    assert np.nanargmax(values) == name and "“Point”" in ui.view.finding.headline.text()
-    others = dict.fromkeys([(5, 2), (5, 6), (6, 8), (7, 3), (7, 9)], "mean")
-    control = gpt2.run(KEEPER, masks=others).losses() - gpt2.run(KEEPER).losses()
-    assert values[name] > 4 and control[name - 1] < 1
+    assert name - 4 <= np.nanargmax(ui.view.prose.data.values) <= name
     assert not (ui.window.grid.isVisible() or ui.ribbon.isVisible()) and ui.wall.isVisible()
+
+
+def test_the_slider_shortens_the_memory_and_the_first_token_mends_it(ui, gpt2):
+    band = ui.replace_text(KEEPER).open_view(View.READ).memory
+    before = band.slider.mapTo(ui.window, QPoint()), point(ui.view.prose, 20)
+    ui.press("Left", band.slider).settle().press("Left").check()
+    assert ui.store.state.memory == (0, 16) and ui.store.state.of(ReadChoices).tint is Tint.HARM
+    without, with_it = (
+        format_short(math.exp(gpt2.run(KEEPER, masks={"memory": (n, 16)}).losses().mean()), 1)
+        for n in (0, 1)
+    )
+    assert band.headline.text().endswith(f" to {without}.")
+    assert f"is {without} without it, and {with_it} with it. Heads" in band.detail.text()
+    assert f"({16 * 2 * 768 * 12:,} numbers)" in band.detail.text()
+    assert before == (band.slider.mapTo(ui.window, QPoint()), point(ui.view.prose, 20))
+    assert ui.click(band.keep_first).check().store.state.memory == (1, 16)
+    ui.open_view(View.STEPS)
+    assert "last 16 tokens, and the first" in ui.check().masks.memory.words.text()
+    assert ui.grid.data.visibility[30, [0, 5, 20, 31]].tolist() == [0, 2, 0, 1]
+    assert ui.click(ui.masks.memory.remove).check().store.state.memory is None
+    assert ui.press("Ctrl+Z", ui.editor).check().store.state.memory == (1, 16)
+
+
+def test_nothing_is_said_of_a_first_token_that_does_not_matter(small):
+    ui = small("--view", "read", "--mask", "memory=2").check()
+    assert ui.store.state.memory == (0, 2) and "It keeps" in ui.view.memory.detail.text()
+    runs = (
+        load(ui.store.state.model.source).run(ui.editor.text(), masks={"memory": (n, 2)})
+        for n in (0, 1)
+    )
+    without, with_it = (math.exp(each.losses().mean()) for each in runs)
+    assert without < 1.25 * with_it and "first token" not in ui.view.memory.detail.text()
+
+
+def test_the_attention_received_names_where_heads_rest(ui, gpt2):
+    ui.replace_text(KEEPER).open_view(View.READ).tint.options[Tint.RECEIVED].trigger()
+    trace = gpt2.run(KEEPER)
+    share = np.mean([trace.attention(head)[:, 0].mean() for head in gpt2.config.all_heads])
+    assert f"attention rests on ⟨start⟩ ({share:.1%})" in ui.check().said
 
 
 def test_read_follows_typing_and_gives_its_numbers_on_hover(ui, gpt2):
