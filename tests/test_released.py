@@ -61,6 +61,9 @@ def test_a_program_on_the_python_interface(gpt2):
     assert (type(trace.ids), trace.ids[:2]) == (list, [50256, 2215])
     assert (type(trace.labels), trace.labels[:3]) == (list, ["⟨start⟩", "When", "·Mary"])
     assert shape(trace.residual(0)) == shape(trace.residual(layer=12)) == (15, 768)
+    block = trace.block(layer=3)
+    assert shape(block.normed) == shape(block.attention) == shape(block.mlp) == (15, 768)
+    assert shape(block.hidden) == (15, 3072)
     for vectors in (trace.query, trace.key, trace.value, trace.context):
         assert shape(vectors((9, 9))) == shape(vectors(head=(0, 0))) == (15, 64)
     assert shape(trace.scores(head=(9, 9))) == shape(trace.attention(head=(9, 9))) == (15, 15)

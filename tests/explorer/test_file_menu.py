@@ -27,7 +27,7 @@ TEXT = "Café 猫 🙂\nsecond line\n"
     [
         ("a.txt", b"PK\3\4\0\0\0\0", "not a text file"),
         ("a.txt", b"a" * 1_000_001, "1 MB"),
-        ("a.headscope", b'{"format": "headscope", "version": 6}', "newer"),
+        ("a.headscope", b'{"format": "headscope", "version": 7}', "newer"),
         ("a.headscope", VERSION_1.read_bytes()[:200], "damaged"),
         ("a.headscope", VERSION_1.read_bytes().replace(b'"9.6"', b"9.6"), "in head"),
         ("a.headscope", b'{"cells": []}', "not a headscope file"),

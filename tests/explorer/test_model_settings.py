@@ -177,7 +177,7 @@ def test_a_window_and_another_scale_reach_every_view_and_export(launch, tiny, tm
     assert np.flatnonzero(weights).tolist() == [6, 7, 8, 9]
     close(torch.from_numpy(view.keys.columns[3].values[6:]).softmax(0), weights[6:])
     assert view.keys.columns[3].title == "score: q·k ÷ 1.5"
-    assert "This layer sees only the last 4 keys" in view.notes[0].text()
+    assert "sees only 4 of the keys" in view.notes[0].text()
 
     def colour_at(widget, point):
         return widget.viewport().grab().toImage().pixelColor(point.toPoint())

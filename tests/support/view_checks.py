@@ -59,7 +59,9 @@ def _check_link_table(view, fresh, table):
     close(view.table.columns[1].values[index], run.attention(fresh.state.head)[table.link])
     if row.writes:
         muted = _with_word(fresh, table.place, *row.ids, {(*fresh.state.head, *table.link): "mean"})
-        chances = [chance_of(each, table.link.query, (row.writes.token,)) for each in (muted, run)]
+        chances = [
+            chance_of(each, table.link.query, [(row.writes.token,)]) for each in (muted, run)
+        ]
         close(row.writes[1:], chances)
         change = view.table.columns[4].texts[index]
         assert change.endswith(whole_percent(row.writes.unmuted)) == row.writes.is_clear

@@ -216,7 +216,7 @@ def test_why_in_write_takes_a_span_as_one_answer(ui):
     written = ui.store.frame.focus.view
     at = written.prompt
     first, last = (pane.prose.figure.token_rects(at + n)[0].center() for n in (0, 2))
-    ui.drag(pane.prose, first, last - first)
+    ui.drag(pane.prose, first, (last - first).toTuple())
     assert pane.prose.data.underlined == range(at, at + 3)
     asked = ui.click(pane.why).check().store.frame.focus.question
     assert asked[:2] == (at - 1, (written.texts[0].tokens.ids[at : at + 3],))
@@ -229,7 +229,7 @@ def test_why_in_read_explains_the_texts_own_token_also_in_b(small):
     tokens = ui.settle().store.frame.b
     ui.store.pin(len(tokens) - 2)
     asked = ui.settle().click(ui.view.why).check().store.frame.focus.question
-    assert ui.store.frame.a == tokens and asked[:3] == (len(tokens) - 3, tokens.ids[-2:-1], ())
+    assert ui.store.frame.a == tokens and asked[:3] == (len(tokens) - 3, (tokens.ids[-2:-1],), ())
 
 
 @pytest.mark.slow

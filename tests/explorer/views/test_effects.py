@@ -73,7 +73,7 @@ def test_a_long_sweep_shows_an_estimate_and_waits(ui, monkeypatch):
 def test_a_bad_target_or_second_sentence_shows_how_it_splits(ui):
     view = ui.open_view(View.EFFECTS)
     assert "“,” has a chance of 17.1%" in ui.said and "“,” leads the average" in ui.said
-    ui.type(" headscope", ui.fields["target"]).check()
+    ui.type(" headscope" * 5, ui.fields["target"]).check()
     assert "·head | scope" in view.finding.summary.text()
     assert not view.ranked
     ui.press("Ctrl+A").press("Del").click(view.bar.replacements.buttons[Method.PATCH])

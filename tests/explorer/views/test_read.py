@@ -1,6 +1,7 @@
 """Read, in the window."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -11,12 +12,15 @@ from headscope.explorer.compute import passage_jobs
 from headscope.explorer.registry import View
 from headscope.explorer.views.read.choices import FORGETTING, KEEPER, ReadChoices, Tint
 from headscope.models import load
-from headscope.widgets.base.scales import format_short
 from support.driver import LEFT, PLAIN, RIGHT
 
 
 def point(prose, token):
     return prose.figure.token_rects(token)[0].center() - prose.scroll_offset
+
+
+def band_text(band):
+    return f"{band.headline.text()} {band.detail.text()}"
 
 
 def test_the_example_is_harmed_most_at_the_name(ui):
@@ -33,11 +37,12 @@ def test_the_slider_shortens_the_memory_and_the_first_token_mends_it(ui, gpt2):
     ui.press("Left", band.slider).settle().press("Left").check()
     assert ui.store.state.memory == (0, 16) and ui.store.state.of(ReadChoices).tint is Tint.HARM
     without, with_it = (
-        format_short(math.exp(gpt2.run(KEEPER, masks={"memory": (n, 16)}).losses().mean()), 1)
-        for n in (0, 1)
+        math.exp(gpt2.run(KEEPER, masks={"memory": (n, 16)}).losses().mean()) for n in (0, 1)
     )
-    assert band.headline.text().endswith(f" to {without}.")
-    assert f"is {without} without it, and {with_it} with it. Heads" in band.detail.text()
+    said = re.search(
+        r"to (\S+)\. .* is (\S+) without it, and (\S+) with it\. Heads", band_text(band)
+    )
+    assert list(map(float, said.groups())) == pytest.approx([without, without, with_it], rel=3e-3)
     assert f"({16 * 2 * 768 * 12:,} numbers)" in band.detail.text()
     assert before == (band.slider.mapTo(ui.window, QPoint()), point(ui.view.prose, 20))
     assert ui.click(band.keep_first).check().store.state.memory == (1, 16)
