@@ -39,7 +39,6 @@ EXPORTS = (
     ("Tokens as a figure", ".pdf"),
     ("View as a figure", ".png"),
     ("View as CSV", ".csv"),
-    ("The whole window…", ".png"),
 )
 
 
@@ -135,9 +134,4 @@ def _exports(window: Window, model: Model, measure: Callable[..., None], folder:
     show(window, replace(plain, text=text, grid=GridChoices(Stage.RAW)))  # no two cells alike
     measure("The same grid's q·k, .svg", partial(export, "Grid as a figure", ".svg"), lambda: None)
     show(window, replace(plain, text=text_of_length(model, 128)))
-    measure("A page, 128 tokens", partial(export, "A page", ".html"), lambda: None)
-    window.choose_theme("dark")
-    measure(
-        "A light picture of a dark window", partial(export, *EXPORTS[-1]), partial(settle, window)
-    )
-    window.choose_theme("light")
+    measure("A page, 128 tokens", partial(export, "A web page", ".html"), lambda: None)

@@ -195,7 +195,7 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
     outputs = [options.export, options.export_view, options.screenshot]
     needs_font = any(_is_picture(output) for output in outputs)
     _print_remarks(switch_language(options.language or "", needs_font=needs_font))
-    style = Style(has_caption=not options.no_caption)
+    style = Style(has_caption=not options.no_caption, size=options.figure_size)
     path = options.export
     if path and options.lesson:
         grid = (
@@ -203,6 +203,8 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
             if engine.model.metadata.trained
             else without_pairs.grid
         )
+        if engine.model.metadata.trained and engine.model.config.causal:
+            finish(engine.model.traits.work())  # the cards' sentences use them
         frame, _ = focus_of(engine.complete(replace(without_pairs, grid=grid)))
         lesson.check_lesson(frame)
         write_whole(path, lesson.lesson(frame, engine.traces(frame)))

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
+from headscope.explorer.exports.figure_size import FigureSize
 from headscope.explorer.registry import View
 from headscope.explorer.tables.mask_spelling import parse_mask
 from headscope.language import LANGUAGES
@@ -118,6 +119,13 @@ def make_parser() -> _Parser:
         help=f"write the view: {', '.join(VIEW_EXPORTS)}",
     )
     add("--lesson", action="store_true", help="with --export of .html: put a lesson in the page")
+    add(
+        "--figure-size",
+        type=FigureSize,
+        choices=FigureSize,
+        help="lay figures out for a 16:9 slide, or a paper's column of 5.5 inches "
+        "(default: as large as they need)",
+    )
     add("--no-caption", action="store_true", help="write figures without their captions")
     add("--screenshot", type=expand_path, metavar="FILE.png", help="write a picture of the window")
     add(

@@ -13,6 +13,7 @@ from headscope.explorer.document.masks import with_entry
 from headscope.explorer.document.model_choice import ModelChoice, other_model_named
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Answer, Side, State
+from headscope.explorer.exports.figure_size import FigureSize
 from headscope.explorer.flags import EXPORTS, VIEW_EXPORTS, expand_path, make_parser
 from headscope.explorer.registry import View
 from headscope.explorer.tables.columns import Columns, find_columns, given_columns
@@ -95,6 +96,7 @@ class Options:
     export: Path | None
     export_view: Path | None
     lesson: bool
+    figure_size: FigureSize | None
     no_caption: bool
     screenshot: Path | None
     shortcut: bool
@@ -124,6 +126,8 @@ class Options:
             raise HeadscopeError(
                 "--export-view needs a file that ends in {names}.", names=", ".join(VIEW_EXPORTS)
             )
+        if self.figure_size and not (self.export or self.export_view):
+            raise HeadscopeError("--figure-size needs --export or --export-view.")
         if self.screenshot and self.screenshot.suffix.lower() != ".png":
             raise HeadscopeError("--screenshot needs a file that ends in .png.")
         if self.shortcut and self.writes:

@@ -42,12 +42,6 @@ def head_name(head: Head) -> str:
     return f"{head[0]}.{head[1]}"
 
 
-def component_name(part: Head, n_heads: int) -> str:
-    """Names a cell of a table of heads, in which one more column has the MLPs."""
-    layer, column = part
-    return head_name(part) if column < n_heads else f"MLP {layer}"
-
-
 def mlp_name(layer: int) -> str:
     return f"mlp {layer}"
 

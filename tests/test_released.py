@@ -306,6 +306,11 @@ def test_the_command_is_installed():
     assert printed("-h") == printed("--help")
 
 
+def test_a_figure_for_a_slide(headscope, tmp_path):
+    headscope("--model", "toy", "--export", tmp_path / "a.pdf", "--figure-size", "slide")
+    assert b"/MediaBox [0 0 960.000000 540.000000]" in (tmp_path / "a.pdf").read_bytes()
+
+
 def test_a_script_on_the_flags(headscope, gpt2, tmp_path):
     torch.save(Book().state_dict(), book := tmp_path / "book.pth")
     work, picture, numbers = (tmp_path / name for name in ("a.headscope", "a.png", "a.npz"))

@@ -48,7 +48,7 @@ def about_first_tokens(
         advice = Message("Add the beginning that they share to the text, and ask for the rest.")
         headline = Message("The answer and its rival begin with the same token.")
         return NoResult(join_sentences(FIRST_TOKEN_ONLY, advice), headline)
-    return _measure(a, b, metric, {}, [FIRST_TOKEN_ONLY])
+    return _measure(a, b, metric, {}, [])._replace(caveat=FIRST_TOKEN_ONLY)
 
 
 def _resolve(a: TextRun, b: TextRun | None, question: Question) -> ResolvedQuestion:

@@ -52,6 +52,7 @@ class ResolvedQuestion(NamedTuple):
     target_prob: float  # the target's probability in A
     rival_prob: float
     remarks: tuple[str, ...]
+    caveat: str = ""  # if it stands for a longer answer
 
     @property
     def has_set(self) -> bool:

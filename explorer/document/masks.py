@@ -124,7 +124,7 @@ class MaskEntry:
                 return ""
             return Message("A strength must be a number within a million of 0.")
         if not (self.value is MUTE or (number is not None and 0 <= number <= 1)):
-            return Message("A link can be cut, muted, or held at a weight from 0 to 1.")
+            return Message("A link can be muted, or held at a weight from 0 to 1.")
         if not self.tokens:
             return Message("Choose the tokens whose links are to be masked.")
         n_links = len(self.layer_range) * len(self.tokens) * len(self.keys)

@@ -8,7 +8,9 @@ from headscope.explorer.compute.frame import SEES_FUTURE
 from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.disk import Content
 from headscope.explorer.exports import figures, numbers, wall
-from headscope.explorer.exports.render import render
+from headscope.explorer.exports.figure_size import FigureSize
+from headscope.explorer.exports.parts import Figure, Title
+from headscope.explorer.exports.render import part_width, render
 from headscope.explorer.panels.grid import grid_data, why_no_grid
 from headscope.language import in_english, join_sentences, tr
 from headscope.models.errors import HeadscopeError
@@ -23,6 +25,7 @@ class Style(NamedTuple):
 
     colour_theme: theme.Theme = theme.LIGHT
     has_caption: bool = True
+    size: FigureSize | None = None
 
 
 DEFAULT_STYLE = Style()
@@ -56,11 +59,9 @@ def export(
         return NUMBERS[suffix](frame, focus)
     with theme.using(style.colour_theme):
         make_figure = figures.ribbon_figure if ribbon else figures.grid_figure
-        figure = make_figure(frame, focus)
-        if not style.has_caption:
-            subtitle = tr("weight") if ribbon else grid_data(frame, focus).meaning
-            figure = _with_title_only(figure, frame, subtitle)
-        return render(figure, suffix)
+        figure = make_figure(frame, focus, part_width(style.size))
+        subtitle = tr("weight") if ribbon else grid_data(frame, focus).meaning
+        return _render(figure, figures.head_title(frame, subtitle), suffix, style)
 
 
 def result_of(frame: Frame | None) -> tuple[Frame, object]:
@@ -83,14 +84,9 @@ def export_view(frame: Frame | None, suffix: str, *, style: Style = DEFAULT_STYL
         with in_english():
             return numbers.table_csv(view_exports.table(frame, result))
     with theme.using(style.colour_theme):
-        figure = view_exports.figure(frame, result)
-        if title := figures.task_title(frame, result):
-            if not style.has_caption:
-                figure = figure._replace(caption="")
-            figure = figures.with_title(figure, title)
-        elif not style.has_caption:
-            figure = _with_title_only(figure, frame, frame.state.view.caption)
-        return render(figure, suffix)
+        figure = view_exports.figure(frame, result, part_width(style.size))
+        figure = figure._replace(title=figures.task_title(frame, result))
+        return _render(figure, figures.head_title(frame, frame.state.view.caption), suffix, style)
 
 
 def export_wall(frame: Frame | None, suffix: str, *, style: Style = DEFAULT_STYLE) -> Content:
@@ -100,13 +96,13 @@ def export_wall(frame: Frame | None, suffix: str, *, style: Style = DEFAULT_STYL
         with in_english():
             return numbers.table_csv(wall.wall_table(frame))
     with theme.using(style.colour_theme):
-        figure = wall.wall_figure(frame)
-        if not style.has_caption:
-            title = figures.Title(frame.model_info.metadata.title, tr("All heads"))
-            figure = figures.with_title(figure._replace(caption=""), title)
-        return render(figure, suffix)
+        figure = wall.wall_figure(frame, part_width(style.size))
+        title = Title(frame.model_info.metadata.title, tr("All heads"))
+        return _render(figure, title, suffix, style)
 
 
-def _with_title_only(figure: figures.Figure, frame: Frame, subtitle: str) -> figures.Figure:
-    """Returns a figure with a short title in place of its caption."""
-    return figures.with_title(figure._replace(caption=""), figures.head_title(frame, subtitle))
+def _render(figure: Figure, short_title: Title, suffix: str, style: Style) -> bytes:
+    """A figure without its caption says what it is by a title: its own, or else the short one."""
+    if not style.has_caption:
+        figure = figure._replace(caption="", title=figure.title or short_title)
+    return render(figure, suffix, style.size)

@@ -1,15 +1,19 @@
-"""Captioned figures for a paper or a slide."""
+"""The figures that views share, and every figure's title and caption."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QPainter
 
 from headscope.explorer.compute.remarks import remarks_on, settings_remarks
 from headscope.explorer.compute.results import ResolvedQuestion, StudyResult
+from headscope.explorer.exports.parts import Figure, FigurePart, Title, stacked
 from headscope.explorer.panels.grid import grid_data
 from headscope.explorer.panels.mask_words import describe_mask
 from headscope.explorer.panels.study import SPREAD, answer_label
@@ -40,35 +44,12 @@ from headscope.widgets.charts.table import HEADER, column_spans, paint_columns
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
-PART_GAP = 24  # pixels between parts that stand side by side
 AXIS_SIZE = 16  # the space for an axis's label or tick labels
-TITLE_HEIGHT = 40  # the space for a figure's two-line title
 MAX_GRID_SIDE = 2400
+MAX_SHRUNK_WIDTH = 1000  # with more room than this, a grid keeps its cells' size
 
 
-class FigurePart(NamedTuple):
-    """One piece of a figure: its size, and a function that paints it."""
-
-    size: QSizeF
-    paint: Callable[[QPainter], None]
-
-
-class Figure(NamedTuple):
-    """A whole figure: its size, a function that paints it, and its caption."""
-
-    size: QSizeF
-    paint: Callable[[QPainter], None]
-    caption: str
-
-
-class Title(NamedTuple):
-    """The two lines above a figure."""
-
-    heading: str
-    subtitle: str
-
-
-def grid_figure(frame: Frame, focus: Focus) -> Figure:
+def grid_figure(frame: Frame, focus: Focus, width: float) -> Figure:
     data = grid_data(frame, focus)
     n_tokens = len(frame.tokens)
     if n_tokens <= 12:
@@ -77,18 +58,21 @@ def grid_figure(frame: Frame, focus: Focus) -> Figure:
         cell_size = 40
     else:
         cell_size = 16
-    figure = GridFigure.with_side(data, min(n_tokens * cell_size, MAX_GRID_SIDE))
+    side = min(n_tokens * cell_size, MAX_GRID_SIDE)
+    figure = GridFigure.with_side(data, side)
+    if width < MAX_SHRUNK_WIDTH and (excess := figure.area.width() - width) > 0:
+        figure = GridFigure.with_side(data, side - excess)
+        figure = GridFigure.with_side(data, side - excess - max(figure.area.width() - width, 0))
     selection = _selection(frame, focus)
     description = tr("{meaning} of each key (column) for each query (row)", meaning=data.meaning)
-    return Figure(
-        figure.area.size(),
-        lambda painter: figure.paint(painter, selection, vector=True),
-        _head_caption(frame, description),
+    part = FigurePart(
+        figure.area.size(), lambda painter: figure.paint(painter, selection, vector=True)
     )
+    return Figure([part], _head_caption(frame, description))
 
 
-def ribbon_figure(frame: Frame, focus: Focus) -> Figure:
-    figure = RibbonFigure.snug(frame.tokens.labels, widest=1000)
+def ribbon_figure(frame: Frame, focus: Focus, width: float) -> Figure:
+    figure = RibbonFigure.snug(frame.tokens.labels, widest=min(width - 4, 1000))
     data = ribbon_data(frame, focus)
 
     def paint(painter: QPainter) -> None:
@@ -99,7 +83,7 @@ def ribbon_figure(frame: Frame, focus: Focus) -> Figure:
 
     description = tr("what {word} attends to", word=quoted(frame.tokens.labels[focus.position]))
     size = QSizeF(figure.width, figure.height + 24)
-    return Figure(size, paint, _head_caption(frame, description))
+    return Figure([FigurePart(size, paint)], _head_caption(frame, description))
 
 
 def _selection(frame: Frame, focus: Focus) -> Selection:
@@ -129,26 +113,55 @@ def with_axes(part: FigurePart, x_label: str, y_label: str, width: float = 0) ->
 
 
 def heat_part(
-    data: HeatData, value_name: str, x_label: str, y_label: str = Message("layer")
+    data: HeatData, width: float, value_name: str, x_label: str, y_label: str = Message("layer")
 ) -> FigurePart:
-    """Returns a heatmap with its axis labels, and a legend that `value_name` labels."""
-    figure = HeatFigure(data, QSizeF(40 * len(data.columns) + 90, 26 * len(data.rows) + 70))
-    size = QSizeF(
-        max(figure.size.width(), 380, 180 + text_width(value_name, Face.SMALL)),
-        figure.size.height() + 22,
-    )
+    """Returns a heatmap with its axis labels, and a legend that `value_name` labels.
 
-    def paint(painter: QPainter) -> None:
-        figure.paint(painter, QRectF(QPointF(), figure.size))
-        legend_rect = QRectF(0, size.height() - 16, size.width(), 16)
-        draw_word(painter, draw_legend(painter, legend_rect, data.scale), value_name)
+    Columns that do not fit the width go on underneath.
+    """
+    width -= AXIS_SIZE
+    n_columns = len(data.columns)
+    room = QSizeF(min(40 * n_columns + 90, width), 26 * len(data.rows) + 70)
+    n_bands = 1
+    while len(bands := _heat_bands(data, room, n_bands)) < n_columns:
+        if max(band.size.width() for band in bands) <= width:
+            break
+        n_bands += 1
+    maps = stacked(*bands)
+    legend_width = min(max(maps.size.width(), 380, 180 + text_width(value_name, Face.SMALL)), width)
 
-    return with_axes(FigurePart(size, paint), x_label, y_label, figure.size.width())
+    def paint_legend(painter: QPainter) -> None:
+        draw_word(
+            painter, draw_legend(painter, QRectF(0, 0, legend_width, 16), data.scale), value_name
+        )
+
+    whole = stacked(maps, FigurePart(QSizeF(legend_width, 16), paint_legend), gap=6)
+    return with_axes(whole, x_label, y_label, maps.size.width())
 
 
-def prose_part(data: ProseData, selection: Selection, width: int = 760) -> FigurePart:
-    figure = ProseFigure(data, width)
-    size = QSizeF(width, figure.height)
+def _heat_bands(data: HeatData, room: QSizeF, count: int) -> list[FigurePart]:
+    n_columns = len(data.columns)
+    step = math.ceil(n_columns / count)
+    bands = []
+    for first in range(0, n_columns, step):
+        band = replace(
+            data,
+            values=data.values[:, first : first + step],
+            columns=data.columns[first : first + step],
+            last_apart=data.last_apart and first + step >= n_columns,
+            absent=frozenset(column - first for column in data.absent),
+            badges={(row, column - first): x for (row, column), x in data.badges.items()},
+        )
+        figure = HeatFigure(band, room)
+        bands.append(
+            FigurePart(figure.size, partial(figure.paint, visible=QRectF(QPointF(), figure.size)))
+        )
+    return bands
+
+
+def prose_part(data: ProseData, selection: Selection, width: float) -> FigurePart:
+    figure = ProseFigure(data, min(width, 760))
+    size = QSizeF(figure.width, figure.height)
 
     def paint(painter: QPainter) -> None:
         figure.paint(painter, QRectF(QPointF(), size), selection)
@@ -157,7 +170,7 @@ def prose_part(data: ProseData, selection: Selection, width: int = 760) -> Figur
 
 
 def table_part(
-    columns: Sequence[Column], width: int, row_height: int = ROW, max_rows: int | None = None
+    columns: Sequence[Column], width: float, row_height: int = ROW, max_rows: int | None = None
 ) -> FigurePart:
     """Returns a table, with an axis under each column of dots."""
     rows = range(len(columns[0]))[:max_rows]
@@ -177,46 +190,6 @@ def table_part(
 
     height = bottom + AXIS_SIZE if dot_columns else bottom
     return FigurePart(QSizeF(width, height), paint)
-
-
-def beside(caption_text: str, *parts: FigurePart) -> Figure:
-    """Returns a captioned figure of the parts, laid out from left to right."""
-
-    def paint(painter: QPainter) -> None:
-        for part in parts:
-            painter.save()
-            part.paint(painter)
-            painter.restore()
-            painter.translate(part.size.width() + PART_GAP, 0)
-
-    width = sum(part.size.width() + PART_GAP for part in parts) - PART_GAP
-    height = max(part.size.height() for part in parts)
-    return Figure(QSizeF(width, height), paint, caption_text)
-
-
-def headed(title: str, part: FigurePart) -> FigurePart:
-    """Returns a part with a line of bold type above it."""
-
-    def paint(painter: QPainter) -> None:
-        draw_text(painter, QRectF(3, 0, part.size.width(), ROW), title, face=Face.BOLD)
-        painter.translate(0, ROW)
-        part.paint(painter)
-
-    return FigurePart(part.size + QSizeF(0, ROW), paint)
-
-
-def stacked(*parts: FigurePart) -> FigurePart:
-    """Returns the parts laid out from top to bottom."""
-
-    def paint(painter: QPainter) -> None:
-        for part in parts:
-            painter.save()
-            part.paint(painter)
-            painter.restore()
-            painter.translate(0, part.size.height() + PART_GAP / 2)
-
-    height = sum(part.size.height() + PART_GAP / 2 for part in parts) - PART_GAP / 2
-    return FigurePart(QSizeF(max(part.size.width() for part in parts), height), paint)
 
 
 def task_title(frame: Frame, result: object) -> Title | None:
@@ -259,19 +232,6 @@ def _model_names(frame: Frame) -> str:
     if not model_b:
         return model_a
     return tr("{first} (A) and {second} (B)", first=model_a, second=model_b)
-
-
-def with_title(figure: Figure, title: Title) -> Figure:
-    lines = [(title.heading, Face.SMALL_BOLD), (title.subtitle, Face.SMALL)]
-    width = max(figure.size.width(), *(text_width(text, face) + 2 for text, face in lines))
-
-    def paint(painter: QPainter) -> None:
-        for index, (text, face) in enumerate(lines):
-            draw_text(painter, QRectF(0, index * AXIS_SIZE, width, AXIS_SIZE), text, "text", face)
-        painter.translate(0, TITLE_HEIGHT)
-        figure.paint(painter)
-
-    return Figure(QSizeF(width, figure.size.height() + TITLE_HEIGHT), paint, figure.caption)
 
 
 def caption(frame: Frame, finding: str, *, texts: bool = True) -> str:

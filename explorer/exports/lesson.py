@@ -6,16 +6,23 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from headscope.explorer.exports.figures import caption
-from headscope.explorer.panels.card_words import describe_by_rule
+from headscope.explorer.panels.card_passages import N_SHOWN
+from headscope.explorer.panels.card_words import describe
+from headscope.explorer.panels.link_caption import AttentionRow, where_it_looks
+from headscope.explorer.panels.passages import chances, passage_quote
 from headscope.explorer.panels.words import head_words
 from headscope.language import capitalised, join_sentences, join_with_and, labelled, tr, translated
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.limits import check_page
+from headscope.models.work import finish
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
+    from headscope.models.analysis.passages.passage import Passage
     from headscope.models.runs.trace import Trace
+
+QUOTE_WIDTH = 320  # pixels
 
 
 def check_lesson(frame: Frame) -> None:
@@ -43,7 +50,10 @@ def contents(frame: Frame) -> str:
     else:
         items.append(tr("every head's attention"))
     if frame.model_info.metadata.trained:
-        items += [tr("its sentence"), tr("the next word with each head switched off")]
+        items += [
+            tr("its sentence and any passages"),
+            tr("the next word with each head switched off"),
+        ]
     return tr(
         "The page holds {names}. It holds no model, and uses no network.",
         names=join_with_and(items),
@@ -72,8 +82,13 @@ def lesson(frame: Frame, traces: Sequence[Trace]) -> Iterator[bytes]:
         page_text["name"] = (
             tr("Model {side}", side=side) if frame.other else tr("Text {side}", side=side)
         )
+        heads = trace.model.config.all_heads
+        captions = page_text["captions"] = list[object]()
+        for head in heads:
+            captions.append(_captions(trace, head))
+            yield b""
+        page_text["passages"] = _passages(trace)
         if side == "A" or not frame.other:  # the rules are model A's
-            heads = trace.model.config.all_heads
             page_text["sentences"] = [_head_sentence(frame, trace, head) for head in heads]
         if trace.model.metadata.trained:
             ablations = []
@@ -82,7 +97,7 @@ def lesson(frame: Frame, traces: Sequence[Trace]) -> Iterator[bytes]:
                 yield b""
             page_text["next"] = {"guesses": top_token_probs(trace), "without": ablations}
         page_texts.append(page_text)
-    page_caption = caption(frame, tr("Switching a head off sets its output to zero."), texts=False)
+    page_caption = caption(frame, tr("A head that is switched off adds nothing."), texts=False)
     html = page(frame.model_info.config, page_texts, page_caption, state.head, state.notes or "")
     yield html.encode()
 
@@ -98,5 +113,35 @@ def _head_sentence(frame: Frame, trace: Trace, head: Head) -> str:
     if not rule:
         return ""
     text_fit = rule_overlap(trace, head, rule)
-    description = describe_by_rule(rule, text_fit, trace.resting(head), trace.masks.links_of(head))
-    return translated(labelled(name, join_sentences(*description)))
+    sentence, caveat, _ = describe(frame, head, rule, text_fit, trace.resting(head), trace.masks)
+    return translated(labelled(name, join_sentences(sentence, caveat)))
+
+
+def _captions(trace: Trace, head: Head) -> list[tuple[str, ...]]:
+    """Returns the window's headline and its detail, for each token in one head."""
+    layer, index = head
+    is_sink = trace.sinks(layer)[index].cpu().numpy()
+    rows = (
+        AttentionRow(trace.tokens, trace.masks, head, query, weights, is_sink)
+        for query, weights in enumerate(trace.attention(head))
+    )
+    return [tuple(map(translated, where_it_looks(row, ""))) for row in rows]
+
+
+def _passages(trace: Trace) -> list[list[dict[str, object]]]:
+    """Returns the passages on each head's card, if they are known without a search."""
+    from headscope.models.analysis.passages.where_it_matters import stored_passages  # needs torch
+
+    stored = finish(stored_passages(trace.model))
+    return [
+        [_passage_data(passage) for passage in (stored.of(head) or [])[:N_SHOWN]]
+        for head in trace.model.config.all_heads
+    ]
+
+
+def _passage_data(passage: Passage) -> dict[str, object]:
+    quote = passage_quote(passage)
+    roles: dict[int | None, str] = {quote.key: "key", quote.query: "query"}
+    shown = quote.positions_fitting(QUOTE_WIDTH)
+    pieces = [(quote.piece(position)[0], roles.get(position, "")) for position in shown]
+    return {"pieces": [*pieces, (quote.ending, "value")], "chances": translated(chances(passage))}

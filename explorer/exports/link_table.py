@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.link_rows import LinkTable
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, as_safe_cell, token_names
+from headscope.explorer.exports.parts import FigurePart
 from headscope.explorer.exports.script import shown_trace_name
 from headscope.explorer.panels import link_words
 from headscope.language import join_sentences, tr
@@ -48,8 +49,9 @@ def script(frame: Frame, table: LinkTable) -> list[str]:
     ]
 
 
-def figure_part(frame: Frame, table: LinkTable) -> figures.FigurePart:
-    return figures.table_part(link_words.columns(frame, table), WIDTH, 24)
+def figure_part(frame: Frame, table: LinkTable, width: float) -> FigurePart:
+    columns = link_words.columns(frame, table, is_narrow=width < WIDTH)
+    return figures.table_part(columns, min(width, WIDTH), 24)
 
 
 def caption(frame: Frame, table: LinkTable) -> str:

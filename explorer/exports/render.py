@@ -1,60 +1,120 @@
-"""Renders a figure as SVG, PDF or PNG, and any widget as an image."""
+"""Lays a figure out on a page of some size, and renders that as SVG, PDF or PNG."""
 
 from __future__ import annotations
 
-import numpy as np
-from PySide6.QtCore import QBuffer, QMarginsF, QPoint, QRectF, QSize, QSizeF, Qt
-from PySide6.QtGui import (
-    QFontMetricsF,
-    QImage,
-    QImageWriter,
-    QPageSize,
-    QPaintDevice,
-    QPainter,
-    QPdfWriter,
-    QPixmap,
-)
-from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QWidget
+from itertools import accumulate
+from typing import NamedTuple
 
-from headscope.explorer.exports.figures import Figure
-from headscope.language import translated
-from headscope.widgets.base.bidi import isolated
+import numpy as np
+from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF, QSizeF
+from PySide6.QtGui import QImage, QImageWriter, QPageSize, QPaintDevice, QPainter, QPdfWriter
+from PySide6.QtSvg import QSvgGenerator
+
+from headscope.explorer.exports import parts
+from headscope.explorer.exports.figure_size import FigureSize
+from headscope.explorer.exports.parts import Figure, FigurePart
+from headscope.models.errors import HeadscopeError
 from headscope.widgets.base.theme import FONT_FEATURES, TYPEFACE, Face, chinese_fonts, colour, font
 
 MARGIN = 14
-CAPTION_GAP = 6  # between a figure and its caption
+MAX_WIDTH = 1400  # of a row of parts, on a page that is as large as it needs
 PIXEL_RATIO = 3  # pixels of an image for each pixel of the window
+SLIDE = QSizeF(960, 540)
+SLIDE_INCHES = 40 / 3
+MAX_SLIDE_ZOOM = 2.0
+COLUMN_INCHES = 5.5
+MIN_POINTS = 7
+COLUMN_MARGIN = 4
+# A column is so many pixels wide that the smallest type has the least size that a paper takes.
+COLUMN_WIDTH = Face.TINY.value[0] * COLUMN_INCHES * 72 // MIN_POINTS
 
 
-def render(figure: Figure, suffix: str) -> bytes:
-    """Renders a figure and its caption as ".svg", ".pdf" or ".png", in the current theme."""
-    caption_rect = QRectF(0, figure.size.height() + CAPTION_GAP, figure.size.width(), 0)
-    wrap = Qt.TextFlag.TextWordWrap
-    caption = translated(figure.caption)
-    if caption:
-        text_rect = QFontMetricsF(font(Face.SMALL)).boundingRect(caption_rect, wrap, caption)
-        caption_rect.setHeight(text_rect.height() + 2)
-    else:
-        caption_rect.setHeight(-CAPTION_GAP)  # so that its bottom is the figure's
-    size = QSizeF(caption_rect.width() + 2 * MARGIN, caption_rect.bottom() + 2 * MARGIN).toSize()
+class Page(NamedTuple):
+    """All that is rendered, in the window's pixels."""
+
+    content: FigurePart
+    margin: float = MARGIN
+    inches: float | None = None  # its width in print; by default that on a screen
+
+    @property
+    def size(self) -> QSizeF:
+        return QSizeF((self.content.size + QSizeF(2, 2) * self.margin).toSize())
+
+
+def part_width(size: FigureSize | None) -> float:
+    """Returns how wide one part of a figure may be."""
+    if size is None:
+        return MAX_WIDTH
+    return (
+        COLUMN_WIDTH - 2 * COLUMN_MARGIN
+        if size is FigureSize.COLUMN
+        else SLIDE.width() - 2 * MARGIN
+    )
+
+
+def render(figure: Figure, suffix: str, size: FigureSize | None = None) -> bytes:
+    """Renders a figure as ".svg", ".pdf" or ".png", in the current theme."""
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    device = _paint_device(suffix, size, buffer)
+    page = lay_out(figure, size)
+    device, zoom = _paint_device(suffix, page, buffer)
     with QPainter(device) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.fillRect(QRectF(0, 0, size.width(), size.height()), colour("card"))
-        painter.translate(MARGIN, MARGIN)
-        painter.save()
-        figure.paint(painter)
-        painter.restore()
-        painter.setFont(font(Face.SMALL))
-        painter.setPen(colour("text"))
-        painter.drawText(caption_rect, wrap | Qt.TextFlag.TextDontClip, isolated(caption))
+        painter.scale(zoom, zoom)
+        painter.fillRect(QRectF(QPointF(), page.size + QSizeF(1, 1)), colour("card"))
+        painter.translate(page.margin, page.margin)
+        page.content.paint(painter)
     if isinstance(device, QImage):
+        if page.inches:
+            dots_per_meter = round(device.width() / page.inches / 0.0254)
+            device.setDotsPerMeterX(dots_per_meter)
+            device.setDotsPerMeterY(dots_per_meter)
         return encoded(device, "png")
     data = bytes(buffer.data().data())
     return _with_fallback_fonts(data) if suffix == ".svg" else data
+
+
+def lay_out(figure: Figure, size: FigureSize | None) -> Page:
+    if size is FigureSize.SLIDE:
+        return _slide(figure)
+    width = part_width(size)
+    body = parts.flowed(figure.parts, width)
+    if size is None:
+        width = max(body.size.width(), parts.MIN_TEXT_WIDTH)
+    elif body.size.width() > width + 1:
+        raise HeadscopeError(
+            "In a column, this figure's type would be under {points} points. Shorten the text, "
+            "or make it for a slide.",
+            points=MIN_POINTS,
+        )
+    title, caption = _words(figure, width, Face.SMALL_BOLD)
+    stack = parts.stacked(*title, body, *caption, gap=parts.TEXT_GAP)
+    content = stack._replace(size=QSizeF(width, stack.size.height()))
+    return Page(content, COLUMN_MARGIN, COLUMN_INCHES) if size else Page(content)
+
+
+def _slide(figure: Figure) -> Page:
+    """Breaks the parts into whichever rows let them be largest, between title and caption."""
+    whole = SLIDE - QSizeF(2 * MARGIN, 2 * MARGIN)
+    title, caption = _words(figure, whole.width(), Face.TOKEN)
+    taken = sum(part.size.height() + parts.TEXT_GAP for part in (*title, *caption))
+    room = QSizeF(whole.width(), max(whole.height() - taken, 1))
+
+    def zoom_of(body: FigurePart) -> float:
+        return min(room.width() / body.size.width(), room.height() / body.size.height())
+
+    row_widths = accumulate(part.size.width() + parts.PART_GAP for part in figure.parts)
+    body = max((parts.flowed(figure.parts, width) for width in row_widths), key=zoom_of)
+    fitted = parts.centred(body, room, min(zoom_of(body), MAX_SLIDE_ZOOM))
+    stack = parts.stacked(*title, fitted, *caption, gap=parts.TEXT_GAP)
+    return Page(stack._replace(size=whole), inches=SLIDE_INCHES)
+
+
+def _words(figure: Figure, width: float, face: Face) -> tuple[list[FigurePart], list[FigurePart]]:
+    """Returns the paragraphs above a figure, with its heading in `face`, and those below it."""
+    lines = zip(figure.title or (), (face, Face.SMALL), strict=False)
+    title = [parts.paragraph(text, width, line_face) for text, line_face in lines]
+    return title, [parts.paragraph(figure.caption, width, Face.SMALL)] if figure.caption else []
 
 
 def _with_fallback_fonts(svg: bytes) -> bytes:
@@ -66,15 +126,6 @@ def _with_fallback_fonts(svg: bytes) -> bytes:
     return text.replace("<svg ", f'<svg style="font-feature-settings: {features}" ', 1).encode()
 
 
-def picture(widget: QWidget) -> QImage:
-    """Renders a widget and its children as a high-resolution image."""
-    pixmap = QPixmap(widget.size() * PIXEL_RATIO)
-    pixmap.setDevicePixelRatio(PIXEL_RATIO)
-    pixmap.fill(colour("card"))
-    widget.render(pixmap, QPoint(), renderFlags=QWidget.RenderFlag.DrawChildren)
-    return pixmap.toImage()
-
-
 def encoded(image: QImage, image_format: str) -> bytes:
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
@@ -82,25 +133,28 @@ def encoded(image: QImage, image_format: str) -> bytes:
     return bytes(buffer.data().data())
 
 
-def _paint_device(suffix: str, size: QSize, buffer: QBuffer) -> QPaintDevice:
+def _paint_device(suffix: str, page: Page, buffer: QBuffer) -> tuple[QPaintDevice, float]:
+    """Returns what to paint on, and how many of its units make one of the page's pixels."""
     dpi = QImage(1, 1, QImage.Format.Format_RGB32).logicalDpiY()
+    zoom = page.inches * dpi / page.size.width() if page.inches else 1.0
+    printed = page.size * zoom
     if suffix == ".svg":
         svg = QSvgGenerator()
         svg.setOutputDevice(buffer)
         svg.setResolution(dpi)  # at any other resolution, the labels leave their rows
-        svg.setSize(size)
-        svg.setViewBox(QRectF(0, 0, size.width(), size.height()))
-        return svg
+        svg.setSize(printed.toSize())
+        svg.setViewBox(QRectF(QPointF(), page.size))
+        return svg, 1.0
     if suffix == ".pdf":
         pdf = QPdfWriter(buffer)
         pdf.setResolution(dpi)
         exact_match = QPageSize.SizeMatchPolicy.ExactMatch
-        pdf.setPageSize(QPageSize(QSizeF(size) / dpi, QPageSize.Unit.Inch, "", exact_match))
+        pdf.setPageSize(QPageSize(printed / dpi, QPageSize.Unit.Inch, "", exact_match))
         pdf.setPageMargins(QMarginsF())
         pdf.setCreator("headscope")
-        return pdf
-    ratio = PIXEL_RATIO if size.width() < 1500 else 2
-    image = QImage(size * ratio, QImage.Format.Format_RGB32)
+        return pdf, zoom
+    ratio = PIXEL_RATIO if page.size.width() < 1500 else 2
+    image = QImage(page.size.toSize() * ratio, QImage.Format.Format_RGB32)
     image.setDevicePixelRatio(ratio)
     np.asarray(image.bits()).fill(0)  # the first touch of its memory is slow, and Qt holds the GIL
-    return image
+    return image, 1.0

@@ -8,11 +8,13 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, as_safe_cell
+from headscope.explorer.exports.parts import Figure
 from headscope.explorer.exports.script import start_option
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.study import SPREAD, cell_name, ranking_columns, study_heatmap
 from headscope.language import join_sentences, tr
 from headscope.models.analysis.studies.summary import Summary
+from headscope.models.heads import head_name
 from headscope.models.tokenizers.answer_syntax import as_list
 from headscope.widgets.base.scales import Array
 from headscope.widgets.charts.heatmap_figure import Cell
@@ -36,12 +38,14 @@ def script(frame: Frame, study: StudyResult, *, mlps: bool) -> list[str]:
 
 
 def figure(
-    frame: Frame, study: StudyResult, value_name: str, unit: str, statement: Statement
-) -> figures.Figure:
+    frame: Frame, study: StudyResult, width: float, value_name: str, unit: str, statement: Statement
+) -> Figure:
     """Returns the heatmap of mean effects, beside a ranking of its largest cells."""
     x_label = tr("token, with the texts lined up at their ends") if study.places else tr("head")
     legend_text = tr("mean {meaning}, in {unit}", meaning=value_name, unit=unit)
-    parts = [figures.heat_part(study_heatmap(frame, study, value_name), legend_text, x_label)]
+    parts = [
+        figures.heat_part(study_heatmap(frame, study, value_name), width, legend_text, x_label)
+    ]
     if columns := ranking_columns(frame, study, value_name):
         parts.append(figures.table_part(columns, 400, max_rows=MAX_RANKED_ROWS))
     finding = tr(
@@ -51,7 +55,7 @@ def figure(
         done=study.done,
     )
     finding = join_sentences(finding, "" if SPREAD in finding else SPREAD)
-    return figures.beside(figures.caption(frame, finding, texts=False), *parts)
+    return Figure(parts, figures.caption(frame, finding, texts=False))
 
 
 def table(frame: Frame, study: StudyResult, *, with_rest: bool = False) -> Rows:
@@ -68,8 +72,12 @@ def table(frame: Frame, study: StudyResult, *, with_rest: bool = False) -> Rows:
     other_cells = [cell for cell in all_cells if cell not in mlp_cells]
 
     def titles_of(cells: list[Cell]) -> list[str]:
-        names = [cell_name(frame, study, cell) for cell in cells]
-        return [f"head {name}" if name[0].isdigit() else name for name in names]
+        return [
+            cell_name(frame, study, cell)
+            if study.places or cell in mlp_cells
+            else f"head {head_name(cell)}"
+            for cell in cells
+        ]
 
     def effects_of(cells: list[Cell]) -> Array:
         layers = [layer for layer, _ in cells]

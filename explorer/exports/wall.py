@@ -11,6 +11,7 @@ from PySide6.QtGui import QPainter
 from headscope.explorer.document.state import Show
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.exports.parts import Figure, FigurePart
 from headscope.explorer.panels.wall_content import (
     HINT,
     WallContent,
@@ -21,7 +22,7 @@ from headscope.language import join_sentences, tr
 from headscope.models.core.scoring import Visibility
 from headscope.models.errors import HeadscopeError
 from headscope.widgets.base.paint import draw_legend, draw_word
-from headscope.widgets.charts.wall_figure import Thumbnails, Tiles, WallFigure
+from headscope.widgets.charts.wall_figure import LEFT_MARGIN, Thumbnails, Tiles, WallFigure
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -44,14 +45,14 @@ def finished_wall(frame: Frame) -> WallContent:
     return content
 
 
-def wall_figure(frame: Frame) -> figures.Figure:
+def wall_figure(frame: Frame, width: float) -> Figure:
     content = finished_wall(frame)
     tiles = content.tiles
     config = frame.model_info.config
     has_thumbnails = isinstance(tiles, Thumbnails)
-    wall = WallFigure(
-        (config.n_layers, config.n_heads), THUMBNAIL_PITCH if has_thumbnails else TILE_PITCH
-    )
+    widest = int(width - figures.AXIS_SIZE - LEFT_MARGIN) // config.n_heads
+    pitch = (THUMBNAIL_PITCH if has_thumbnails else TILE_PITCH).boundedTo(QSize(widest, widest))
+    wall = WallFigure((config.n_layers, config.n_heads), pitch)
     note = content.meaning if content.note in ("", HINT) else content.note
 
     def paint(painter: QPainter) -> None:
@@ -66,9 +67,7 @@ def wall_figure(frame: Frame) -> figures.Figure:
     size = QSizeF(
         max(wall.size.width(), LEGEND_SIZE.width()), wall.size.height() + LEGEND_SIZE.height()
     )
-    part = figures.with_axes(
-        figures.FigurePart(size, paint), tr("head"), tr("layer"), wall.size.width()
-    )
+    part = figures.with_axes(FigurePart(size, paint), tr("head"), tr("layer"), wall.size.width())
     finding = tr("All heads: {meaning}.", meaning=content.meaning)
     if frame.state.wall.trait or frame.state.wall.show is Show.WORD:  # they use no text or masks
         caption = join_sentences(
@@ -76,7 +75,7 @@ def wall_figure(frame: Frame) -> figures.Figure:
         )
     else:
         caption = figures.caption(frame, finding)
-    return figures.beside(caption, part)
+    return Figure([part], caption)
 
 
 def wall_table(frame: Frame) -> Rows:

@@ -24,18 +24,13 @@ class Landmark(Enum):
 
     TOKENS = auto()
     SWITCH = auto()
-    VECTORS = auto()
-    CONTEXT = auto()
+    TABLE = auto()
     SHEET = auto()
     RULES = auto()
     MEMORY = auto()
     LINKS = auto()
-    WALL = auto()
-    WRITERS = auto()
-    CIRCUIT = auto()
     STACK = auto()
     CURVES = auto()
-    RECIPE = auto()
 
     def mark(self, widget: QWidget) -> None:
         widget.setObjectName(self.name)

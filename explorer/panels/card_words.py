@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from headscope.language import tr
-from headscope.models.masks import MaskValue, Mode
+from headscope.models.heads import Head
+from headscope.models.masks import Masks, MaskValue, Mode
 from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
 from headscope.widgets.base.scales import Array, format_signed
 
 if TYPE_CHECKING:
-    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.compute.frame import Frame
     from headscope.models.rules.rule import Overlap, Rule
 
 GOOD_OVERLAP = 0.8  # a rule with at least this overlap describes its head well
@@ -25,15 +26,14 @@ class Description(NamedTuple):
     verdict: str = ""  # on a rule that needs no caveat
 
 
-def describe(frame: Frame, focus: Focus, rule: Rule) -> Description:
-    """Describes the chosen head. A rule that does not hold in the shown text is not stated."""
-    is_sink = frame.sinks
-    resting = focus.head.attention[:, is_sink].sum(1)
-    links = frame.masks.links_of(frame.state.head)
-    description = describe_by_rule(rule, focus.fit, resting, links)
+def describe(
+    frame: Frame, head: Head, rule: Rule, text_fit: Overlap | None, resting: Array, masks: Masks
+) -> Description:
+    """Describes a head in one text. A rule that does not hold there is not stated."""
+    description = describe_by_rule(rule, text_fit, resting, masks.links_of(head))
     if description.caveat or description.verdict:
         return description
-    return _describe_without_rule(frame, description.sentence)
+    return _describe_without_rule(_copying_score(frame, head), description.sentence)
 
 
 def describe_by_rule(
@@ -76,9 +76,8 @@ def describe_by_rule(
     return Description(sentence, verdict=tr("This describes the head in part."))
 
 
-def _describe_without_rule(frame: Frame, reason: str) -> Description:
+def _describe_without_rule(copying: float | None, reason: str) -> Description:
     """Says whether the head copies, if that is clear. `reason` says why its rule is of no use."""
-    copying = _copying_score(frame)
     if copying is None or round(abs(copying), 1) < CLEAR_COPYING:
         return Description(reason)
     if copying > 0:
@@ -107,7 +106,7 @@ def statistics_sentences(frame: Frame, text_fit: Overlap | None, rule: Rule) -> 
                 awake=text_fit.off_sink,
             )
         )
-    copying = _copying_score(frame)
+    copying = _copying_score(frame, frame.state.head)
     if copying is not None:
         lines.append(
             tr(
@@ -118,7 +117,7 @@ def statistics_sentences(frame: Frame, text_fit: Overlap | None, rule: Rule) -> 
     return lines
 
 
-def _copying_score(frame: Frame) -> float | None:
-    """Returns the logits that the chosen head adds to the token it attends to, if measured."""
+def _copying_score(frame: Frame, head: Head) -> float | None:
+    """Returns the logits that a head adds to the token it attends to, if measured."""
     copying = frame.traits.get(Trait.COPYING)
-    return None if copying is None else float(copying[frame.state.head])
+    return None if copying is None else float(copying[head])

@@ -20,6 +20,9 @@ from headscope.widgets.base.layout import Item, column, row
 from headscope.widgets.controls.buttons import Segments, button, restyle
 from headscope.widgets.controls.labels import Label
 
+# The others keep two lines free for their detail, so that their picture stays put as it arrives.
+ONE_LINE_VIEWS = View.LAYERS, View.READ, View.WRITE
+
 
 class Statement(NamedTuple):
     """A view's finding in words: a headline, its detail, and statistics for the fold-out."""
@@ -48,7 +51,7 @@ class Finding(StoreObserver):
         super().__init__(store)
         self._takes_pairs = Pane.PAIRS in view.panes
         self.headline = Label(look="title")
-        self.summary = Label(look="note")
+        self.summary = Label(look="note", lines=1 if view in ONE_LINE_VIEWS else 2)
         self.statistics = Label(look="note")
         self.statistics.setParent(self)
         self.statistics.hide()

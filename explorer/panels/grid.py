@@ -12,12 +12,11 @@ from headscope.explorer.document.masks import CUT, MUTE
 from headscope.explorer.document.state import Fold, GridChoices, Pattern
 from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.mask_menus import connect_links, paste_table
-from headscope.explorer.panels.words import as_words, divisor_text, estimate_name
+from headscope.explorer.panels.words import as_words, divisor_text, estimate_name, short_head_name
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.store import Store
 from headscope.language import Message, tr
 from headscope.models.core.scoring import Stage
-from headscope.models.heads import head_name
 from headscope.models.masks import OFF, Mode
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale, format_precise
@@ -92,7 +91,7 @@ def masked_links(frame: Frame, focus: Focus) -> MaskedLinks:
             return tr("You muted it: it passes on the head's mean value.")
         weight = format_precise(unmasked_weights[link])
         if links[link] == CUT:
-            return tr("You cut it. The head's own weight is {weight}.", weight=weight)
+            return tr("You gave it no weight. The head's own weight is {weight}.", weight=weight)
         return tr("You hold it. The head's own weight is {weight}.", weight=weight)
 
     return MaskedLinks({link: value is MUTE for link, value in links.items()}, describe)
@@ -134,9 +133,7 @@ class HeadMenu(MenuButton):
         self._store = store
         self.setProperty("tight", True)
         self.menu().aboutToShow.connect(self._list_heads)
-        store.changed.connect(
-            lambda: self.show_caption(tr("Head {head}", head=head_name(store.shown.head)))
-        )
+        store.changed.connect(lambda: self.show_caption(short_head_name(store.shown.head)))
 
     def _list_heads(self) -> None:
         menu = self.menu()
@@ -150,7 +147,9 @@ class HeadMenu(MenuButton):
             submenu = menu.addMenu(tr("Layer {layer}", layer=layer))
             for head_index in range(model_info.config.n_heads):
                 head = (layer, head_index)
-                add_action(submenu, head_name(head), "", partial(self._store.choose_head, head))
+                add_action(
+                    submenu, short_head_name(head), "", partial(self._store.choose_head, head)
+                )
 
 
 class GridPanel(Panel):

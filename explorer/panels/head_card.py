@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 MODES = (
     (None, Message("On"), Message("Leave this head as it is")),
-    (Mode.ZERO, Message("Zero"), Message("Clear this head's context vectors")),
+    (Mode.ZERO, Message("Off"), Message("It adds nothing")),
     (
         Mode.MEAN,
         Message("Mean"),
@@ -88,17 +88,17 @@ class HeadCard(StoreObserver):
         self.modes.setAccessibleName(tr("Mask"))
         Landmark.SWITCH.mark(self.switch)
         self.whole_layer = button(
-            tr("Mask layer"),
-            tr("Mask or unmask every head of this layer"),
+            tr("Layer off"),
+            tr("Switch every head of this layer off, or on again"),
             lambda: store.masks.toggle_layer(store.shown.head[0]),
         )
         self.only = button(
             tr("Only this"),
-            tr("Mask or unmask the other heads of this layer"),
+            tr("Switch the other heads of this layer off, or on again"),
             lambda: store.masks.isolate(store.shown.head),
         )
         self.finer = MenuButton(
-            tr("Finer"), tr("Mask an MLP, some tokens or links, or paste a table")
+            tr("Finer"), tr("Change an MLP, some tokens or links, or paste a table")
         )
         add_finer_masks(self.finer.menu(), store, self)
         for widget in (self.whole_layer, self.only, self.finer):
@@ -150,7 +150,7 @@ class HeadCard(StoreObserver):
         self.heading.setText(capitalised(head_words(state.head)))
         self.modes.show_value(mode)
         self.switch.setChecked(mode is None)
-        self.switch.setText(_switch_caption(mode))
+        self.switch.setText(switch_caption(mode))
 
     def has_part(self, frame: Frame) -> bool:
         return frame.focus is not None
@@ -165,7 +165,8 @@ class HeadCard(StoreObserver):
                 tr("{sentence}.", sentence=wiring.how),
             )
         elif rule := frame.rules.get(head):
-            description = describe(frame, focus, rule)
+            resting = focus.head.attention[:, frame.sinks].sum(1)
+            description = describe(frame, head, rule, focus.fit, resting, frame.masks)
             figures = statistics_sentences(frame, focus.fit, rule)
             statistics = join_sentences(description.verdict, *figures)
             self._show_texts(description.sentence, description.caveat, statistics)
@@ -207,7 +208,7 @@ class HeadCard(StoreObserver):
         self.figures.setText(statistics)
 
 
-def _switch_caption(mode: Mode | None) -> str:
+def switch_caption(mode: Mode | None) -> str:
     if mode is None:
         return tr("On  ●")
     names = {Mode.ZERO: tr("Off"), Mode.MEAN: tr("Mean"), Mode.RULE: tr("Rule")}

@@ -9,9 +9,9 @@ import numpy as np
 
 from headscope.explorer.document.masks import MLP
 from headscope.explorer.panels.mask_words import badges
+from headscope.explorer.panels.words import short_head_name
 from headscope.explorer.session.store import Store
 from headscope.language import labelled, tr, translated
-from headscope.models.heads import head_name
 from headscope.widgets.base.scales import Array, Scale, format_precise
 from headscope.widgets.charts.heatmap import Heatmap
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData
@@ -42,7 +42,7 @@ def head_heat(
 
     def describe(cell: Cell) -> str:
         layer, column = cell
-        name = tr("Head {head}", head=head_name(cell)) if column < n_heads else f"MLP {layer}"
+        name = short_head_name(cell) if column < n_heads else f"MLP {layer}"
         number = tr("not known yet") if np.isnan(values[cell]) else format_precise(values[cell])
         return f"{name}\n{translated(labelled(value_name, number))}{extra_tip(cell)}"
 
@@ -72,7 +72,7 @@ class HeadMap(Heatmap):
 
     def __init__(self, store: Store, name: str) -> None:
         super().__init__(
-            name, tr("Click a head, or use the arrow keys. Right-click or M masks it.")
+            name, tr("Click a head, or use the arrow keys. Right-click or M switches it off.")
         )
         self._store = store
         self.chosen.connect(self.choose)

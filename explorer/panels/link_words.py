@@ -242,7 +242,7 @@ def _writes_columns(frame: Frame, table: LinkTable, is_narrow: bool) -> list[Col
     title = tr("makes likelier next") if is_narrow else tr("and the link makes likelier next")
     written: list[Column] = [
         Texts(names, inks, tips, title=title, ink="value", width=60, share=0.6, runs_on=200),
-        Texts(changes, (), tips, width=84),
+        Texts(changes, (), tips, width=76),
     ]
     if not is_narrow:
         gains = Gains(probs[:, 1], tr("chance"), Scale(), before=probs[:, 0], ink="value", share=1)

@@ -32,7 +32,7 @@ SITE_OPTIONS = (
     (
         True,
         Message("Its links"),
-        Message("Change which tokens may see which. Cutting many is called a knockout."),
+        Message("Change which tokens may see which"),
     ),
 )
 OUTPUT_OPTIONS = (
@@ -51,7 +51,7 @@ OUTPUT_OPTIONS = (
 )
 HOLD_TIP = Message("The link gets this weight, from 0 to 1, and the other keys share the rest")
 LINK_OPTIONS = (
-    (CUT, Message("Cut"), Message("The link gets no weight, and the other keys share it")),
+    (CUT, Message("No weight"), Message("The link gets no weight, and the other keys share it")),
     (
         MUTE,
         Message("Mute"),

@@ -37,11 +37,11 @@ def add_finer_masks(menu: QMenu, store: Store, parent: QWidget) -> None:
         store.masks.toggle((layer, MLP))
 
     tip = tr("Switch the MLP of the chosen layer off, or on again")
-    add_action(menu, tr("Mask the layer's ML&P"), tip, toggle_mlp)
-    tip = tr("Mask a head or an MLP, at every token or only at some")
+    add_action(menu, tr("Switch the layer's ML&P off"), tip, toggle_mlp)
+    tip = tr("Change a head or an MLP, at every token or only at some")
     add_action(menu, tr("A &new mask…"), tip, partial(edit_mask, store, parent))
     tip = tr("Choose some tokens, those that they may not see, and a range of layers")
-    add_action(menu, tr("&Knock out links…"), tip, partial(new_knockout, store, parent))
+    add_action(menu, tr("&Hide words from others…"), tip, partial(new_knockout, store, parent))
     tip = tr(
         "Give the chosen head a grid of numbers, copied from a spreadsheet or as torch prints it"
     )
@@ -55,7 +55,7 @@ class LinkMenu(QMenu):
         self, store: Store, parent: QWidget, link: tuple[int, int], title: str, weight: float
     ) -> None:
         super().__init__(parent)
-        self._mask_editor = store.masks
+        self._store = store
         self._link = link
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.addAction(plain_caption(title)).setEnabled(False)
@@ -72,7 +72,7 @@ class LinkMenu(QMenu):
         container.setFocusProxy(self.weight)
         container.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.addAction(self.typed)
-        for caption, value in ((tr("Cut the link"), CUT), (tr("Mute the link"), MUTE)):
+        for caption, value in ((tr("Give it no weight"), CUT), (tr("Mute the link"), MUTE)):
             add_action(self, caption, tips[value], partial(store.masks.set_link, *link, value))
         link_entries = store.masks.link_entries(*link)
         unmask = partial(store.masks.remove, *link_entries)
@@ -82,8 +82,8 @@ class LinkMenu(QMenu):
         add_finer_masks(self, store, parent)
 
     def _hold_typed_weight(self) -> None:
-        with self._mask_editor.reporting():
-            self._mask_editor.set_link(*self._link, read_number(self.weight.text()))
+        with self._store.reporting_errors():
+            self._store.masks.set_link(*self._link, read_number(self.weight.text()))
         self.close()
 
 

@@ -33,7 +33,9 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 HEADING = Message("Your masks")
-MAX_VISIBLE_ROWS = 3
+EXPLANATION = Message("A mask is any change that you make to the model.")
+NONE_YET = Message("None yet. Right-click a head or a link, to make one.")
+MAX_VISIBLE_ROWS = 6
 ROW_HEIGHT = 22
 
 
@@ -80,7 +82,7 @@ def _row_of_a_slider(reset: Callable[[], None]) -> MaskRow:
 
 
 class MaskBand(StoreObserver):
-    """Lists every mask under the centre view. It is hidden while there are none."""
+    """Lists every mask under the centre view, at one height, so that the view stays in place."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -93,21 +95,28 @@ class MaskBand(StoreObserver):
         )
         self.new = button(
             "+",
-            tr("Mask an MLP, some tokens or links"),
+            tr("Change an MLP, some tokens or links"),
             partial(edit_mask, store, self),
             tr("A new mask"),
         )
         self.clear = button(
             tr("Clear"), tr("Remove every mask, and reset the sliders"), store.masks.clear
         )
-        for widget in (self.offer, self.new, self.clear):
+        self.show_all = toggle(
+            tr("Show all"), tr("Give the list more room"), lambda _: self.show_state(store.shown)
+        )
+        self.none_yet = ElidedLabel(NONE_YET, "muted")
+        keeps_its_room = self.new.sizePolicy()
+        keeps_its_room.setRetainSizeWhenHidden(True)
+        self.new.setSizePolicy(keeps_its_room)
+        for widget in (self.offer, self.show_all, self.new, self.clear):
             widget.setProperty("small", True)
 
         self.slider = _row_of_a_slider(partial(store.update, rule_heads=0))
         self.memory = _row_of_a_slider(partial(store.update, memory=None))
-        self._list = column(self.slider, self.memory, None, spacing=0)
+        self._list = column(self.slider, self.memory, self.none_yet, None, spacing=0)
         self._scroller = Scroller(self._list)
-        top = row(self.effect, self.offer, self.new, self.clear, spacing=4)
+        top = row(self.effect, self.offer, self.show_all, self.new, self.clear, spacing=4)
         top.setStretchFactor(self.effect, 1)
         layout = column(top, self._scroller, spacing=2)
         apply_scaled(layout.setContentsMargins, 10, 5, 6, 4)
@@ -120,7 +129,13 @@ class MaskBand(StoreObserver):
         has_slider_row = bool(state.rule_heads) and Pane.RULES not in state.view.panes
         has_memory_row = bool(state.memory) and state.view is not View.READ
         n_rows = len(state.masks) + [has_slider_row, has_memory_row].count(True)
-        self.setVisible(n_rows > 0)
+        # These views begin at the top and scroll, so they need no room kept free.
+        self.setVisible(n_rows > 0 or state.view.tab not in (View.STEPS, View.HAND))
+        self.effect.reserve(2 if Pane.NEXT in state.view.panes else 1)
+        self.none_yet.setVisible(not n_rows)
+        self.show_all.setVisible(n_rows > 1)
+        for widget in (self.new, self.clear):
+            widget.setVisible(n_rows > 0)
         self.memory.setVisible(has_memory_row)
         if state.memory:
             description = tr("{memory}, by the slider in Read", memory=memory_name(state.memory))
@@ -134,7 +149,8 @@ class MaskBand(StoreObserver):
         self._show_rows(state)
         n_masks = len(state.masks)
         self.clear.setText(tr("Clear all {count}", count=n_masks) if n_masks > 1 else tr("Clear"))
-        apply_scaled(self._scroller.setFixedHeight, ROW_HEIGHT * min(n_rows, MAX_VISIBLE_ROWS))
+        n_visible = min(n_rows, MAX_VISIBLE_ROWS) if self.show_all.isChecked() else 1
+        apply_scaled(self._scroller.setFixedHeight, ROW_HEIGHT * max(n_visible, 1))
 
     def has_part(self, frame: Frame) -> bool:
         return True
@@ -144,8 +160,12 @@ class MaskBand(StoreObserver):
         super().show_frame(frame)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
-        if not focus.shift:
-            self.show_nothing("")
+        # An example's hint stands beside the tokens, where those are shown.
+        hint = "" if Pane.TOKENS in frame.state.view.panes else self.store.example_hint(frame)
+        restyle(self.effect, "look", "action" if hint else "plain")
+        if hint or not focus.shift:
+            self.effect.setText(hint or (HEADING if frame.masks else EXPLANATION))
+            self.offer.hide()
             return
         effect = shift_sentence(focus.shift, frame.tokens.labels[-1])
         suggestion = suggestion_sentence(frame.suggested_head) if frame.suggested_head else ""

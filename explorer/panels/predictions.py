@@ -96,16 +96,16 @@ class PredictionsPanel(Panel):
         is_comparing = predictions.other_text or (bool(frame.masks) and not frame.subtracts)
         comparison = WITH_B if predictions.other_text else WITH_UNMASKED
         labels = _prediction_labels(frame, focus, predictions)
-        first_title = comparison.first_title if is_comparing else ""
+        first_title = comparison.first_title if is_comparing else tr("chance")
         columns: list[Column] = [
-            Texts(labels, tips=predictions.labels, width=62, share=1),
+            Texts(labels, tips=predictions.labels, width=68, share=1),
             Bars(probs, tr("chance"), scale, other_probs if is_comparing else None, share=5),
-            Numbers(probs, tr("chance"), percent, title=first_title, width=48),
+            Numbers(probs, tr("chance"), percent, title=first_title, width=44),
         ]
         if is_comparing:
             title = f"| {translated(comparison.second_title)}"
             columns.append(
-                Numbers(other_probs, comparison.second_description, percent, title=title, width=48)
+                Numbers(other_probs, comparison.second_description, percent, title=title, width=44)
             )
         self.table.show_columns(columns)
         self.note.setText(self._note(frame, focus, predictions))

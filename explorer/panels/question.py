@@ -85,7 +85,7 @@ def probability_sentence(frame: Frame, question: ResolvedQuestion) -> str:
             answer=target,
             chance=prob,
         )
-    return join_sentences(sentence, b_note)
+    return join_sentences(question.caveat, sentence, b_note)
 
 
 def favours(question: ResolvedQuestion, effect: float) -> str:
@@ -145,7 +145,7 @@ class QuestionBar(StoreObserver):
             row(
                 PlainLabel(tr("Answer")),
                 target,
-                PlainLabel(tr("not")),
+                PlainLabel(tr("against")),
                 rival,
                 self.place,
                 spacing=5,
@@ -172,7 +172,7 @@ class QuestionBar(StoreObserver):
         question = focus.question
         if isinstance(question, ResolvedQuestion):
             self.fields[Answer.TARGET].setPlaceholderText(question.target_label)
-            self.fields[Answer.RIVAL].setPlaceholderText(question.rival_label or tr("the average"))
+            self.fields[Answer.RIVAL].setPlaceholderText(question.rival_label or tr("any other"))
         else:
             self.show_nothing("")
 

@@ -21,14 +21,13 @@ from headscope.widgets.base.theme import ROW
 from headscope.widgets.charts.columns import Bars, Numbers, Texts
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import slider
-from headscope.widgets.controls.labels import ElidedLabel, Label
+from headscope.widgets.controls.labels import ElidedLabel, Label, PlainLabel
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
     from headscope.models.analysis.predictions import Perplexity
 
-INVITATION = Message("How many heads can a one-line rule replace? Drag the slider to find out.")
 NOTE = Message(
     "The heads that are safest to replace go first. A bar is the perplexity: how unsure the model "
     "is of each next token. Shorter is better."
@@ -79,10 +78,11 @@ class RuleSlider(StoreObserver):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.slider = slider(
             tr("Heads replaced by their rules"),
-            tr("Replace the heads that are safest to replace. Your own masks override this."),
+            tr("How many heads can a rule of one line replace? The safest go first."),
             lambda count: store.update(rule_heads=count),
         )
-        self.headline = Label(INVITATION, "title")
+        self.invitation = PlainLabel(tr("Heads replaced by rules"), "title")
+        self.headline = Label(look="title")
         self.count = ElidedLabel(look="muted", right=True)
         self.scores = Table(
             tr("Perplexity"), tr("How unsure the model is of this text"), fewest_rows=0
@@ -95,8 +95,10 @@ class RuleSlider(StoreObserver):
         self.numbers = [self.headline, self.scores]
         Landmark.RULES.mark(self.slider)
         # The slider is lowest, so that it stays under the mouse as the bars appear.
-        layout = column(self.headline, self.scores, self.note, row(self.slider, self.count))
-        apply_scaled(layout.setContentsMargins, 10, 8, 10, 8)
+        layout = column(
+            self.headline, self.scores, self.note, row(self.invitation, self.slider, self.count)
+        )
+        apply_scaled(layout.setContentsMargins, 10, 6, 10, 6)
         self.setLayout(layout)
 
     def show_state(self, state: State) -> None:
@@ -110,7 +112,7 @@ class RuleSlider(StoreObserver):
         self.count.setText(
             tr("{count} of {total} heads", count=state.rule_heads, total=total) if total else ""
         )
-        for widget in (self.scores, self.note):
+        for widget in (self.headline, self.scores, self.note):
             widget.setVisible(bool(state.rule_heads))
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
@@ -142,5 +144,5 @@ class RuleSlider(StoreObserver):
             self.headline.setText(tr("Measuring what the rules cost…"))
 
     def show_nothing(self, hint: str) -> None:
-        self.headline.setText(INVITATION)
+        self.headline.setText("")
         self.scores.show_columns([])

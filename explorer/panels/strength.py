@@ -77,7 +77,7 @@ class StrengthDial(StoreObserver):
     def _on_editing_finished(self) -> None:
         if self.field.isModified():
             self.field.setModified(False)
-            with self.store.masks.reporting():
+            with self.store.reporting_errors():
                 self.store.masks.set(*self.store.shown.head, read_number(self.field.text()))
             self.is_new()  # forces a redraw, so that a refused number is replaced
             self.show_state(self.store.shown)

@@ -10,11 +10,11 @@ import numpy as np
 
 from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.panels.head_map import HeadMap, head_heat, window_name
-from headscope.explorer.panels.words import bare_label, excerpt, percent
+from headscope.explorer.panels.words import bare_label, excerpt, part_name, percent
 from headscope.explorer.session.store import Store
 from headscope.language import Message, join_sentences, tr, translated
 from headscope.models.analysis.studies.summary import Summary
-from headscope.models.heads import Head, component_name
+from headscope.models.heads import Head
 from headscope.models.tokenizers.labels import phrase_label, set_label, visible
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale, format_precise, format_short, format_signed
@@ -36,7 +36,7 @@ SPREAD = Message("± is the standard error of the mean.")
 def cell_name(frame: Frame, study: StudyResult, cell: Cell) -> str:
     """Names a cell of a study's heatmap: a head, an MLP, or some layers and a token."""
     if study.places is None:
-        return component_name(cell, frame.model_info.config.n_heads)
+        return part_name(cell, frame.model_info.config.n_heads)
     layer_ranges, token_labels = study.places
     row_index, column_index = cell
     token = bare_label(translated(token_labels[column_index]))
@@ -152,7 +152,8 @@ class StudyBoard(StoreObserver):
         )
         self.tokens.hide()
         self.ranking = Table(
-            tr("Heads by mean effect"), tr("Click to inspect a head. Right-click or M masks it.")
+            tr("Heads by mean effect"),
+            tr("Click to inspect a head. Right-click or M switches it off."),
         )
         self.pairs = Table(tr("Pairs"), tr("Click a pair to open it in A and B."))
         layout = row(column(self.map, self.tokens, self.legend), column(self.ranking, self.pairs))

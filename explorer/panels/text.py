@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import Qt, Signal
@@ -13,30 +14,24 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from headscope.explorer.compute.remarks import remarks_on, start_token_remark
 from headscope.explorer.document.example import CAT, Example
-from headscope.explorer.document.masks import MUTE
 from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.editors import Editors
 from headscope.explorer.panels.grid import masked_links
+from headscope.explorer.panels.link_caption import chosen_link_caption
 from headscope.explorer.panels.mask_menus import connect_links
 from headscope.explorer.panels.passages import passage_hint
 from headscope.explorer.panels.token_links import TokenLinks
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import (
     as_words,
-    head_words,
-    quoted,
     quoted_at,
-    side_on_show,
 )
 from headscope.explorer.registry import Pane, View
 from headscope.language import Message, join_sentences, join_with_commas, tr, translated
-from headscope.models.analysis.one_head.tried_words import MIN_WEIGHT
-from headscope.models.core.sinks import strongest_word
-from headscope.models.masks import MaskValue, Mode
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
 from headscope.widgets.base.layout import column, row, widget_with
-from headscope.widgets.base.scales import Array, Scale, format_precise, whole_percent
+from headscope.widgets.base.scales import Scale, whole_percent
 from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.ribbon import Ribbon
 from headscope.widgets.charts.ribbon_figure import NO_WEIGHTS, RibbonData
@@ -47,21 +42,9 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
+CAPTION_WIDTH = 385
 MANY_TOKENS = 24  # with more, the strongest keys may have scrolled out of view
-TIE_TOLERANCE = 1e-4  # weights this close count as equal
 MIN_SCALE_LIMIT = 0.01  # the colour scale never ends at a smaller weight than this
-MIN_NAMED_WEIGHT = 0.005  # a word that gets less is not named
-# Each headline is worded for a token's link to itself, and for one to another token.
-A_LITTLE = Message("{query} looks a little at itself"), Message("{query} looks a little at {key}")
-MOST = Message("{query} looks most at itself"), Message("{query} looks most at {key}")
-CLEARLY = Message("{query} looks at itself"), Message("{query} looks at {key}")
-
-
-class LinkCaption(NamedTuple):
-    """What is said of the chosen token's strongest link."""
-
-    headline: str
-    detail: str  # the link's weight, and the head that it is in
 
 
 def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
@@ -73,82 +56,6 @@ def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
     sinks = frozenset(np.flatnonzero(is_sink[: len(weights)]).tolist())
     masked = masked_links(frame, focus)
     return RibbonData(weights, scale, visibility, frame.head_is_off, masked, sinks)
-
-
-def where_it_looks(frame: Frame, focus: Focus) -> LinkCaption:
-    """Returns a headline on the word that the chosen token looks at most, and then its weight."""
-    tokens = frame.tokens
-    weights = focus.head.attention[focus.position]
-    is_sink = frame.sinks
-    key = strongest_word(weights, is_sink, range(len(weights)))
-    if weights[key] < MIN_NAMED_WEIGHT:
-        key = int(weights.argmax())
-    query_name = quoted(as_words(tokens)[focus.position])
-    key_name = quoted_at(tokens, key)
-    where = _head_label(frame, focus.position, key)
-    detail = tr("{share} in {where}.", share=whole_percent(weights[key]), where=where)
-    if is_sink[key]:
-        if key == 0 and tokens.has_start:
-            return LinkCaption(tr("{who} rests on the start token", who=query_name), detail)
-        return LinkCaption(
-            tr("{who} rests on {whom}", who=query_name, whom=key_name),
-            join_sentences(detail, tr("The value there is nearly empty.")),
-        )
-    resting = _resting_sentence(frame, np.where(is_sink, weights, 0))
-    n_tied = int((weights[~is_sink] > weights[key] - TIE_TOLERANCE).sum())
-    if n_tied > 1:
-        each = tr(
-            "It gives each about {share}, in {where}.",
-            share=whole_percent(weights[key]),
-            where=where,
-        )
-        return LinkCaption(
-            tr("{who} looks at {count} tokens alike", who=query_name, count=n_tied),
-            join_sentences(each, resting),
-        )
-    if weights[key] < MIN_WEIGHT:
-        at_itself, at_other = A_LITTLE
-    elif weights[key] < weights[~is_sink].sum() / 2:
-        at_itself, at_other = MOST
-    else:
-        at_itself, at_other = CLEARLY
-    template = at_itself if key == focus.position else at_other
-    headline = translated(template.filled(query=query_name, key=key_name))
-    return LinkCaption(headline, join_sentences(detail, resting))
-
-
-def _head_label(frame: Frame, query: int, key: int) -> str:
-    """Names the chosen head, with any mask that affects a link, and which text is shown."""
-    label = head_words(frame.state.head)
-    if mask_note := _mask_note(frame, frame.masks.links_of(frame.state.head).get((query, key))):
-        label = tr("{what} ({detail})", what=label, detail=mask_note)
-    if side := side_on_show(frame):
-        label = tr("{where}, in {side}", where=label, side=side)
-    return label
-
-
-def _resting_sentence(frame: Frame, sink_weights: Array) -> str:
-    total = float(sink_weights.sum())
-    if total < MIN_WEIGHT:
-        return ""
-    share = whole_percent(total)
-    if frame.tokens.has_start and whole_percent(sink_weights[0]) == share:
-        return tr("Another {share} rests on the start.", share=share)
-    return tr("Another {share} rests on the grey tokens.", share=share)
-
-
-def _mask_note(frame: Frame, link_value: MaskValue | None) -> str:
-    """Names the mask that most affects the strongest link, or returns "" if there is none."""
-    if frame.head_is_off:
-        return tr("off")
-    if link_value is MUTE:
-        return tr("muted")
-    if frame.row_is_held:
-        return tr("by your mask")
-    head_value = frame.head_value
-    if isinstance(head_value, float):
-        return tr("strength {strength}", strength=format_precise(head_value))
-    return tr("by rule") if head_value is Mode.RULE else ""
 
 
 def _split_character(tokens: Tokens, position: int) -> str:
@@ -168,7 +75,7 @@ class TextPanel(Panel):
     def __init__(
         self,
         context: ViewContext,
-        examples: Sequence[Example],
+        examples: Mapping[Message, Sequence[Example]],
         model_menu: QWidget,
         pairs_menu: QWidget,
         tour_button: QWidget,
@@ -176,13 +83,10 @@ class TextPanel(Panel):
         store = context.store
         super().__init__(store)
         self.examples = MenuButton(tr("Examples"), tr("Texts worth a look"))
-        for example in examples:
-            add_action(
-                self.examples.menu(),
-                example.title,
-                example.hint,
-                partial(store.try_example, example),
-            )
+        for question, group in examples.items():
+            menu = self.examples.menu().addMenu(translated(question))
+            for example in group:
+                add_action(menu, example.title, example.hint, partial(store.try_example, example))
         self.heading = Label(look="headline")
         self.share = Label(look="muted")
         self.links = TokenLinks(store)
@@ -208,8 +112,9 @@ class TextPanel(Panel):
         lines = column(self.heading, self.share, self.links, bottom, spacing=2)
         lines.setStretchFactor(self.links, 1)
         caption = widget_with(lines)
-        apply_scaled(caption.setFixedWidth, 385)
+        self._caption = caption
         caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
+        self.leave_room(math.inf)
         self.editors = Editors(context, model_menu, pairs_menu, self.examples, tour_button)
         self.editor = self.editors.a
         self.tokens = widget_with(row(caption, self.ribbon))
@@ -229,6 +134,10 @@ class TextPanel(Panel):
         connect_links(self.ribbon.links, store, self)
         store.previewed.connect(self.show_preview)
         self.ribbon.verticalScrollBar().rangeChanged.connect(self._update_expand_button)
+
+    def leave_room(self, window_width: float) -> None:
+        """Narrows the caption beside the tokens in a window of this width, as at 100%."""
+        apply_scaled(self._caption.setFixedWidth, int(min(CAPTION_WIDTH, window_width * 0.4)))
 
     def show_state(self, state: State) -> None:
         self.tokens.setVisible(Pane.TOKENS in state.view.panes)
@@ -261,7 +170,7 @@ class TextPanel(Panel):
         if self.is_new(focus.head, focus.position, state.hide_start):
             self.ribbon.show_tokens(as_words(tokens), data)
         self.ribbon.first_is = frame.model_info.start_token if tokens.has_start else ""
-        caption = where_it_looks(frame, focus)
+        caption = chosen_link_caption(frame, focus)
         self.heading.setText(caption.headline)
         self.share.setText(caption.detail)
         self.note.setText(self._note(frame))

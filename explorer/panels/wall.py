@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QLineEdit
 
 from headscope.explorer.document.state import MAX_WORD_LENGTH, Show
-from headscope.explorer.panels.base import Landmark, StoreObserver
+from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.panels.head_ranking import HeadRanking
 from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.panels.wall_content import HINT, wall_content
@@ -108,7 +108,6 @@ class WallView(StoreObserver):
         layout.setStretchFactor(self.ranking, 1)
         self.setLayout(layout)
         self.numbers = [self.wall, self.ranking]
-        Landmark.WALL.mark(self.wall)
         self.choice.chosen.connect(self._find_by)
         self.word.textEdited.connect(
             lambda word: store.update(wall=replace(store.state.wall, word=word))

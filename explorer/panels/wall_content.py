@@ -8,10 +8,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from headscope.explorer.document.state import Show
-from headscope.explorer.panels.words import UNTRAINED, estimate_name, quoted, quoted_at
+from headscope.explorer.panels.words import (
+    UNTRAINED,
+    estimate_name,
+    quoted,
+    quoted_at,
+    short_head_name,
+)
 from headscope.language import Message, join_sentences, tr
 from headscope.models.core.config import OpaqueError
-from headscope.models.heads import Head, head_name
+from headscope.models.heads import Head
 from headscope.models.rules.kinds import Trait
 from headscope.widgets.base.scales import Array, Scale, format_precise, format_short
 from headscope.widgets.charts.wall_figure import Thumbnails, Tiles
@@ -87,7 +93,7 @@ def wall_content(frame: Frame, arrays: WallArrays) -> WallContent:
 
 
 def _without_values(no_values: Array, reason: str) -> WallContent:
-    tiles = Tiles(no_values, Scale(), str, lambda head: tr("Head {head}", head=head_name(head)))
+    tiles = Tiles(no_values, Scale(), str, short_head_name)
     return WallContent(tiles, reason, why_unranked=reason)
 
 
@@ -131,7 +137,7 @@ def _ranked(
                 rank=ranks[head],
                 count=len(ranks),
             )
-        return tr("Head {head}\n{detail}", head=head_name(head), detail=detail)
+        return f"{short_head_name(head)}\n{detail}"
 
     tiles = Tiles(values, scale, lambda value: captions.get(float(value), ""), describe)
     why_unranked = tr("Not scored yet") if np.isnan(values).all() else if_none
@@ -162,8 +168,8 @@ def _thumbnails(frame: Frame, arrays: WallArrays, values: Array) -> WallContent:
             )
         number = join_sentences(value_name, format_precise(values[*head, query, column]))
         return tr(
-            "Head {head}\n{query} → {key}: {number}",
-            head=head_name(head),
+            "{head}\n{query} → {key}: {number}",
+            head=short_head_name(head),
             query=labels[queries[query]],
             key=key_name,
             number=number,

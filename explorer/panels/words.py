@@ -38,6 +38,12 @@ def short_head_name(head: Head) -> str:
     return tr("L{layer} H{head}", layer=layer, head=head_index)
 
 
+def part_name(part: Head, n_heads: int) -> str:
+    """Names a cell of a table of heads, in which one more column has the MLPs."""
+    layer, column = part
+    return short_head_name(part) if column < n_heads else f"MLP {layer}"
+
+
 def friendly_label(label: str, *, continues: bool) -> str:
     """Returns a label for a newcomer: mat for ·mat, and …ing for a later piece of a word."""
     initial = label[:1]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
@@ -57,13 +57,14 @@ class StoreLike(Protocol):
 
     def set(self, state: State, label: UndoLabel | None = None, *, drag: object = None) -> None: ...
 
+    def reporting_errors(self) -> AbstractContextManager[None]: ...
+
 
 class MaskEditor:
     """Changes the masks in the Store's State. An invalid change is reported and not made."""
 
-    def __init__(self, store: StoreLike, report_error: Callable[[str], None]) -> None:
+    def __init__(self, store: StoreLike) -> None:
         self._store = store
-        self._report_error = report_error
         self._drag: object = None
 
     @property
@@ -88,14 +89,6 @@ class MaskEditor:
         return place_masks(
             self.as_drawn(run.masks), frame.model_info.config, frame.a, b, run.memory
         )
-
-    @contextmanager
-    def reporting(self) -> Iterator[None]:
-        """Shows in the banner why a change in the `with` block cannot be made."""
-        try:
-            yield
-        except HeadscopeError as error:
-            self._report_error(str(error))
 
     # A drag, which is one step to undo.
 
@@ -150,7 +143,7 @@ class MaskEditor:
 
     def set_link(self, query: int, key: int, value: MaskValue, *, by_steps: bool = False) -> None:
         """Holds, cuts or mutes a link of the chosen head. A run of key steps undoes as one."""
-        with self.reporting():
+        with self._store.reporting_errors():
             entry = self._link(query, key, value)
             self.add(entry, label=UndoLabel.SLIDER if by_steps else None)
 
@@ -173,7 +166,7 @@ class MaskEditor:
         )
 
     def paste_table(self, text: str) -> None:
-        with self.reporting():
+        with self._store.reporting_errors():
             frame = self._frame()
             entry = table_entry(
                 read_table(text), frame.state.head, frame.tokens, frame.model_info.config

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,7 @@ from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Pair, Show, Side, State, WallChoices
 from headscope.explorer.session.mask_editor import MaskEditor
 from headscope.language import Message
+from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.base.selection import Selection
@@ -44,7 +47,7 @@ class Store(QObject):
         self.selection = Selection()
         self.hovered_head: Head | None = None
         self.example: Example | None = None  # the last one tried
-        self.masks = MaskEditor(self, self.complained.emit)
+        self.masks = MaskEditor(self)
 
     # What is on screen follows from the Document's State, the open model and the Frames.
 
@@ -139,6 +142,14 @@ class Store(QObject):
         self.document.begin(state, UndoLabel.EXAMPLE)
         if self.current_frame:  # no new Frame will come, but the hint has to be drawn
             self.framed.emit()
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """Catches a HeadscopeError, and shows it in the banner."""
+        try:
+            yield
+        except HeadscopeError as error:
+            self.complained.emit(str(error))
 
     def example_hint(self, frame: Frame) -> str:
         """Returns the last example's hint, or "" once the user has moved on from it."""

@@ -15,10 +15,8 @@ from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.session import Session
 from headscope.widgets.base.layout import chain_focus, column, row
 from headscope.widgets.controls.buttons import Segments
-from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
-    from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
 TABS = [view for view in View if not view.is_fold]
@@ -34,14 +32,12 @@ class ViewsPanel(Panel):
         self._aside_layout = aside_layout
         self.tabs = Segments([(view, view.caption, view.tip) for view in TABS], tight=False)
         self.question = QuestionBar(self.store)
-        self.hint = Label(look="action")
-        self.hint.hide()
         self.views: dict[View, ResultView[object]] = {}
         self._stack = QStackedWidget()
         self.masks = MaskBand(self.store)
         self.rules = RuleSlider(self.store)
         top_row = row(self.tabs, None, self.question)
-        self.fill(column(top_row, self._stack, self.hint, self.masks, self.rules))
+        self.fill(column(top_row, self._stack, self.masks, self.rules))
         self.tabs.chosen.connect(lambda view: self.store.update(view=view))
 
     def show_state(self, state: State) -> None:
@@ -65,12 +61,6 @@ class ViewsPanel(Panel):
             panel.setSizePolicy(policy, policy)
             if panel.aside:
                 panel.aside.setVisible(is_current and not shows_pairs)
-
-    def show_focus(self, frame: Frame, focus: Focus) -> None:
-        """Shows the example's hint here, unless the tokens are shown, which then carry it."""
-        hint = "" if Pane.TOKENS in frame.state.view.panes else self.store.example_hint(frame)
-        self.hint.setText(hint)
-        self.hint.setVisible(bool(hint))
 
     def _build_view(self, view: View) -> None:
         """Builds a view's panel. This is put off until first use, so the window opens sooner."""

@@ -31,56 +31,53 @@ MANY = Example(
         over_pairs=True,
     ).choosing(CircuitChoices(26)),
 )
-EXAMPLES = (
-    Example(
-        Message("Is it an article head?"),
-        Message(
-            "In head 3.2, “cat” looks at “The”. Change that to “Big”, and it looks just as hard."
+EXAMPLES_BY_QUESTION = {
+    Message("Where does a head look?"): (
+        Example(
+            Message("Is it an article head?"),
+            Message(
+                "In L3 H2, “cat” looks at “The”. Change that to “Big”, and it looks just as hard."
+            ),
+            State(text=CAT, head=(3, 2), pinned=word(CAT, "cat")),
         ),
-        State(text=CAT, head=(3, 2), pinned=word(CAT, "cat")),
-    ),
-    *TABLES,
-    Example(
-        Message("One head holds up the answer"),
-        Message(
-            "Mask head 0.7 ({keys}), and “basketball” falls from 50% to under 20%.",
-            keys=native_text(shortcuts().mask),
+        Example(
+            Message("The previous token"),
+            Message("L4 H11 looks one token back, whatever you type."),
+            State(text="Every token here looks at the one before it", head=(4, 11)),
         ),
-        State(text=JORDAN, head=(0, 7)),
-    ),
-    Example(
-        Message("The previous token"),
-        Message("Head 4.11 looks one token back, whatever you type."),
-        State(text="Every token here looks at the one before it", head=(4, 11)),
-    ),
-    Example(
-        Message("Looking back for a repeat"),
-        Message(
-            "Head 5.5 looks at what followed this word the last time. Change “tiger”, and it "
-            "follows."
+        Example(
+            Message("Looking back for a repeat"),
+            Message(
+                "L5 H5 looks at what followed this word the last time. Change “tiger”, and it "
+                "follows."
+            ),
+            State(text=LIST, head=(5, 5)),
         ),
-        State(text=LIST, head=(5, 5)),
+        SAME_WORD,
+        REPEATS,
+        INDUCTION,
+        Example(
+            Message("Characters in pieces"),
+            Message("GPT-2 reads bytes, so one character can take three tokens."),
+            State(text="猫坐在垫子上", head=(4, 11)),
+        ),
     ),
-    Example(
-        Message("Characters in pieces"),
-        Message("GPT-2 reads bytes, so one character can take three tokens."),
-        State(text="猫坐在垫子上", head=(4, 11)),
+    Message("What does a head write?"): TABLES,
+    Message("What if I change a head?"): (
+        Example(
+            Message("One head holds up the answer"),
+            Message(
+                "Switch L0 H7 off ({keys}), and “basketball” falls from 50% to under 20%.",
+                keys=native_text(shortcuts().mask),
+            ),
+            State(text=JORDAN, head=(0, 7)),
+        ),
+        *HANDS_ON,
+        STUTTER,
     ),
-    *HANDS_ON,
-    SAME_WORD,
-    REPEATS,
-    ONE_LINK,
-    MANY_LINKS,
-    MISTAKE,
-    NAMES,
-    FACT,
-    CIRCUIT,
-    MANY,
-    GREATER_THAN,
-    INDUCTION,
-    TAKING_OVER,
-    FORGETTING,
-    STUTTER,
-    ARTICLE_HEAD,
-    LEARNING,
-)
+    Message("Why this word?"): (ONE_LINK, MANY_LINKS, MISTAKE, TAKING_OVER),
+    Message("How do heads work together?"): (NAMES, FACT, CIRCUIT, MANY, GREATER_THAN),
+    Message("What does a long text cost?"): (FORGETTING,),
+    Message("Where do heads come from?"): (ARTICLE_HEAD, LEARNING),
+}
+EXAMPLES = tuple(example for group in EXAMPLES_BY_QUESTION.values() for example in group)

@@ -48,14 +48,13 @@ HANDS_ON = (
     Example(
         Message("Turn two heads backwards"),
         Message(
-            "With heads 10.9 and 9.7 at strength −1, “he” comes before “she”. Drag the Strength "
-            "dial."
+            "With L10 H9 and L9 H7 at strength −1, “he” comes before “she”. Drag the Strength dial."
         ),
         State(text="The nurse said that", head=(10, 9), masks=of_heads([(10, 9), (9, 7)], -1.0)),
     ),
     Example(
-        Message("Cut one link"),
-        Message("In head 0.7, “Jordan” may not see “Michael”. Drag the dashed arc up, to let it."),
+        Message("A word that may not see another"),
+        Message("In L0 H7, “Jordan” may not see “Michael”. Drag the dashed arc up, to let it."),
         State(
             text=JORDAN,
             head=(0, 7),

@@ -28,9 +28,9 @@ KEYBOARD_HELP = Message(
     "Tab moves between the controls, and each menu shows its shortcuts.\n\nTokens: arrows choose "
     "a token.\nThe grid: ↑ and ↓ choose a row, and ← and → a cell. Shift with ↑ or ↓ changes its "
     "weight, and Enter opens its menu. Paste takes a table of weights. + and − zoom, and 0 shows "
-    "it all.\nAll heads: arrows choose a head. M masks it, L its layer, and O the rest of its "
-    "layer.\nBy hand: arrows choose a cell. Type over it, or use Shift with ↑ or ↓. Paste takes a "
-    "table.\nLists: arrows move, and Enter acts on a row."
+    "it all.\nAll heads: arrows choose a head. M switches it off, L its layer, and O the rest of "
+    "its layer.\nBy hand: arrows choose a cell. Type over it, or use Shift with ↑ or ↓. Paste "
+    "takes a table.\nLists: arrows move, and Enter acts on a row."
 )
 
 ABOUT_TEXT = Message(
@@ -109,10 +109,15 @@ def _add_start_token_action(menu: QMenu, store: Store) -> None:
 
 def fill_view_menu(menu: QMenu, store: Store) -> None:
     for number, view in enumerate(View, 1):
+        if view.is_fold:
+            continue
+        if view is view.room.views[0]:
+            menu.addSeparator()
+            menu.addAction(translated(view.room.tip)).setEnabled(False)
         keys = f"Ctrl+{number}" if number < 10 else f"Ctrl+Shift+{view.name[0]}"
-        show = partial(store.update, view=view)
-        add_action(menu, view.caption, view.tip, show, *([] if view.is_fold else [keys]))
+        add_action(menu, view.caption, view.tip, partial(store.update, view=view), keys)
     menu.addSeparator()
+    menu = menu.addMenu(tr("T&okens and keys"))
     add_action(
         menu,
         tr("&Previous token"),
@@ -190,26 +195,26 @@ def fill_heads_menu(menu: QMenu, store: Store, window: QWidget) -> None:
     def mask(mode: Mode | None) -> None:
         store.masks.set(*store.shown.head, mode)
 
-    tip = tr("Zero the chosen head, or take its mask off")
+    tip = tr("The chosen head adds nothing while it is off")
     add_action(
         menu,
-        tr("&Mask or unmask"),
+        tr("&Switch off or on"),
         tip,
         lambda: store.masks.toggle(store.shown.head),
         shortcuts().mask,
     )
-    modes = menu.addMenu(tr("Mask &as"))
+    modes = menu.addMenu(tr("Replace &by"))
     for mode, caption, tip in MODES[1:]:  # the first is “On”, which is no mask
         add_action(modes, caption, tip, partial(mask, mode))
-    tip = tr("Mask or unmask every head of the chosen layer")
+    tip = tr("Switch every head of this layer off, or on again")
     add_action(
         menu,
-        tr("Mask the &layer"),
+        tr("Switch the &layer off"),
         tip,
         lambda: store.masks.toggle_layer(store.shown.head[0]),
         "Ctrl+L",
     )
-    tip = tr("Mask or unmask the other heads of the chosen layer")
+    tip = tr("Switch the other heads of this layer off, or on again")
     add_action(
         menu,
         tr("&Only this head"),

@@ -1,4 +1,4 @@
-"""The banners across the top: one about the model, and one for errors."""
+"""The banners: one about the model, and one for errors."""
 
 from __future__ import annotations
 

@@ -34,14 +34,15 @@ from headscope.explorer.shell import menus
 from headscope.explorer.shell.bug_report import bug_report
 from headscope.explorer.shell.centre import ViewsPanel
 from headscope.explorer.shell.error_log import log_to
-from headscope.explorer.shell.examples import EXAMPLES
+from headscope.explorer.shell.examples import EXAMPLES_BY_QUESTION
 from headscope.explorer.shell.file_menu import FileMenu
+from headscope.explorer.shell.head_strip import HeadStrip
 from headscope.explorer.shell.keys import shortcuts
 from headscope.explorer.shell.languages import switch_language
 from headscope.explorer.shell.model_menu import ModelMenu
 from headscope.explorer.shell.notices import Notices
 from headscope.explorer.shell.pairs_menu import PairsMenu
-from headscope.explorer.shell.presenter import Presenter
+from headscope.explorer.shell.presenter import Fillable, Presenter
 from headscope.explorer.shell.rail import Rail
 from headscope.explorer.shell.status import StatusBar
 from headscope.explorer.shell.tour.guide import Tour
@@ -53,7 +54,7 @@ from headscope.models.loading.catalog import is_model_path
 from headscope.widgets.base import theme
 from headscope.widgets.base.layout import ScrollArea, column, row, widget_with
 from headscope.widgets.base.sizes import apply_scaled, px, scale
-from headscope.widgets.controls.banner import Offer
+from headscope.widgets.controls.banner import BannerStack, Offer
 from headscope.widgets.controls.buttons import Keys, add_action, button, restyle
 from headscope.widgets.controls.splitter import Splitter
 
@@ -61,6 +62,7 @@ AUTOSAVE_INTERVAL_MS = 1000  # this much work is lost if the app is killed
 DEFAULT_SIZE = QSize(1440, 900)
 # In pixels at 100% scale. A scaled window that has less room hides its side panels.
 MIN_SIZE_FOR_SIDE_PANELS = QSize(1100, 600)
+MIN_WIDTH_FOR_GRID = 800
 TITLE_BAR_SIZE = QSize(0, 32)  # an allowance: the real height is not known before it shows
 MIN_HEADS_WIDTH = 300  # in a scaled window
 DEFAULT_SPLITTER_SIZES = {"rows": (172, 660), "columns": (360, 660, 350), "right": (428, 224)}
@@ -228,7 +230,9 @@ class Window(QMainWindow):
         self.tour.moved.connect(self._update_tour_button)
         self.rail = Rail(store)
         self.pairs = PairsMenu(session, self.notices)
-        self.text = TextPanel(session, EXAMPLES, self.models, self.pairs, self.tour_button)
+        self.text = TextPanel(
+            session, EXAMPLES_BY_QUESTION, self.models, self.pairs, self.tour_button
+        )
         self.heads = HeadsPanel(session)
         self.notes = NotesPanel(store)
         self.grid = GridPanel(store)
@@ -251,8 +255,6 @@ class Window(QMainWindow):
         main_row.setStretchFactor(rows, 1)
         layout = column(
             self.tour,
-            self.notices.model,
-            self.notices.error,
             self.notes,
             main_row,
             self.timeline,
@@ -265,12 +267,17 @@ class Window(QMainWindow):
             self,
             self.status.announce,
             rows,
-            self._named_panels(),
+            self._fillable_panels(),
             self.views,
             self._arrange_panels,
         )
         self.tour.moved.connect(partial(self.presenter.fill, None))  # a stop needs all its panels
-        self.setCentralWidget(ScrollArea(self.body))
+        self.tour.moved.connect(self._arrange_panels)
+        self.scroll_area = ScrollArea(self.body)
+        self.strip = HeadStrip(store)
+        BannerStack(self.scroll_area, self.notices.model, self.notices.error)
+        self.setCentralWidget(widget_with(column(self.scroll_area, self.strip, spacing=0)))
+        self.strip.hide()
         self.setStatusBar(self.status)
 
     def _update_tour_button(self) -> None:
@@ -278,18 +285,17 @@ class Window(QMainWindow):
         self.tour_button.setText(tr("Take the tour") if is_first_time else tr("Tour"))
         restyle(self.tour_button, "inviting", is_first_time)
 
-    def _named_panels(self) -> dict[str, QWidget]:
-        return {
-            tr("The text and tokens"): self.text,
-            tr("All heads"): self.heads,
-            tr("The centre view"): self.views,
-            tr("The attention grid"): self.grid,
-            tr("The next token"): self.predictions,
-        }
+    def _fillable_panels(self) -> list[Fillable]:
+        return [
+            Fillable(tr("The text and tokens"), self.text, QSize(840, 360)),
+            Fillable(tr("All heads"), self.heads, QSize(500, 560)),
+            Fillable(tr("The centre view"), self.views, QSize(1000, 560)),
+            Fillable(tr("The attention grid"), self.grid, QSize(500, 460)),
+            Fillable(tr("The next token"), self.predictions, QSize(500, 350)),
+        ]
 
     def _build_menus(self, language: str) -> None:
-        picture_subjects = self._named_panels() | {tr("The whole window"): self.body}
-        self.files = FileMenu(self.session, self.preferences, self.notices, picture_subjects, self)
+        self.files = FileMenu(self.session, self.preferences, self.notices, self)
         self.files.status_message.connect(self.status.announce)
         self.files.addSeparator()
         self.files.addMenu(self.models.menu()).setText(tr("&Model"))
@@ -371,13 +377,19 @@ class Window(QMainWindow):
         if Pane.GRID not in panes:
             hidden.append(self.splitters["right"])
         hidden += self._hidden_by_tour()
+        room = self.size() / scale()
+        crowded_out: list[QWidget] = []
         # The tour points at the side panels, so during it the window scrolls instead.
         if scale() > 1 and not (self.presenter.filling or self.document.is_aside):
-            unscaled_size = self.size() / scale()
-            if unscaled_size.width() < MIN_SIZE_FOR_SIDE_PANELS.width():
-                hidden.append(self.heads)
-            if unscaled_size.height() < MIN_SIZE_FOR_SIDE_PANELS.height():
-                hidden.append(self._under_grid)
+            if room.width() < MIN_SIZE_FOR_SIDE_PANELS.width():
+                crowded_out.append(self.heads)
+            if room.height() < MIN_SIZE_FOR_SIDE_PANELS.height():
+                crowded_out.append(self._under_grid)
+            if room.width() < MIN_WIDTH_FOR_GRID:
+                crowded_out.append(self.splitters["right"])
+        self.strip.setVisible(bool(crowded_out and panes & (Pane.HEADS | Pane.NEXT)))
+        self.text.leave_room(room.width())
+        hidden += crowded_out
         self.heads.setMinimumWidth(px(MIN_HEADS_WIDTH) if scale() > 1 else 0)
         self.presenter.arrange(hidden)
         if not self.presenter.filling:
@@ -422,7 +434,7 @@ class Window(QMainWindow):
 
     def _autosave(self, *, is_leaving: bool = False) -> None:
         """Saves the window's layout, and a draft of the document."""
-        if self.isVisible() and not self.presenter.filling:
+        if self.isVisible() and self.presenter.is_usual:
             self.preferences.set("layout/window", self.saveGeometry())
             for name, splitter in self.splitters.items():
                 self.preferences.set(f"layout/{name}", splitter.chosen_sizes)

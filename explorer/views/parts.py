@@ -8,8 +8,8 @@ from typing import Protocol, TypeVar
 
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.exports.figures import Figure
 from headscope.explorer.exports.numbers import Rows
+from headscope.explorer.exports.parts import Figure
 from headscope.explorer.panels.view import ResultView, ViewContext
 
 R = TypeVar("R")
@@ -22,8 +22,8 @@ class ExportModule(Protocol[R_contra]):
     def script(self, frame: Frame, result: R_contra, /) -> list[str]:
         """Returns the lines that Copy as Python adds for this view."""
 
-    def figure(self, frame: Frame, result: R_contra, /) -> Figure:
-        """Returns the picture that is written as SVG, PDF or PNG."""
+    def figure(self, frame: Frame, result: R_contra, width: float, /) -> Figure:
+        """Returns the picture that is written as SVG, PDF or PNG, in parts of up to a width."""
 
     def table(self, frame: Frame, result: R_contra, /) -> Rows:
         """Returns the rows of the CSV file."""

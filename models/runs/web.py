@@ -29,16 +29,17 @@ PAGE_MESSAGES = {  # the page's script fills the placeholders
     "next": Message("The next word, after “{word}”"),
     "chance": Message("chance"),
     "without": Message("without {head}"),
-    "switchOn": Message("Switch head {head} on"),
-    "switchOff": Message("Switch head {head} off"),
+    "switchOn": Message("Switch {head} on"),
+    "switchOff": Message("Switch {head} off"),
     "effect": Message(
-        "Without head {head}, {share} of all the chance goes to other words. The patterns on this "
+        "Without {head}, {share} of all the chance goes to other words. The patterns on this "
         "page stay those with it on."
     ),
-    "title": Message("What “{word}” attends to in head {head}"),
-    "maskedTitle": Message("What “{word}” attends to in head {head} (masked: {masks})"),
+    "title": Message("What “{word}” attends to in {head}"),
+    "maskedTitle": Message("What “{word}” attends to in {head} (masked: {masks})"),
     "hint": Message("Click a token or a head. Hover for the numbers."),
-    "head": Message("Head {head}"),
+    "head": Message("L{layer} H{head}"),
+    "passages": Message("Where it matters most"),
 }
 
 

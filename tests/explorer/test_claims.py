@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from headscope.explorer.document.example import CAT, DAYS, DRINK, JORDAN, LIST
+from headscope.explorer.document.example import CAT, DAYS, DRINK, JORDAN, LIST, MADRID
 from headscope.explorer.shell.tour.stops import WINDOW
 from headscope.explorer.views.read.choices import FORGETTING
 from headscope.explorer.views.sources.choices import INDUCTION
@@ -37,6 +37,19 @@ def test_head_0_7_holds_up_basketball_and_most_heads_hardly_matter(gpt2, mode):
     assert favourite(gpt2, JORDAN) == "·basketball" and round(chance({}), 2) == 0.5
     assert chance({(0, 7): mode}) < 0.2 and plain.attention((0, 7))[2, 1] > 0.8
     assert np.mean([abs(chance({head: mode}) - 0.5) < 0.05 for head in every_head(gpt2)]) > 0.75
+
+
+def test_the_place_decides_the_language_and_the_name_does_not(gpt2):
+    assert favourite(gpt2, MADRID) == favourite(gpt2, MADRID.replace("Anna", "Mary")) == "·Spanish"
+    assert favourite(gpt2, MADRID.replace("Madrid", "Paris")) == "·French"
+
+
+def test_a_short_memory_costs_much_more_without_the_first_token(gpt2):
+    whole, with_first, without = (
+        gpt2.run(FORGETTING.state.text, masks=masks).losses().mean()
+        for masks in ({}, {"memory": (1, 15)}, {"memory": (0, 16)})
+    )
+    assert whole < with_first < without - 1
 
 
 def test_a_memory_of_16_tokens_loses_the_name_and_one_of_32_has_it(gpt2):

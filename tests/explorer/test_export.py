@@ -1,4 +1,4 @@
-"""Figures, pictures and tables of numbers."""
+"""Figures and tables of numbers."""
 
 import csv
 import os
@@ -12,18 +12,21 @@ import fontpkg
 import numpy as np
 import pytest
 from PIL import Image
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
 from headscope.explorer import cli
 from headscope.explorer.document.masks import of_heads
-from headscope.explorer.document.state import Pair, Side
+from headscope.explorer.document.state import Pair, Side, State
 from headscope.explorer.exports import export, figures, numbers
 from headscope.explorer.registry import View
+from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.models.analysis.passages import ablation
+from headscope.widgets.base import theme
 from support.checkpoints import at_step
 from support.driver import RIGHT
 from support.fresh import close
@@ -111,46 +114,50 @@ def test_an_npz_holds_the_traces_numbers(ui, gpt2, tmp_path, answer):
 
 
 @pytest.mark.mechanics
-def test_a_panel_goes_to_the_clipboard_or_a_png_at_high_resolution(ui, tmp_path, answer):
-    ui.choose("Dark").choose("All heads", ui.action("Copy a picture").menu())
+def test_the_clipboard_gets_the_figure_that_export_writes(ui, tmp_path, answer):
+    path = answer(tmp_path / "a.png")
+    ui.choose("Dark").choose("View as a figure").choose("Copy the view as a figure")
     image = QApplication.clipboard().image()
-    assert image.size() == ui.window.heads.size() * 3
-    assert image.pixelColor(15, 60).name() == "#ffffff"
-    answer(tmp_path / "a.png")
-    ui.choose("On a light background").choose("All heads", ui.action("Save a picture").menu())
-    assert max(Image.open(tmp_path / "a.png").convert("RGB").getpixel((15, 60))) < 60
+    assert image == QImage(str(path)) and image.pixelColor(1, 1).name() == "#ffffff"
+    ui.choose("On a light background").choose("Copy the view as a figure")
+    assert QApplication.clipboard().image().pixelColor(1, 1).name() == theme.DARK.card
+
+
+def points_of(path):
+    """Returns an SVG's width and height, and the size of its smallest type, all in points."""
+    root = ElementTree.parse(path).getroot()
+    width, height = (float(root.get(x).removesuffix("mm")) * 72 / 25.4 for x in ("width", "height"))
+    per_unit = width / float(root.get("viewBox").split()[2])
+    zooms_and_texts = [
+        (np.hypot(*map(float, re.findall(r"[-\d.e]+", group.get("transform"))[:2])), text)
+        for group in root.iter(f"{SVG}g")
+        for text in group.findall(f"{SVG}text")
+    ]
+    least = min(zoom * float(text.get("font-size")) for zoom, text in zooms_and_texts)
+    return width, height, least * per_unit
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scaled", [False, True])
-def test_a_dark_window_gives_the_light_windows_picture_and_stays_as_it_was(launch, scaled):
-    def picture(panel):
-        ui.settle().choose(panel, ui.action("Copy a picture").menu())
-        return QApplication.clipboard().image()
-
-    ui = launch("the cat sat on the", "--model", "toy", "--compare", "a cat sat on the").settle()
-    panels = "The whole window", "The centre view"
-    if scaled:
-        ui.press("Ctrl++", ui.editor)
-    for view in View:
-        ui.choose("Light").choose(view.caption, ui.action("View", exact=True).menu())
-        ui.settle().let_layout_rest()
-        ui.wall.setFocus()  # no cursor blinks there
-        light = [*map(picture, panels)]
-        dark = ui.choose("Dark").settle().window.grab().toImage()
-        assert [*map(picture, panels)] == light, view
-        assert ui.settle().window.grab().toImage() == dark, view
-    assert not ui.window.body.styleSheet()
-    assert ui.window.tour_button.font().pixelSize() == (13 if scaled else 12)
+@pytest.mark.parametrize("what", [*View, "Grid", "Tokens", "All heads"])
+def test_every_figure_fits_a_slide_and_has_7_points_in_a_column(ui, tmp_path, answer, what):
+    if isinstance(what, View):
+        states = (each.state for each in EXAMPLES if each.state.view is what)
+        ui.store.reset(next(states, State(view=what)))
+        ui.settle().window.session.start_all()
+    caption = f"{'View' if isinstance(what, View) else what} as a figure"
+    path = answer(tmp_path / "a.svg")
+    assert not ui.settle().choose("For a slide").choose(caption).error
+    assert points_of(path)[:2] == pytest.approx((960, 540), abs=1)
+    assert not ui.choose("For a paper's column").choose(caption).error
+    width, _, least = points_of(path)
+    assert width == pytest.approx(5.5 * 72, abs=1) and least >= 7
 
 
-def test_a_panel_that_is_not_on_screen_has_no_picture(launch, tmp_path, answer):
-    ui = launch("--model", "toy", "--view", "layers").settle()
-    path = answer(tmp_path / "a.png")
-    for menu in ("Save a picture", "Copy a picture"):
-        assert "not on screen" in ui.choose("All heads", ui.action(menu).menu()).error
-        ui.notices.error.hide()
-    assert not path.exists() and QApplication.clipboard().image().isNull()
+def test_a_size_needs_a_figure_and_a_long_grid_still_has_7_points(run, tiny, tmp_path):
+    assert "needs --export" in run("--model", "toy", "--figure-size", "slide")[1]
+    flags = "--model", tiny("gpt2"), "--export", "a.svg", "--figure-size", "column"
+    assert run(" the cat" * 50, *flags)[0] == 0
+    assert points_of(tmp_path / "a.svg")[2] >= 7
 
 
 @pytest.mark.mechanics
@@ -210,7 +217,7 @@ def test_a_page_names_its_step(launch, tiny, tmp_path, answer):
         at_step(tiny("gpt2"), tmp_path / "run" / f"checkpoint-{step}", step)
     ui = launch("--model", tmp_path / "run").settle()
     path = answer(tmp_path / "a.html")
-    ui.press("Home", ui.window.timeline.slider).settle().choose("A page to hand on")
+    ui.press("Home", ui.window.timeline.slider).settle().choose("A web page to share")
     assert "step 10." in path.read_text("utf-8")
 
 

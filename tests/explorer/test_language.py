@@ -86,7 +86,7 @@ def test_the_language_can_change_in_the_tour_and_while_a_model_opens(launch, tin
     assert ui.store.model_info.choice.source == str(tiny("gpt2"))
     ui.window.tour.go(2)
     ui.speak("en").check()
-    assert ui.window.tour.number == 2 and "toy model" in ui.window.tour.words.text()
+    assert ui.window.tour.number == 2 and "basketball" in ui.window.tour.words.text()
     assert ui.click(ui.window.tour.leave).check().editor.text() == "my own words"
 
 
@@ -173,7 +173,7 @@ def test_the_lesson_is_in_chinese_and_says_who_wrote_that(qapp, tiny, tmp_path):
     path.write_text(path.read_text("utf-8") + '<script>$("switch").click()</script>', "utf-8")
     page = re.sub(r"(?s)<(script|style).*?</\1>", "", chromium(path, "--dump-dom"))
     texts = re.findall(">([^<]+)<", page)
-    assert 'lang="zh"' in page and "去掉头 " in page and "语言模型翻译" in page
+    assert 'lang="zh"' in page and "转给了别的词" in page and "语言模型翻译" in page
     assert english_in(texts) == []
 
 

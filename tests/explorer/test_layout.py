@@ -1,7 +1,7 @@
 """The window's layout, controls and theme."""
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractSlider,
@@ -11,12 +11,18 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from headscope.explorer.document.example import JORDAN
+from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
+from headscope.explorer.shell.examples import EXAMPLES
 from headscope.widgets.base import theme
+from headscope.widgets.base.sizes import scale
 from headscope.widgets.controls.buttons import MenuButton
+from headscope.widgets.controls.canvas import Canvas
 from headscope.widgets.controls.labels import ElidedLabel
 from support.driver import RIGHT
 from support.texts import DRINK
+from support.window import is_whole
 
 
 @pytest.mark.slow
@@ -98,10 +104,61 @@ def test_any_panel_fills_the_window_and_returns(launch):
     ):
         ui.press("Ctrl+F", focus).settle()
         assert [each for each in panels if each.isVisible()] == [panel]
-        assert panel.size() == window.splitters["rows"].size()
-        ui.choose("Fill the window, or").settle()
-        assert [each.size() for each in panels] == sizes
+        ui.let_layout_rest()
+        assert panel.size() == window.splitters["rows"].size() and scale() > 1
+        ui.choose("Fill the window, or").settle().let_layout_rest()
+        assert [each.size() for each in panels] == sizes and scale() == 1
     ui.press("Ctrl+F", ui.grid).open_view(View.READ)
     assert window.views.isVisible() and not window.grid.isVisible()
     assert ui.press("F11", ui.editor).window.isFullScreen()
     assert not ui.choose("Full screen").window.isFullScreen()
+
+
+def places(ui):
+    """Where the things that people click begin. The list of masks is what a mask adds."""
+    ui.let_layout_rest()
+    kinds = QAbstractButton, QAbstractSlider, QLineEdit, Canvas
+    return {
+        widget: widget.mapTo(ui.window, QPoint()).toTuple()
+        for kind in kinds
+        for widget in ui.window.body.findChildren(kind)
+        if widget.isVisible()
+        and not (isinstance(widget, QScrollBar) or ui.masks.isAncestorOf(widget))
+    }
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("view", [view for view in View if not view.is_fold])
+def test_nothing_that_is_clicked_moves_when_a_mask_a_banner_or_a_result_arrives(ui, view):
+    def moved():
+        now = places(ui)
+        kept = now.keys() & before.keys()
+        if view is View.STEPS:  # its folds lie at its foot, where the list of masks appears
+            kept -= set(ui.view.folds.buttons.values())
+        return [x.accessibleName() for x in kept if now[x] != before[x]]
+
+    ui.window.resize(1280, 720)
+    states = (each.state for each in EXAMPLES if each.state.view is view and not each.state.masks)
+    ui.store.reset(next(states, State(view=view)))
+    ui.settle().window.session.start_all()
+    before = places(ui.settle())
+    ui.press("Ctrl+M", ui.editor)
+    assert len(ui.store.state.masks) == 1 and moved() == []  # while the result is on its way
+    ui.settle().window.session.start_all()
+    assert ui.settle() and moved() == []
+    ui.notices.ask("A banner, with a sentence in it.", transient=True)
+    assert ui.error and moved() == []
+
+
+@pytest.mark.parametrize("factor", [1.25, 1.5, 2])
+def test_in_large_type_a_head_is_still_chosen_and_switched_off_and_the_next_token_seen(ui, factor):
+    ui.window.resize(1280, 690)
+    ui.replace_text(JORDAN).window.presenter.set_scale(factor)
+    ui.let_layout_rest()
+    strip = ui.window.strip
+    for box, number in ((strip.layer, "0"), (strip.head, "7")):
+        ui.press("Ctrl+A", box).type(number, box).press("Return", box)
+    ui.click(strip.switch).check()
+    assert ui.store.frame.masks.written() == {(0, 7): "zero"}
+    assert strip.next.elided_text() == "Next token: “basketball” 16.2%, from 50.0%"
+    assert all(map(is_whole, (strip.layer, strip.head, strip.switch, strip.next)))

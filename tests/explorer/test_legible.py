@@ -139,6 +139,9 @@ def test_no_scale_takes_the_numbers_out_of_the_grid(launch, monkeypatch, size, w
     ui.window.resize(*size)
     for scale in SCALES:
         ui.window.presenter.set_scale(scale)
+        if not ui.grid.isVisible():  # it folds away last
+            assert scale > 1.5
+            ui.window.presenter.fill(ui.window.grid)
         ui.let_layout_rest()
         texts = [text for text, *_ in painted_texts(ui.grid, monkeypatch)]
         assert any(re.fullmatch(r"0?\.\d\d", text) for text in texts), scale
@@ -159,8 +162,8 @@ def test_what_does_not_fit_folds_away_and_comes_back(launch):
     window.resize(1280, 690)
     window.presenter.set_scale(3)
     ui.let_layout_rest()
-    assert window.centralWidget().horizontalScrollBar().maximum() > 0
+    assert window.scroll_area.horizontalScrollBar().maximum() > 0
     window.presenter.set_scale(1)
     ui.let_layout_rest()
-    assert window.heads.isVisible() and not window.centralWidget().horizontalScrollBar().maximum()
+    assert window.heads.isVisible() and not window.scroll_area.horizontalScrollBar().maximum()
     assert ui.grid.zoom == 1

@@ -87,7 +87,7 @@ def test_a_held_cell_is_marked_and_the_row_gives_way(ui):
 
 def test_a_link_is_cut_muted_and_let_go_from_its_menu(ui):
     ui.click_head((0, 7)).replace_text(JORDAN)
-    assert written(choose_for_link(ui, 2, 1, "Cut")) == {(0, 7, 2, 1): 0}
+    assert written(choose_for_link(ui, 2, 1, "Give it no weight")) == {(0, 7, 2, 1): 0}
     assert ui.listed == ["Layer 0, head 7: “Jordan” may not see “Michael”"]
     assert "“basketball” from 50.0% to 3.4%" in ui.masks.effect.text()
     assert written(choose_for_link(ui, 2, 1, "Mute")) == {(0, 7, 2, 1): "mean"}

@@ -52,7 +52,7 @@ def test_the_dial_takes_any_finite_number_and_refuses_the_rest(small):
 
 
 def test_a_knockout_is_one_entry_and_one_step_to_undo(ui):
-    form = ui.replace_text(EIFFEL).choose("Knock out links").form
+    form = ui.replace_text(EIFFEL).choose("Hide words from others").form
     assert ui.click(form.keep).form and "each box" in form.words.text()
     form.first.setValue(8)
     form.last.setValue(10)
@@ -116,8 +116,11 @@ def test_masks_hold_in_b_or_say_that_they_cannot(small):
     assert names["masks"] == {(0, None, 4, 2): 0, ("mlp 0", 3): "zero"}
     ui.store.show_side(Side.B)
     assert written(ui) == names["masks_b"] == {(0, None, 6, 2): 0}
-    assert written(choose_for_link(ui, 6, 1, "Cut"))[1, 2, 6, 1] == 0
-    assert len(written(choose_for_link(ui, 4, 1, "Cut"))) == 2 and "none is paired" in ui.error
+    assert written(choose_for_link(ui, 6, 1, "Give it no weight"))[1, 2, 6, 1] == 0
+    assert (
+        len(written(choose_for_link(ui, 4, 1, "Give it no weight"))) == 2
+        and "none is paired" in ui.error
+    )
     ui.store.swap()
     assert written(ui) == {(0, None, 4, 2): 0, (1, 2, 4, 1): 0}
 
@@ -144,7 +147,10 @@ def test_over_pairs_only_the_masks_that_fit_any_text_are_used(small):
     ui = small("--mask", "0.1@2", "--mask", "0.2:2")
     ui.store.take_pairs((Pair("of the", "of a", " to"),))
     assert written(ui) == {(0, 2): 2} and "not used over all" in ui.window.text.remarks.text()
-    assert len(choose_for_link(ui, 2, 1, "Cut").store.state.masks) == 2 and "one text" in ui.error
+    assert (
+        len(choose_for_link(ui, 2, 1, "Give it no weight").store.state.masks) == 2
+        and "one text" in ui.error
+    )
     ui.store.update(over_pairs=False)
     assert written(ui) == {(0, 2): 2, (0, 1, 2): "zero"}
 

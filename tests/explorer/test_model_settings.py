@@ -126,7 +126,7 @@ def test_every_view_is_true_for_a_model_with_windows(launch, tiny, name):
     for view in View:
         ui.settle().open_view(view)
         ui.check()
-    assert "window" in ui.tooltip(ui.grid, ui.grid.figure.cell_rect(12, 2).center())
+    assert "further back" in ui.tooltip(ui.grid, ui.grid.figure.cell_rect(12, 2).center())
 
 
 @pytest.mark.slow
@@ -185,8 +185,8 @@ def test_a_window_and_another_scale_reach_every_view_and_export(launch, tiny, tm
     for key in (5, 6):
         cell = ui.grid.figure.cell_rect(9, key).center()
         token = ui.token_point(key)
-        assert ("window" in ui.tooltip(ui.grid, cell)) == (key == 5)
-        assert ("window" in ui.tooltip(ui.ribbon, token)) == (key == 5)
+        assert ("further back" in ui.tooltip(ui.grid, cell)) == (key == 5)
+        assert ("further back" in ui.tooltip(ui.ribbon, token)) == (key == 5)
     assert colour_at(ui.grid, ui.grid.figure.cell_rect(12, 3).center()) == distant
     corners = [ui.wall.tile((layer, 3)).bottomLeft() + QPointF(3, -3) for layer in range(3)]
     assert [colour_at(ui.wall, corner) == distant for corner in corners] == [True, False, True]

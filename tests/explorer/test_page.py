@@ -17,10 +17,11 @@ from PIL import Image
 
 from headscope.explorer import cli
 from headscope.explorer.document import saved
+from headscope.explorer.document.example import JORDAN
 from headscope.explorer.document.state import Side
 from headscope.explorer.panels.card_words import describe
 from headscope.explorer.panels.words import percent
-from headscope.models import load
+from headscope.models import load, where_it_matters
 from support import oracle
 from support.browser import chromium
 from support.driver import RIGHT
@@ -57,7 +58,7 @@ document.body.dataset.seen = JSON.stringify(seen);
 def test_the_page_answers_hovers_and_clicks_and_keeps_text_as_text(launch, tiny, tmp_path, answer):
     ui = launch(TEXT, "--model", tiny("gemma"), "--head", "1.2").settle()
     path = answer(tmp_path / "a.html")
-    ui.click_head((0, 1), RIGHT).settle().choose("A page to hand on")
+    ui.click_head((0, 1), RIGHT).settle().choose("A web page to share")
     assert not re.search("https?:", path.read_text("utf-8"))
     path.write_text(path.read_text("utf-8") + USE, "utf-8")
     seen = json.loads(
@@ -65,8 +66,8 @@ def test_the_page_answers_hovers_and_clicks_and_keeps_text_as_text(launch, tiny,
     )
     trace = load(tiny("gemma")).run(TEXT, masks={(0, 1): "zero"})
     assert seen["labels"] == trace.labels
-    assert seen["first"] == "What “·the” attends to in head 1.2"
-    assert seen["then"] == f"What “{trace.labels[3]}” attends to in head 2.3"
+    assert seen["first"] == "What “·the” attends to in L1 H2"
+    assert seen["then"] == f"What “{trace.labels[3]}” attends to in L2 H3"
     assert float(seen["weight"].split()[-1]) == pytest.approx(
         trace.attention((2, 3))[9, 7], abs=1e-4
     )
@@ -199,7 +200,7 @@ def test_a_lesson_on_a_phone_shows_what_switching_a_head_off_does(launch, tiny, 
     ui = launch("a dog of", "--compare", other, "--model", tiny("llama"), "--mask", "0.1").settle()
     ui.store.update(notes=notes)
     plain = answer(tmp_path / "plain.html")
-    ui.settle().choose("A page to hand on")
+    ui.settle().choose("A web page to share")
     path = answer(tmp_path / "a.html")
     ui.choose("A page with a lesson")
     assert "your notes, both your texts" in ui.error
@@ -228,6 +229,32 @@ def test_a_lesson_on_a_phone_shows_what_switching_a_head_off_does(launch, tiny, 
     ui.store.update(head=(1, 2), side=Side.B)
     frame = ui.settle().store.frame
     assert describe(frame, frame.focus, frame.rules[1, 2]).sentence in seen["sentence"]
+
+
+LAPTOP = """<script>
+tiles[9 * 12 + 8].click();
+const seen = { said: [$("title").textContent, $("detail").textContent], room: innerHeight };
+seen.passages = [...$("passages").querySelectorAll("p")].map(line => line.textContent);
+seen.bottom = Math.max(...tiles.map(tile => tile.getBoundingClientRect().bottom));
+document.body.dataset.seen = JSON.stringify(seen);
+</script>"""
+
+
+@pytest.mark.linux("chromium")
+@pytest.mark.slow
+def test_a_lesson_has_the_windows_words_and_passages_and_fits_a_laptop(ui, gpt2, tmp_path, answer):
+    path = answer(tmp_path / "a.html")
+    ui.replace_text(JORDAN).choose("A page with a lesson").click_head((9, 8)).settle()
+    path.write_text(path.read_text("utf-8") + LAPTOP, "utf-8")
+    dom = chromium(path, "--dump-dom", "--window-size=1280,720")
+    seen = json.loads(html.unescape(re.search('data-seen="(.*?)"', dom)[1]))
+    assert seen["said"] == [ui.window.text.heading.text(), ui.window.text.share.text()]
+    assert seen["bottom"] <= seen["room"] <= 720
+    passages = where_it_matters(gpt2, (9, 8))
+    assert len(seen["passages"]) == ui.card.passages.table.count > 0
+    assert all(
+        f"{x.chance:.0%}" in line for x, line in zip(passages, seen["passages"], strict=False)
+    )
 
 
 def test_the_command_writes_a_lesson_and_says_what_is_in_it(qapp, tiny, tmp_path, capsys):

@@ -60,11 +60,11 @@ def test_an_answer_of_several_tokens_is_whole_but_for_direct_effects_and_the_len
     text = "The largest carnival in Brazil takes place in"
     view = ui.replace_text(text).open_view(View.EFFECTS)
     ui.type("Rio de Janeiro", ui.fields["target"]).check()
-    assert "“Rio” has a chance" in ui.said and "first token alone" in ui.window.text.remarks.text()
+    assert "“Rio” has a chance" in ui.said and "first token alone" in ui.said
     ui.store.choose(EffectsChoices, method=Method.KNOCKOUT)
     chance = answer_chance(gpt2.run(text), " Rio de Janeiro")
     assert f"“Rio de Janeiro” has a chance of {chance:.1%}" in ui.check().said
-    assert not ui.window.text.remarks.text()
+    assert "first token" not in ui.said
     ui.store.choose(EffectsChoices, method=Method.DIRECT)
     ui.type("Rio Grande", ui.fields["rival"]).check()
     assert "begin with the same token" in view.finding.headline.text()

@@ -1,5 +1,5 @@
 import pytest
-from PySide6.QtCore import QPoint, QRect
+from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QApplication, QScrollArea
 
 from headscope.explorer.compute.scheduler import Task
@@ -8,14 +8,7 @@ from headscope.explorer.shell.tour.stops import CHAPTERS, STOPS, Part
 from headscope.widgets.charts.sheet_figure import Cell
 from support.driver import RIGHT
 from support.texts import CAT
-
-
-def is_whole(widget):
-    outer = widget
-    while outer := outer.parentWidget():
-        if not outer.rect().contains(QRect(widget.mapTo(outer, QPoint()), widget.size())):
-            return False
-    return widget.isVisible()
+from support.window import is_whole
 
 
 @pytest.mark.slow
@@ -24,8 +17,16 @@ def test_the_whole_tour(ui):
     tour = ui.window.tour
     work = ui.store.state
 
-    def change(old, new):
-        return lambda: ui.press("Ctrl+A", ui.editor).paste(ui.editor.text().replace(old, new, 1))
+    def try_another_place():
+        ui.click_row(ui.view.words.table, 1)
+
+    def follow():
+        ui.click(ui.view.player.play).wait(lambda: tour.action.text().startswith("✓"))
+        ui.click(ui.view.player.play)
+
+    def shorten_memory():
+        while not (ui.store.state.memory and ui.store.state.memory.last <= 16):
+            ui.press("Left", ui.view.memory.slider).settle()
 
     def wire():
         sheet = ui.view.sheet
@@ -35,23 +36,17 @@ def test_the_whole_tour(ui):
     def mute():
         ui.click_row(ui.view.table, 0).settle().click(ui.view.offers[2])
 
-    def train_one_layer():
-        ui.view.form.numbers["layers"].setValue(1)
-        ui.click(ui.view.train)
-
     actions = [
         ("“mat” gives 42%", lambda: ui.click_token(3), "“cat” gives 75% to “The”"),
-        ("75% to “The”", change("The", "Big"), "77% to “Big”. So this head"),
-        ("only 3 numbers", change("the", "a"), "have 11"),
+        ("33% to “Madrid”", try_another_place, "“fluent” gives"),
+        ("“basketball” 50.0%.", lambda: ui.click(ui.card.switch), "with your change 16.2%"),
         ("do not ask", wire, "That is all there is"),
         ("At step 300 it gets 100%", lambda: ui.press("Home", ui.view.curves), "At step 0"),
         ("one line", lambda: ui.press("End", ui.window.views.rules.slider), "rules for 144 heads"),
-        ("“basketball” 50.0%.", lambda: ui.click(ui.card.switch), "with your change 16.2%"),
+        ("goes up", follow, "goes up"),
         ("“basketball” has 50.0%", mute, "“basketball” has 4."),
-        ("At step 400 it gets 9", lambda: ui.click_head((0, 1)), "which word came before"),
-        ("At step 400 it gets 9", train_one_layer, "At step 400 it gets 2"),
-        ("in the same way", lambda: ui.click_row(ui.view.lists[1], 0), "in the same way"),
-        ("one name", lambda: ui.press("Left", ui.view.canvas), "one name"),
+        ("among 82 words", shorten_memory, "and not 82"),
+        ("4. They can", lambda: ui.type(" again"), "4. They can"),
     ]
     ui.window.resize(1280, 690)
     ui.click(ui.window.tour_button)
@@ -81,10 +76,7 @@ def test_the_whole_tour(ui):
         assert tour.action.text().startswith(("✓", "You guessed")), stop.title
         outcomes += [tour.action.text().split(", ")[1]] if stop.guess else []
         ui.click(tour.next)
-    assert outcomes == [
-        "and so it is.",
-        *(f"but it is “{x}”." for x in ("In between", "Under half", "No")),
-    ]
+    assert outcomes == [f"but it is “{x}”." for x in ("No", "Under half", "In between")]
     assert all(x.isVisible() for x in panels)
     assert len(places) == 1
     assert not ui.check().window.tour.isVisible()

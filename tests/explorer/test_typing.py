@@ -140,7 +140,7 @@ def test_a_paste_past_1_mb_is_refused_and_loses_nothing(ui):
 
 def test_an_example_shows_its_hint_and_one_mask_moves_its_output(ui):
     ui.choose("One head holds up the answer").check()
-    assert "Mask head 0.7" in ui.window.text.note.text()
+    assert "Switch L0 H7 off" in ui.window.text.note.text()
     shown = ui.press("Ctrl+M").check().window.predictions.table.columns[2].values
     assert shown[0] == pytest.approx(0.162, abs=0.001)
     ui.press("Ctrl+M").click_head((0, 10), RIGHT).replace_text(DRINK).check()

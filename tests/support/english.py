@@ -32,6 +32,8 @@ def english_in(texts, frame=None):
     own = [state.text, state.other or "", *(x.text for x in state.pairs)] if state else []
     if frame and frame.focus and frame.focus.passages:
         own += [x.text for x in frame.focus.passages.passages]
+    if frame and frame.focus and frame.focus.predictions:
+        own += frame.focus.predictions.labels
     if frame and frame.state.view is View.EVIDENCE:
         own += [x.text for x in (*frame.focus.view.passages, *frame.focus.view.links)]
     if (

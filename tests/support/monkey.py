@@ -12,6 +12,7 @@ from headscope.explorer.compute import frame_builder
 from headscope.explorer.compute.results import ResolvedQuestion, StudyResult
 from headscope.explorer.panels.mask_menus import LinkMenu
 from headscope.explorer.registry import View
+from headscope.explorer.shell import export_menu
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.pairs_preview import PairsPreview
 from headscope.explorer.shell.window import Window
@@ -38,11 +39,11 @@ FILES = [
     ("a.svg", "Grid as a figure"),
     ("a.pdf", "Tokens as a figure"),
     ("a.npz", "Head as"),
-    ("a.html", "A page to hand on"),
+    ("a.html", "A web page to share"),
     ("a.svg", "View as a figure"),
     ("a.png", "View as a figure"),
     ("a.csv", "View as CSV"),
-    ("a.png", "All heads…"),
+    ("a.png", "Copy the view as a figure"),
     ("a.svg", "All heads as a figure"),
     ("a.csv", "All heads as CSV"),
 ]
@@ -173,7 +174,9 @@ class Monkey:
             self.check()
 
     def finer(self):
-        self.ui.choose(self.rng.choice(["A new mask", "Knock out links", "Mask the layer's MLP"]))
+        self.ui.choose(
+            self.rng.choice(["A new mask", "Hide words from others", "Switch the layer's MLP off"])
+        )
 
     def table(self):
         count = len(self.ui.ribbon.labels) - self.rng.randrange(2)
@@ -346,12 +349,14 @@ class Monkey:
         """It does not wait for the export, which goes on under whatever comes next."""
         name, caption = self.rng.choice(FILES)
         self.answer(self.folder / name)
+        self.ui.action(self.rng.choice(export_menu.SIZES)[1]).trigger()
         self.ui.action(caption).trigger()
 
     def view(self):
-        self.ui.choose(
-            self.rng.choice(list(View)).caption, self.ui.action("View", exact=True).menu()
-        )
+        view = self.rng.choice(list(View))
+        self.ui.choose(view.tab.caption, self.ui.action("View", exact=True).menu())
+        if view.is_fold:
+            self.ui.view.folds.buttons[view].click()
 
     def scale(self):
         keys = ["Ctrl++", "Ctrl++", "Ctrl+-", "Ctrl+0", "Ctrl+0", "Ctrl+F", "Ctrl+F"]

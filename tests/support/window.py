@@ -3,6 +3,7 @@
 import csv
 import re
 
+from PySide6.QtCore import QPoint, QRect
 from PySide6.QtWidgets import QApplication
 
 from headscope.explorer.compute.scheduler import Task
@@ -74,3 +75,11 @@ def show(ui, state):
 
 def numbers(text):
     return [float(x.replace("−", "-")) for x in re.findall(r"[+−]\d+\.\d\d|0\.00", text)]
+
+
+def is_whole(widget):
+    outer = widget
+    while outer := outer.parentWidget():
+        if not outer.rect().contains(QRect(widget.mapTo(outer, QPoint()), widget.size())):
+            return False
+    return widget.isVisible()

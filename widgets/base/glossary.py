@@ -37,8 +37,8 @@ GLOSSARY = (
         ),
     ),
     Definition(
-        Message("Head 3.2"),
-        Message("\\b[Hh]eads?\\s\\d+\\.\\d+"),
+        Message("L3 H2"),
+        Message("\\bL\\d+ H\\d+"),
         Message("Head number 2 in layer number 3. Both count from 0."),
     ),
     Definition(
@@ -50,6 +50,11 @@ GLOSSARY = (
         Message("Mask"),
         Message("\\b[Mm]ask(s|ed)?\\b"),
         Message("A change that you make to a head, a link or an MLP. It is not the causal mask."),
+    ),
+    Definition(
+        Message("Switched off"),
+        Message("\\b[Ss]witch(ed|es|ing)? [\\w ]*off\\b"),
+        Message("A head or an MLP that is off adds nothing to the tokens."),
     ),
     Definition(
         Message("Logit"),
@@ -123,11 +128,6 @@ GLOSSARY = (
             "It keeps its weight, but passes on its head's mean value, which says nothing of the "
             "text."
         ),
-    ),
-    Definition(
-        Message("Brightest links"),
-        Message("\\bbrightest\\b"),
-        Message("Those with the highest attention weights."),
     ),
     Definition(
         Message("Link"),

@@ -1,6 +1,6 @@
 """Every colour, font and spacing. A colour has one meaning.
 
-Query is blue, key orange, value green and attention violet. Positive is pink, negative olive, and
+Query is blue, key orange, value green and attention violet. Positive is pink, negative teal, and
 a probability grey. Red marks a mask or an error.
 """
 
@@ -17,7 +17,7 @@ from typing import Literal, TypeAlias
 
 import fontpkg
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPalette
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication
 
 from headscope.widgets.base import sizes
 from headscope.widgets.base.per_thread import cache_per_thread
@@ -81,10 +81,10 @@ LIGHT = Theme(
     value="#0d7d56",
     danger="#c62832",
     danger_soft="#fdecec",
-    negative="#77700f",
-    positive="#b81a7d",
+    negative="#0b7396",
+    positive="#bd3569",
     weight_ramp=("#f7f5ff", "#9d8ce6", "#4327bd"),
-    signed_ramp=("#625c08", "#bdb865", "#f6f6f6", "#e893c6", "#a8106f"),
+    signed_ramp=("#0a6383", "#7fc0d6", "#f6f6f8", "#eda0bb", "#ad2658"),
 )
 
 DARK = Theme(
@@ -104,10 +104,10 @@ DARK = Theme(
     value="#4fd0a0",
     danger="#ff7b82",
     danger_soft="#43222a",
-    negative="#cfc95a",
-    positive="#ff85cf",
+    negative="#5cc8e6",
+    positive="#ff8fb5",
     weight_ramp=("#272345", "#6f59d8", "#cfc4ff"),
-    signed_ramp=("#d9d46a", "#767223", "#262833", "#9c3673", "#ff93d5"),
+    signed_ramp=("#76d6f0", "#226d84", "#262833", "#9a3a5e", "#ff9cbe"),
 )
 
 _current = LIGHT
@@ -216,22 +216,6 @@ def using(theme: Theme) -> Iterator[None]:
         yield
     finally:
         _thread_override.reset(token)
-
-
-@contextmanager
-def styled(widget: QWidget, theme: Theme) -> Iterator[None]:
-    """Styles one widget and its children in another theme for a while, far faster than `apply`."""
-    if theme is _current:
-        yield
-        return
-    try:
-        with using(theme):
-            QApplication.setPalette(_palette(theme))
-            widget.setStyleSheet(_style_sheet(theme))
-            yield
-    finally:
-        QApplication.setPalette(_palette(_current))
-        widget.setStyleSheet("")
 
 
 def _style_sheet(theme: Theme) -> str:

@@ -15,7 +15,7 @@ from headscope.widgets.charts.token_axis import TokenAxis
 LEFT_MARGIN = 50
 FLAG_HEIGHT = 26  # the flag is the box that shows the answer, above the last token
 ARROWHEAD_LENGTH = 9
-PILL_SIZE = QSizeF(36, 15)  # the pill is the rounded box that shows an arrow's name
+PILL_SIZE = QSizeF(46, 15)  # the pill is the rounded box that shows an arrow's name
 MIN_EMPTY_LAYER_HEIGHT = 2
 PREFERRED_LANE_HEIGHT = 18
 MAX_LANE_HEIGHT = 40

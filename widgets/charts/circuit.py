@@ -29,7 +29,7 @@ class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
             tr("Circuit"),
             tr(
                 "Click a head, or use the arrow keys. A double click or Enter follows it step by "
-                "step. Right-click or M masks it."
+                "step. Right-click or M switches it off."
             ),
         )
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

@@ -18,9 +18,9 @@ from headscope.widgets.charts.circuit_untangle import Edge, untangle_rows
 LEFT_MARGIN = 74  # room for the tokens
 RIGHT_MARGIN = 72  # room for the answer
 AXIS_HEIGHT = 16  # room for the layers' names
-MIN_BOX_WIDTH = 42
+MIN_BOX_WIDTH = 50
 MAX_BOX_WIDTH = 60
-MIN_BOX_GAP = 14
+MIN_BOX_GAP = 12
 MIN_ROW_HEIGHT = 21  # a row of boxes with one line of text
 TWO_LINE_ROW_HEIGHT = 32
 PREFERRED_ROW_HEIGHT = 34

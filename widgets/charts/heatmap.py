@@ -82,7 +82,7 @@ class Heatmap(FigureCanvas[HeatData, HeatFigure]):
         if self.data and event.key() in MOVES:
             down, across = MOVES[event.key()]
             n_rows, n_columns = self.data.values.shape
-            row = min(max(row + down, 0), n_rows - 1)
+            row = self.data.place_of(min(max(self.data.place_of(row) + down, 0), n_rows - 1))
             column = min(max(column + across, 0), n_columns - 1)
             self.chosen.emit((row, column))
         elif self.data and event.key() == Qt.Key.Key_M:

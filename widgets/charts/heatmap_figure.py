@@ -34,6 +34,11 @@ class HeatData:
     last_apart: bool = False  # the last column is of another kind, so a gap sets it off
     absent: frozenset[int] = frozenset()  # columns that have no numbers
     badges: Mapping[Cell, str] = field(default_factory=dict)
+    rises: bool = True  # the first row is at the bottom, as the first layer is everywhere
+
+    def place_of(self, row: int) -> int:
+        """Turns a row into its place from the top, and such a place back into its row."""
+        return len(self.rows) - 1 - row if self.rises else row
 
 
 class HeatFigure:
@@ -53,7 +58,7 @@ class HeatFigure:
         height = (available.height() - self.top) // n_rows
         height = min(max(height, MIN_PITCH.height()), MAX_PITCH.height(), width * 1.4 // 1)
         self.pitch = QSizeF(width, height)
-        corner = self.cell_rect((n_rows - 1, n_columns - 1)).bottomRight()
+        corner = self.cell_rect((data.place_of(n_rows - 1), n_columns - 1)).bottomRight()
         self.size = QSizeF(corner.x() + GAP, corner.y() + GAP)
 
     def cell_rect(self, cell: Cell) -> QRectF:
@@ -61,12 +66,12 @@ class HeatFigure:
         x = self.left + column * self.pitch.width()
         if self.data.last_apart and column == len(self.data.columns) - 1:
             x += LAST_COLUMN_GAP
-        y = self.top + row * self.pitch.height()
+        y = self.top + self.data.place_of(row) * self.pitch.height()
         return QRectF(QPointF(x, y), self.pitch - QSizeF(GAP, GAP))
 
     def cell_at(self, point: QPointF) -> Cell | None:
         n_rows, n_columns = self.data.values.shape
-        row = int((point.y() - self.top) // self.pitch.height())
+        row = self.data.place_of(int((point.y() - self.top) // self.pitch.height()))
         column = min(int((point.x() - self.left) // self.pitch.width()), n_columns - 1)
         is_inside = 0 <= row < n_rows and column >= 0 and point.x() < self.size.width()
         return (row, column) if is_inside else None

@@ -130,14 +130,19 @@ class LinkBand(Canvas):
 
     def _nearest_slot(self, row: int, index: int) -> Slot:
         row = min(max(row, 0), len(self.rows) - 1)
-        return row, min(max(index, 0), len(self.rows[row].chips) - 1)
+        return row, min(max(index, 0), self._n_chips(row) - 1)
 
     def _visible_slots(self) -> list[Slot]:
         if self.viewport_rect.height() < ROW_HEIGHT:
             return []
         first = int(self.scroll_offset.y()) // ROW_HEIGHT
         rows = range(len(self.rows))[first : first + int(self.room.height()) // ROW_HEIGHT]
-        return [(row, index) for row in rows for index in range(len(self.rows[row].chips))]
+        return [(row, index) for row in rows for index in range(self._n_chips(row))]
+
+    def _n_chips(self, row: int) -> int:
+        """Returns how many of a row's chips fit whole."""
+        n_fitting = int(self.viewport_rect.width() - WORD_WIDTH + CHIP_GAP) // CHIP_PITCH
+        return min(len(self.rows[row].chips), max(n_fitting, 1))
 
     def _light(self, slot: Slot | None) -> None:
         self._lit = slot

@@ -143,6 +143,8 @@ def _paint_query(painter: QPainter, data: PlaneData, layout: PlaneLayout) -> lis
     above_and_below = [QRectF(left, tip.y() + dy, 50, 14) for dy in (-20, 7)]
     name_rect = min(above_and_below, key=overlap_cost)
     x_rect = QRectF(plot.right() - 160, plot.bottom() - 16, 156, 14)
+    if x_rect.intersects(name_rect):
+        x_rect.moveRight(name_rect.left())
     y_rect = QRectF(plot.left() + 5, plot.top(), 130, 14)
     x_name, y_name = data.axes
     draw_text(painter, name_rect, name, "query", Face.SMALL_BOLD, CENTRE)

@@ -9,7 +9,7 @@ from headscope.widgets.charts.figure_canvas import FigureCanvas
 from headscope.widgets.charts.prose_figure import LINE_HEIGHT, ProseData, ProseFigure
 
 ZOOMS = 1.6, 1.4, 1.2
-AROUND_THE_TEXT = 540  # of the window's height is left for all else, when a text grows
+AROUND_THE_TEXT = 560  # of the window's height is left for all else, when a text grows
 
 
 class Prose(FigureCanvas[ProseData, ProseFigure]):

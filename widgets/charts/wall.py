@@ -1,4 +1,4 @@
-"""The wall: a widget with a tile for every head of a model, layers down and heads across."""
+"""The wall: a widget with a tile for every head of a model, layers upwards and heads across."""
 
 from collections.abc import Iterable, Mapping
 from itertools import product
@@ -39,9 +39,9 @@ class Wall(Canvas):
         super().__init__(
             name,
             tr(
-                "Click a head, or use the arrow keys. Right-click or M masks it. A click on a "
-                "layer's name, or L, masks the layer. Shift+right-click or O leaves only this "
-                "head of it on."
+                "Click a head, or use the arrow keys. Right-click or M switches it off. A click on "
+                "a layer's name, or L, does so to the layer. Shift+right-click or O leaves only "
+                "this head of it on."
             ),
         )
         self.content: Thumbnails | Tiles | None = None
@@ -187,9 +187,9 @@ class Wall(Canvas):
                 choose_first([layer], reversed(range(head)))
             case Qt.Key.Key_Right:
                 choose_first([layer], range(head + 1, n_heads))
-            case Qt.Key.Key_Up:
-                choose_first(reversed(range(layer)), [head])
             case Qt.Key.Key_Down:
+                choose_first(reversed(range(layer)), [head])
+            case Qt.Key.Key_Up:
                 choose_first(range(layer + 1, n_layers), [head])
             case Qt.Key.Key_M | Qt.Key.Key_Space:
                 self.mask_toggled.emit(self.head)
@@ -204,10 +204,10 @@ class Wall(Canvas):
         """Returns the layer and the head at a point. Each is None outside the tiles on its axis."""
         inside = point + self.scroll_offset - QPointF(LEFT_MARGIN, TOP_MARGIN)
         pitch = self.pitch
-        layer = int(inside.y() // pitch.height())
+        layer = self.shape[0] - 1 - int(inside.y() // pitch.height())
         head = int(inside.x() // pitch.width())
         return (
-            layer if point.y() >= TOP_MARGIN and layer < self.shape[0] else None,
+            layer if point.y() >= TOP_MARGIN and layer >= 0 else None,
             head if point.x() >= LEFT_MARGIN and head < self.shape[1] else None,
         )
 

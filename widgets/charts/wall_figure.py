@@ -1,4 +1,4 @@
-"""The figure with a tile for every head of a model, layers down and heads across."""
+"""The figure with a tile for every head of a model, layers upwards and heads across."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -69,7 +69,8 @@ class WallFigure:
     def tile(self, head: Head) -> QRectF:
         pitch = self.pitch
         layer, index = head
-        corner = QPointF(LEFT_MARGIN + index * pitch.width(), TOP_MARGIN + layer * pitch.height())
+        row = self.shape[0] - 1 - layer
+        corner = QPointF(LEFT_MARGIN + index * pitch.width(), TOP_MARGIN + row * pitch.height())
         return QRectF(
             corner - self.scroll_offset, QSizeF(pitch.width() - GAP, pitch.height() - GAP)
         )
@@ -88,7 +89,7 @@ class WallFigure:
         face = Face.SMALL if pitch.width() >= 19 and pitch.height() >= 14 else Face.TINY
         for layer in range(n_layers):
             rect = QRectF(
-                0, first_tile.y() + layer * pitch.height(), LEFT_MARGIN - 4, first_tile.height()
+                0, first_tile.y() - layer * pitch.height(), LEFT_MARGIN - 4, first_tile.height()
             )
             if rect.center().y() > TOP_MARGIN:
                 draw_text(painter, rect, f"L{layer}", "muted", face, RIGHT)
@@ -109,7 +110,7 @@ class WallFigure:
     def paint_thumbnails(self, painter: QPainter, thumbnails: Thumbnails, mosaic: QImage) -> None:
         n_layers, n_heads = self.shape
         size = QSizeF(n_heads * self.pitch.width(), n_layers * self.pitch.height())
-        painter.drawImage(QRectF(self.tile((0, 0)).topLeft(), size), mosaic)
+        painter.drawImage(QRectF(self.tile((n_layers - 1, 0)).topLeft(), size), mosaic)
         for head in product(range(thumbnails.depth, n_layers), range(n_heads)):
             painter.fillRect(self.tile(head), colour("card"))
             _paint_placeholder(painter, self.tile(head))
@@ -120,7 +121,7 @@ class WallFigure:
         first_tile = self.tile((0, 0))
         pitch = self.pitch
         for (layer, head), value in np.ndenumerate(tiles.values):
-            tile = first_tile.translated(head * pitch.width(), layer * pitch.height())
+            tile = first_tile.translated(head * pitch.width(), -layer * pitch.height())
             if not tile.intersects(area):
                 continue
             if np.isnan(value):
@@ -156,7 +157,7 @@ def _render_mosaic(thumbnails: Thumbnails, pitch: QSize, tile: QSize) -> QImage:
     )
     pixels = pixels[bin_starts(n_rows, tile.height())][:, bin_starts(n_columns, tile.width())]
     mosaic = np.full((n_layers, pitch.height(), n_heads, pitch.width()), colour("card").rgb(), "u4")
-    mosaic[:, : tile.height(), :, : tile.width()] = pixels.transpose(2, 0, 3, 1)
+    mosaic[:, : tile.height(), :, : tile.width()] = pixels.transpose(2, 0, 3, 1)[::-1]
     return as_image(mosaic.reshape(n_layers * pitch.height(), -1))
 
 

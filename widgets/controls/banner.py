@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QWidget
 
 from headscope.language import tr, translated
-from headscope.widgets.base.layout import row
-from headscope.widgets.base.sizes import apply_scaled
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.sizes import apply_scaled, px
+from headscope.widgets.base.theme import GAP
 from headscope.widgets.controls.buttons import button, restyle, with_help
 from headscope.widgets.controls.labels import Label
 
@@ -67,3 +68,31 @@ class Banner(QFrame):
         for new_button in self.buttons.values():
             self._row.addWidget(new_button)
         self.show()
+
+
+class BannerStack(QWidget):
+    """Floats banners over the foot of a widget, so that nothing moves when one comes or goes."""
+
+    def __init__(self, over: QWidget, *banners: Banner) -> None:
+        super().__init__(over)
+        self._over = over
+        self.setLayout(column(*banners, spacing=4))
+        over.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._place()
+        return False
+
+    def event(self, event: QEvent) -> bool:
+        is_handled = super().event(event)
+        if event.type() == QEvent.Type.LayoutRequest:
+            self._place()
+        return is_handled
+
+    def _place(self) -> None:
+        margin = px(2 * GAP)
+        height = self.sizeHint().height()
+        top = self._over.height() - height - px(GAP)
+        self.setGeometry(margin, top, self._over.width() - 2 * margin, height)
+        self.raise_()

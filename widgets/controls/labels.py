@@ -60,6 +60,11 @@ class Label(PlainLabel):
         self.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
+    def reserve(self, lines: int) -> None:
+        if lines != self._reserved_lines:
+            self._reserved_lines = lines
+            self._fit_height()
+
     def hasHeightForWidth(self) -> bool:
         return False
 

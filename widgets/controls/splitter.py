@@ -27,6 +27,11 @@ class Splitter(QSplitter):
     def chosen_sizes(self) -> QByteArray:
         return self.saveState() if self._user_state is None else self._user_state
 
+    def choose_sizes(self, state: QByteArray) -> None:
+        """Gives back what `chosen_sizes` gave. They are in force once nothing is folded."""
+        self._user_state = state
+        self._apply_sizes()
+
     def favour_second(self, up_to: int) -> None:
         """Gives new space to the second part until the splitter is `up_to` pixels long.
 
@@ -68,7 +73,9 @@ class Splitter(QSplitter):
 
     def _apply_sizes(self) -> None:
         if self._user_state is not None:
+            handle_width = self.handleWidth()  # a state has that of its own scale
             self.restoreState(self._user_state)
+            self.setHandleWidth(handle_width)
         self._user_state = self.saveState() if self._is_folded or self._extra_size else None
         if self._extra_size and not self._is_folded:
             first, second = self.sizes()

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from headscope.explorer.document.example import JORDAN
+from headscope.explorer.document.example import CAT, JORDAN, MADRID
 from headscope.explorer.panels.words import bare_label
+from headscope.explorer.views.layers.choices import LayersChoices
 from headscope.models.masks import Mode
 
 if TYPE_CHECKING:
@@ -16,33 +17,25 @@ if TYPE_CHECKING:
 
 NAME_JOINING_HEAD = (0, 7)  # the head of GPT-2 that joins “Jordan” to “Michael”
 NEARLY_ALL = 0.9  # a ratio or an accuracy of at least this counts as 100%
+SHORT_MEMORY = 16
 YES = 0  # the options of a guess that has two
 NO = 1
-
-
-def _lowercase_words(frame: Frame) -> list[str]:
-    return frame.state.text.lower().split()
 
 
 def is_at_cat(frame: Frame, focus: Focus) -> bool:
     return bare_label(frame.tokens.labels[focus.position]) == "cat"
 
 
-def has_big_cat(frame: Frame, focus: Focus) -> bool:
-    return _lowercase_words(frame)[:3] == ["big", "fat", "cat"] and is_at_cat(frame, focus)
+def has_another_place(frame: Frame, _: Focus) -> bool:
+    text = frame.state.text
+    return text != MADRID and text.endswith(MADRID[MADRID.index(",") :])
 
 
-def attends_to_first_word(frame: Frame, focus: Focus) -> bool:
-    first_word_position = 1 if frame.tokens.has_start else 0
-    return int(focus.head.attention[focus.position].argmax()) == first_word_position
-
-
-def first_word_outcome(frame: Frame, focus: Focus) -> int:
-    return YES if attends_to_first_word(frame, focus) else NO
-
-
-def ends_with_a_mat(frame: Frame, _: Focus) -> bool:
-    return _lowercase_words(frame)[-2:] == ["a", "mat"]
+def language_outcome(frame: Frame, focus: Focus) -> int:
+    """Tells whether the likeliest next word is still the language of the first text."""
+    assert focus.predictions
+    top = bare_label(focus.predictions.labels[int(focus.predictions.probs.argmax())])
+    return YES if top == "Spanish" else NO
 
 
 def has_solved_task(frame: Frame, focus: Focus) -> bool:
@@ -96,37 +89,23 @@ def has_muted_name_link(frame: Frame, _: Focus) -> bool:
     )
 
 
-def is_at_previous_token_head(frame: Frame, _: Focus) -> bool:
-    verdict = frame.timeline.task_heads if frame.timeline else None
-    return bool(
-        verdict
-        and verdict.previous_token_head
-        and verdict.previous_token_head.head == frame.state.head
-    )
+def has_followed_token(frame: Frame, _: Focus) -> bool:
+    return bool(frame.state.of(LayersChoices).stop)
 
 
-def has_trained_one_layer(frame: Frame, _: Focus) -> bool:
-    timeline = frame.timeline
-    recipe = timeline.recipe if timeline and timeline.task_heads else None
-    return bool(recipe and recipe.task == "copy" and recipe.layers == 1)
+def read_perplexities(focus: Focus) -> tuple[float, float] | None:
+    """Returns Read's perplexities without the masks and with them, if Read is the view."""
+    from headscope.explorer.views.read.compute import ReadResult  # it needs torch
+
+    if not isinstance(focus.view, ReadResult):
+        return None
+    return focus.view.unmasked.perplexity, focus.view.masked.perplexity
 
 
-def fails_to_copy(frame: Frame) -> bool:
-    assert frame.timeline
-    return frame.timeline.accuracy[-1] < NEARLY_ALL
+def has_short_memory(frame: Frame, focus: Focus) -> bool:
+    memory = frame.masks.memory
+    return bool(memory and memory.last <= SHORT_MEMORY and read_perplexities(focus))
 
 
-def copying_outcome(frame: Frame, _: Focus) -> int:
-    return NO if fails_to_copy(frame) else YES
-
-
-def is_at_head_4_11(frame: Frame, _: Focus) -> bool:
-    return frame.state.head == (4, 11)
-
-
-def is_at_circuit_node(frame: Frame, focus: Focus) -> bool:
-    from headscope.explorer.views.circuit.compute import CircuitResult  # it needs torch
-
-    outline = focus.view.outline if isinstance(focus.view, CircuitResult) else None
-    nodes = [member.node for member in outline.members] if outline else []
-    return frame.state.pinned is not None and (*frame.state.head, focus.position) in nodes
+def has_own_text(frame: Frame, _: Focus) -> bool:
+    return frame.state.text != CAT

@@ -13,7 +13,6 @@ from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.tour.stops import (
     CHAPTERS,
-    LAST_CORE_STOP,
     MAX_GUESS_OPTIONS,
     STOPS,
     TOY_MODEL,
@@ -69,7 +68,6 @@ class Tour(QFrame):
         self.leave = button(
             tr("Leave"), tr("End the tour, and get your own work back"), self._document.take_back
         )
-        apply_scaled(self.leave.setMinimumWidth, 96)
         heading_box = widget_with(column(self.chapter_menu, self.heading, None, spacing=3))
         apply_scaled(heading_box.setFixedWidth, 212)
         prompt_row = row(self.action, *self.options)
@@ -129,7 +127,6 @@ class Tour(QFrame):
             area.verticalScrollBar().setValue(0)
         self.back.setEnabled(index > 0)
         self.next.setText(tr("Finish") if index == len(STOPS) - 1 else tr("Next"))
-        self.leave.setText(tr("Finish here") if stop is LAST_CORE_STOP else tr("Leave"))
         self.show()
         self.halo.surround(stop.landmark.find(self.window()))
         self._narrate()
@@ -145,7 +142,7 @@ class Tour(QFrame):
         stop = STOPS[self.number]
         frame = self._store.frame
         model_info = self._store.model_info
-        needed_model = self._store.state.model if stop.changes_model else stop.state.model
+        needed_model = stop.state.model
         is_model_open = model_info is not None and model_info.choice == needed_model
         is_gpt2_missing = (
             not is_model_open

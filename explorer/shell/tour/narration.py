@@ -9,6 +9,8 @@ from headscope.explorer.document.example import JORDAN
 from headscope.explorer.panels.words import head_words, percent, quoted
 from headscope.explorer.shell.tour import checks
 from headscope.language import Message, join_sentences, tr
+from headscope.models.core.sinks import strongest_word
+from headscope.models.masks import memory_name
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -20,7 +22,7 @@ STILL_TRAINING = Message("It is training now, which takes a few seconds.")
 def _describe_strongest_link(frame: Frame, focus: Focus) -> str:
     weights = focus.head.attention[focus.position]
     labels = frame.tokens.labels
-    key = int(weights.argmax())
+    key = strongest_word(weights, frame.sinks, range(len(weights)))
     return tr(
         "In {head}, {query} gives {weight:.0%} to {key}.",
         head=head_words(frame.state.head),
@@ -46,28 +48,11 @@ def attention(frame: Frame, focus: Focus) -> str:
     )
 
 
-def query_and_key(frame: Frame, focus: Focus) -> str:
-    attends_to_big = checks.has_big_cat(frame, focus) and checks.attends_to_first_word(frame, focus)
-    if attends_to_big and frame.state.head == (3, 2):
-        return tr(
-            "{strongest} So this head likes a place too, near the start of a phrase, and not only "
-            "a kind of word.",
-            strongest=_describe_strongest_link(frame, focus),
-        )
+def table(frame: Frame, focus: Focus) -> str:
     return tr(
-        "A word's query says what it looks for. Its key says what it is, and so who looks for it. "
-        "Where a query matches a key, the word looks there. {strongest}",
+        "A word's query says what it looks for, and a key what a word is. A value is what gets "
+        "passed on. The table tries other words in the key's place. {strongest}",
         strongest=_describe_strongest_link(frame, focus),
-    )
-
-
-def values(frame: Frame, focus: Focus) -> str:
-    config = frame.model_info.config
-    return tr(
-        "In this toy model a key has only {key_width} numbers, because it is only for matching. "
-        "The content travels in the values, which have {value_width}. The weights mix them.",
-        key_width=config.d_head,
-        value_width=config.d_value,
     )
 
 
@@ -138,7 +123,7 @@ def ablation(frame: Frame, focus: Focus) -> str:
         text = tr("The model gives {word} {before}.", word=token, before=unmasked_prob)
     if checks.has_ablated_head(frame, focus):
         return join_sentences(
-            text, tr("Most heads hardly matter to that. The next step shows what this one does.")
+            text, tr("Most heads hardly matter to that. A later step shows what this one does.")
         )
     return join_sentences(
         text,
@@ -170,46 +155,37 @@ def link(frame: Frame, focus: Focus) -> str:
     )
 
 
-def two_layers(frame: Frame, focus: Focus) -> str:
-    verdict = frame.timeline.task_heads if frame.timeline else None
-    if verdict and verdict.previous_token_head and checks.is_at_previous_token_head(frame, focus):
-        return tr(
-            "This head writes into each word which word came before it. The next layer can then "
-            "ask “what came after me last time?”. Without it, the trained model gets "
-            "{without:.0%} right.",
-            without=verdict.previous_token_head.without,
-        )
+def layers(frame: Frame, focus: Focus) -> str:
     return tr(
-        "This tiny model has two layers, and learns to go on with a phrase that it has seen "
-        "before. {accuracy}",
-        accuracy=_describe_accuracy(frame),
+        "A word goes up through the layers. In each, heads bring in other words, and an MLP works "
+        "on what they brought. Beside each layer is the best guess so far."
     )
 
 
-def one_layer(frame: Frame, focus: Focus) -> str:
-    if checks.has_trained_one_layer(frame, focus) and checks.fails_to_copy(frame):
+def memory(frame: Frame, focus: Focus) -> str:
+    perplexities = checks.read_perplexities(focus)
+    if perplexities is None:
+        return WRONG_VIEW
+    whole, shortened = perplexities
+    if not frame.masks.memory:
         return tr(
-            "{accuracy} In a first layer, a key knows only its own word and place, and not the "
-            "word before. You have now seen the whole idea.",
-            accuracy=_describe_accuracy(frame),
+            "Every word keeps its key and value for all later words, so a long text costs much. "
+            "With all of them, the model is about as unsure as if it chose among {whole:.0f} "
+            "words.",
+            whole=whole,
         )
-    n_layers = frame.model_info.config.n_layers
-    if n_layers > 1:
-        layers_text = tr("This model has {count} layers.", count=n_layers)
-    else:
-        layers_text = tr("This model has 1 layer.")
-    return join_sentences(layers_text, _describe_accuracy(frame))
-
-
-def writers(frame: Frame, focus: Focus) -> str:
     return tr(
-        "GPT-2 copies in the same way. The right list shows who wrote the key that the chosen "
-        "head found, the largest part first. Others help, so switching one off may do little."
+        "With {memory}, it is as if it chose among {shortened:,.0f} words, and not {whole:.0f}. "
+        "Now try “Keep the first token”.",
+        memory=memory_name(frame.masks.memory),
+        shortened=shortened,
+        whole=whole,
     )
 
 
-def circuit(frame: Frame, focus: Focus) -> str:
+def summary(frame: Frame, focus: Focus) -> str:
     return tr(
-        "Texts A and B differ in one name, and get different answers. Each box is a head that "
-        "passes that difference on, from left to right. The headline comes from a real run."
+        "1. A head matches queries with keys, and passes on values. 2. One head is dumb: you can "
+        "wire it, and training finds it. 3. Heads in layers are clever, since each reads what "
+        "others wrote. 4. They can look back at everything, and that has its price."
     )

@@ -7,17 +7,18 @@ from dataclasses import replace
 from enum import Flag, auto
 from typing import TYPE_CHECKING, NamedTuple
 
-from headscope.explorer.document.example import CAT, JORDAN, word
+from headscope.explorer.document.example import CAT, FIRST_SCREEN, JORDAN
 from headscope.explorer.document.model_choice import ModelChoice
-from headscope.explorer.document.state import Fold, State
+from headscope.explorer.document.state import State
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.registry import View
 from headscope.explorer.shell.tour import checks, narration
 from headscope.explorer.views.answer.choices import ONE_LINK
-from headscope.explorer.views.circuit.choices import CIRCUIT
 from headscope.explorer.views.hand.choices import TASKS
-from headscope.explorer.views.sources.choices import INDUCTION
-from headscope.explorer.views.training.choices import LEARNING, training_state
+from headscope.explorer.views.layers.choices import TAKING_OVER
+from headscope.explorer.views.read.choices import KEEPER
+from headscope.explorer.views.steps.choices import TABLES
+from headscope.explorer.views.training.choices import training_state
 from headscope.language import Message
 from headscope.models.designs.starts import ANY_ARTICLE, BLANK
 from headscope.models.toy_words import TOY
@@ -60,25 +61,8 @@ class Stop(NamedTuple):
     asks: str
     is_done: Callable[[Frame, Focus], bool]  # whether the user has done what it asks
     guess: Guess | None = None
-    changes_model: bool = False  # whether doing what it asks opens another model
 
 
-# The stops after this one are optional, so here the Leave button reads “Finish here”.
-LAST_CORE_STOP = Stop(
-    Message("Is one layer enough?"),
-    LEARNING.state,
-    Part.VIEW,
-    Landmark.RECIPE,
-    narration.one_layer,
-    Message("Set Layers to 1, and press Train."),
-    checks.has_trained_one_layer,
-    Guess(
-        Message("Can one layer learn to copy?"),
-        (Message("Yes"), Message("No")),
-        checks.copying_outcome,
-    ),
-    changes_model=True,
-)
 CHAPTERS = {
     Message("What a head does"): (
         Stop(
@@ -91,29 +75,32 @@ CHAPTERS = {
             checks.is_at_cat,
         ),
         Stop(
-            Message("Query and key"),
-            State(text=CAT, pinned=word(CAT, "cat")),
-            Part.VIEW,
-            Landmark.VECTORS,
-            narration.query_and_key,
-            Message("In the text, change the first “The” to “Big”."),
-            checks.has_big_cat,
+            Message("A head as a table"),
+            TABLES[0].state,
+            Part.VIEW | Part.UNDER_GRID,
+            Landmark.TABLE,
+            narration.table,
+            Message("Click another place in the table, and watch the next token."),
+            checks.has_another_place,
             Guess(
-                Message("With “Big” in place of “The”, does “cat” still look there?"),
+                Message("With another place, is the next word still “Spanish”?"),
                 (Message("Yes"), Message("No")),
-                checks.first_word_outcome,
+                checks.language_outcome,
             ),
         ),
         Stop(
-            Message("Values carry content"),
-            State(TOY_MODEL, CAT, head=(0, 0)).unfolding(Fold.ARITHMETIC),
-            Part.VIEW,
-            Landmark.CONTEXT,
-            narration.values,
-            Message(
-                "Change the last “the” to “a”. The weights stay, and the context vector changes."
+            Message("One head of 144"),
+            State(text=JORDAN, head=(0, 7)),
+            Part.HEADS | Part.UNDER_GRID,
+            Landmark.SWITCH,
+            narration.ablation,
+            Message("Press “On”, to switch this head off, and watch the next token."),
+            checks.has_ablated_head,
+            Guess(
+                Message("Without this head, “basketball” keeps…"),
+                (Message("Nearly all"), Message("Over half"), Message("Under half")),
+                checks.ablation_outcome,
             ),
-            checks.ends_with_a_mat,
         ),
     ),
     Message("One head is dumb"): (
@@ -152,18 +139,13 @@ CHAPTERS = {
     ),
     Message("Many heads are clever"): (
         Stop(
-            Message("One head of 144"),
-            State(text=JORDAN, head=(0, 7)),
-            Part.HEADS | Part.UNDER_GRID,
-            Landmark.SWITCH,
-            narration.ablation,
-            Message("Press “On”, to switch this head off, and watch the next token."),
-            checks.has_ablated_head,
-            Guess(
-                Message("Without this head, “basketball” keeps…"),
-                (Message("Nearly all"), Message("Over half"), Message("Under half")),
-                checks.ablation_outcome,
-            ),
+            Message("Up through the layers"),
+            TAKING_OVER.state,
+            Part.VIEW,
+            Landmark.STACK,
+            narration.layers,
+            Message("Press Play, to follow “fluent” from the bottom to the top."),
+            checks.has_followed_token,
         ),
         Stop(
             Message("One link joins a name"),
@@ -171,44 +153,28 @@ CHAPTERS = {
             Part.VIEW,
             Landmark.LINKS,
             narration.link,
-            Message("Click the first link in the list, and press “Mute it”."),
+            Message(
+                "Click the first link in the list, and press “Mute it”, so that it carries nothing."
+            ),
             checks.has_muted_name_link,
         ),
         Stop(
-            Message("Two layers can copy"),
-            LEARNING.state,
-            Part.HEADS | Part.VIEW | Part.GRID,
-            Landmark.WALL,
-            narration.two_layers,
-            Message(
-                "Once it is trained, click each head of the top row. Find the one that it cannot "
-                "do without."
-            ),
-            checks.is_at_previous_token_head,
-        ),
-        LAST_CORE_STOP,
-    ),
-    Message("If you want more"): (
-        Stop(
-            Message("One head feeds another"),
-            INDUCTION.state,
+            Message("What it costs to remember"),
+            State(text=KEEPER, view=View.READ),
             Part.VIEW,
-            Landmark.WRITERS,
-            narration.writers,
-            Message(
-                "In the right list, click 4.11. That is layer 4, head 11, which looks one word "
-                "back."
-            ),
-            checks.is_at_head_4_11,
+            Landmark.MEMORY,
+            narration.memory,
+            Message("Drag Memory down to the last 16 tokens."),
+            checks.has_short_memory,
         ),
         Stop(
-            Message("A circuit"),
-            CIRCUIT.state,
-            Part.VIEW | Part.GRID | Part.UNDER_GRID,
-            Landmark.CIRCUIT,
-            narration.circuit,
-            Message("Click a box, to see what feeds that head."),
-            checks.is_at_circuit_node,
+            Message("Four things"),
+            FIRST_SCREEN,
+            ~Part(0),
+            Landmark.TOKENS,
+            narration.summary,
+            Message("Type a sentence of your own."),
+            checks.has_own_text,
         ),
     ),
 }

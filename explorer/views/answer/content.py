@@ -21,10 +21,11 @@ from headscope.explorer.panels.words import (
     quoted,
     quoted_apart,
     quoted_at,
+    short_head_name,
 )
 from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.language import Message, join_sentences, join_with_and, tr
-from headscope.models.heads import Link, head_name
+from headscope.models.heads import Link
 from headscope.widgets.base.paint import RIGHT, text_width
 from headscope.widgets.base.scales import whole_percent
 from headscope.widgets.base.theme import Face
@@ -221,7 +222,7 @@ def _detail(frame: Frame, result: AnswerResult, checks: LinkAblations, count: in
                 start=baseline,
                 now=all_muted,
             ),
-            tr("Mute the brightest (by weight) instead, and it is {control}.", control=control),
+            tr("Mute the link with the most weight instead, and it is {control}.", control=control),
         ]
     else:
         muting_text = tr(
@@ -245,7 +246,7 @@ def _detail(frame: Frame, result: AnswerResult, checks: LinkAblations, count: in
         parts = [
             muting_text,
             tr(
-                "Mute the {count} brightest (by weight) instead, and it is {control}.",
+                "Mute the {count} with the most weight instead, and it is {control}.",
                 count=count,
                 control=control,
             ),
@@ -310,7 +311,7 @@ def arrows_data(frame: Frame, result: AnswerResult) -> ArrowsData:
         labels=as_words(frame.a)[: question.position + 1],
         layers=frame.model_info.config.n_layers,
         arrows=[
-            Arrow(layer, query, key, head_name((layer, head)), strength(index))
+            Arrow(layer, query, key, short_head_name((layer, head)), strength(index))
             for index, (layer, head, query, key) in enumerate(links)
         ],
         answer=answer_label,
@@ -341,7 +342,9 @@ def curves_data(frame: Frame, result: AnswerResult) -> CurvesData | None:
     main_curve = Curve(
         tr("these links"), checks.together, "negative" if is_against(frame) else "attention"
     )
-    control_curve = Curve(tr("the brightest links"), checks.highest_attention, "muted", dashed=True)
+    control_curve = Curve(
+        tr("those with most weight"), checks.highest_attention, "muted", dashed=True
+    )
     y_max = max(float(np.nanmax([checks.together, checks.highest_attention])), 1e-6)
     count = len(drawn_links(frame, result))
     step_labels = [str(n_muted) for n_muted in range(len(checks.together))]
@@ -350,7 +353,7 @@ def curves_data(frame: Frame, result: AnswerResult) -> CurvesData | None:
         if np.isnan(checks.together[n_muted]):
             return tr("{number} muted: not measured yet", number=n_muted)
         return tr(
-            "{number} of these muted: {ours}\nthe {number} brightest muted: {theirs}",
+            "{number} of these muted: {ours}\nthe {number} with most weight muted: {theirs}",
             number=n_muted,
             ours=fine_percent(checks.together[n_muted]),
             theirs=fine_percent(checks.highest_attention[n_muted]),

@@ -9,6 +9,7 @@ from PySide6.QtCore import QSizeF
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures, link_table
 from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.exports.parts import Figure, FigurePart, stacked
 from headscope.explorer.exports.script import question_lines
 from headscope.explorer.views.answer import content
 from headscope.language import join_sentences, tr
@@ -36,16 +37,16 @@ def script(frame: Frame, result: AnswerResult) -> list[str]:
     ]
 
 
-def figure(frame: Frame, result: AnswerResult) -> figures.Figure:
+def figure(frame: Frame, result: AnswerResult, width: float) -> Figure:
     data = content.arrows_data(frame, result)
     count = len(content.drawn_links(frame, result))
-    size = QSizeF(760, max(380, 70 + 18 * count + 8 * data.layers))
-    parts = [figures.FigurePart(size, ArrowsFigure(data, size).paint)]
+    size = QSizeF(min(width, 640), max(380, 70 + 18 * count + 8 * data.layers))
+    parts = [FigurePart(size, ArrowsFigure(data, size).paint)]
     if count:
-        parts.append(figures.table_part(content.columns(frame, result), 320, content.ROW_HEIGHT))
+        parts.append(figures.table_part(content.columns(frame, result), 260, content.ROW_HEIGHT))
     if curves := content.curves_data(frame, result):
-        plot_size = QSizeF(300, 200)
-        parts.append(figures.FigurePart(plot_size, CurvesFigure(curves, plot_size).paint))
+        plot_size = QSizeF(215 if width < 640 else 300, 200)
+        parts.append(FigurePart(plot_size, CurvesFigure(curves, plot_size).paint))
     caveat = content.CAVEAT_AGAINST if content.is_against(frame) else content.CAVEAT
     text = tr(
         "{said} The list has each link muted alone. {caveat}",
@@ -53,9 +54,9 @@ def figure(frame: Frame, result: AnswerResult) -> figures.Figure:
         caveat=caveat,
     )
     if result.table:
-        parts[0] = figures.stacked(parts[0], link_table.figure_part(frame, result.table))
+        parts[0] = stacked(parts[0], link_table.figure_part(frame, result.table, width))
         text = join_sentences(text, link_table.caption(frame, result.table))
-    return figures.beside(figures.caption(frame, text), *parts)
+    return Figure(parts, figures.caption(frame, text))
 
 
 def table(frame: Frame, result: AnswerResult) -> Rows:

@@ -36,7 +36,7 @@ SIDES = (
     (False, Message("For it"), Message("The links that the answer needs")),
     (True, Message("Against it"), Message("The links that hold the answer back")),
 )
-HINT = Message("An arrow carries a word's value to the word that looks at it. Click one.")
+HINT = Message("Click an arrow. It is a link, which carries a word's value, unless you mute it.")
 MUTING_TIP = Message("A muted link keeps its weight, but passes on only its head's mean value.")
 
 
@@ -189,7 +189,7 @@ class AnswerView(FindingView["AnswerResult"]):
         if self.links[index] == self._chosen_link:  # a second click lets go of it
             store.update(second=None)
             return
-        with store.masks.reporting():
+        with store.reporting_errors():
             pinned, second = store.masks.anchors([query, key], in_a=True)
             side = Side.A if store.state.shows_b else store.state.side
             store.update(head=(layer, head), pinned=pinned, second=second, side=side)
@@ -215,7 +215,7 @@ class AnswerView(FindingView["AnswerResult"]):
             keys = editor.anchors([key], in_a=True)
             return MaskEntry((layer, layer), head, MUTE, queries, keys)
 
-        with editor.reporting():
+        with self.store.reporting_errors():
             editor.add(*(entry(*link) for link in links))
 
 

@@ -28,13 +28,13 @@ CHOICES = CircuitChoices
 
 CIRCUIT = Example(
     Message("A circuit finds the name"),
-    Message("Head 5.5 at “John” feeds 8.6, which feeds 9.9. Click a head to see what feeds it."),
+    Message("L5 H5 at “John” feeds L8 H6, which feeds L9 H9. Click a head to see what feeds it."),
     State(text=DRINK, other=MARY_GIVES, side=Side.DIFFERENCE, head=(9, 9), view=View.CIRCUIT),
 )
 WAR = "The war lasted from the year 1732 to the year 17"
 GREATER_THAN = Example(
     Message("A later year, with MLPs"),
-    Message("Head 9.1 brings “32” to the end, and MLPs 8 to 11 turn it into later years."),
+    Message("L9 H1 brings “32” to the end, and MLPs 8 to 11 turn it into later years."),
     State(
         text=WAR,
         other=WAR.replace("1732", "1701"),

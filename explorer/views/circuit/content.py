@@ -12,12 +12,18 @@ from headscope.explorer.panels.finding import Statement, format_duration
 from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.panels.question import logit_diff_sentence, probability_sentence
 from headscope.explorer.panels.study import SPREAD, progress_sentence
-from headscope.explorer.panels.words import bare_label, format_parts_of_sum, looks_at, quoted
+from headscope.explorer.panels.words import (
+    bare_label,
+    format_parts_of_sum,
+    looks_at,
+    part_name,
+    quoted,
+)
 from headscope.explorer.views.circuit.choices import MAX_NODES, CircuitChoices
 from headscope.explorer.views.circuit.nodes import is_mlp
 from headscope.language import Message, capitalised, join_sentences, tr
 from headscope.models.analysis.circuits.faithfulness import faithfulness
-from headscope.models.heads import CircuitLink, Head, Node, Port, component_name
+from headscope.models.heads import CircuitLink, Head, Node, Port
 from headscope.widgets.base.scales import Scale, format_precise, format_signed
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.circuit_layout import Box, CircuitData, Wire
@@ -59,7 +65,7 @@ def node_name(frame: Frame, node: Node) -> str:
     layer, head, position = node
     return tr(
         "{part} at {word}",
-        part=component_name((layer, head), frame.model_info.config.n_heads),
+        part=part_name((layer, head), frame.model_info.config.n_heads),
         word=quoted(frame.a.labels[position]),
     )
 
@@ -282,12 +288,10 @@ def _box(frame: Frame, member: OutlineNode, patch_effects: Mapping[Node, float])
     layer, head, position = member.node
     top_key = member.top_key
     name = node_name(frame, member.node)
-    if top_key:
-        name = tr("Head {name}", name=name)
     return Box(
         layer=layer,
         token=position,
-        name=component_name((layer, head), frame.model_info.config.n_heads),
+        name=part_name((layer, head), frame.model_info.config.n_heads),
         looks=looks_at(frame.a, None if top_key.is_sink else top_key.key) if top_key else "",
         effect=member.effect,
         tip=tr(

@@ -12,6 +12,7 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.exports import figures, study
 from headscope.explorer.exports.numbers import Rows, question_numbers, token_names
+from headscope.explorer.exports.parts import Figure, FigurePart
 from headscope.explorer.exports.script import print_strongest, question_lines
 from headscope.explorer.views.circuit import content
 from headscope.explorer.views.circuit.nodes import is_mlp
@@ -58,13 +59,14 @@ def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
     ]
 
 
-def figure(frame: Frame, result: CircuitResult | StudyResult) -> figures.Figure:
+def figure(frame: Frame, result: CircuitResult | StudyResult, width: float) -> Figure:
     if isinstance(result, StudyResult):
         statement = content.study_statement(frame, result)
-        return study.figure(frame, result, content.VALUE_NAME, tr("logits"), statement)
+        return study.figure(frame, result, width, content.VALUE_NAME, tr("logits"), statement)
     outline = content.kept_outline(frame, result)
     assert outline
-    circuit_figure = CircuitFigure(content.circuit_data(frame, result, outline), MAX_SIZE)
+    room = MAX_SIZE.boundedTo(QSizeF(width - figures.AXIS_SIZE, MAX_SIZE.height()))
+    circuit_figure = CircuitFigure(content.circuit_data(frame, result, outline), room)
 
     def paint(painter: QPainter) -> None:
         paint_legend(
@@ -74,8 +76,8 @@ def figure(frame: Frame, result: CircuitResult | StudyResult) -> figures.Figure:
         circuit_figure.paint(painter, None)
 
     text = join_sentences(str(content.statement(frame, result)), content.caveat(frame))
-    part = figures.FigurePart(circuit_figure.size + QSizeF(0, LEGEND), paint)
-    return figures.beside(figures.caption(frame, text), figures.with_axes(part, "", tr("token")))
+    part = FigurePart(circuit_figure.size + QSizeF(0, LEGEND), paint)
+    return Figure([figures.with_axes(part, "", tr("token"))], figures.caption(frame, text))
 
 
 def table(frame: Frame, result: CircuitResult | StudyResult) -> Rows:

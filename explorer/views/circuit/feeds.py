@@ -21,7 +21,7 @@ from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.columns import Bars, Numbers, Texts
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import button
-from headscope.widgets.controls.labels import ElidedLabel, Label
+from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -36,17 +36,19 @@ class FeedsPanel(Panel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading = ElidedLabel(look="title")
+        self.heading = Label(look="title", lines=2)
         self.note = Label(look="note", lines=3)
         self.table = Table(
-            tr("What feeds it"), tr("Click a head to choose it. Right-click or M masks it."), 1
+            tr("What feeds it"),
+            tr("Click a head to choose it. Right-click or M switches it off."),
+            1,
         )
         apply_scaled(self.table.setMinimumHeight, 5 * self.table.row_height // 2)
         self.steps_button = button(
             tr("Steps"), tr("Follow this head step by step"), lambda: store.update(view=View.STEPS)
         )
         self.switch_off = button(
-            tr("Mask"), tr("Mask or unmask it"), lambda: self.masked.emit(self._node)
+            tr("On or off"), tr("Switch it off, or on again"), lambda: self.masked.emit(self._node)
         )
         for node_button in (self.steps_button, self.switch_off):
             node_button.setProperty("small", True)

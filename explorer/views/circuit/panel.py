@@ -9,7 +9,6 @@ from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.masks import MLP
 from headscope.explorer.document.state import WORK
-from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.finding import Finding, FindingView
 from headscope.explorer.panels.study import StudyBoard
 from headscope.explorer.panels.view import ViewContext
@@ -81,7 +80,12 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self._mlp_selection: _MlpSelection | None = None
 
         controls = row(
-            PlainLabel(tr("Kept")), self.slider, self.count_label, self.curve, self.mlps, self.note
+            PlainLabel(tr("Heads shown")),
+            self.slider,
+            self.count_label,
+            self.curve,
+            self.mlps,
+            self.note,
         )
         controls.setStretchFactor(self.slider, 2)
         controls.setStretchFactor(self.note, 3)
@@ -92,7 +96,6 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         layout.setStretchFactor(self.canvas, 1)
         layout.setStretchFactor(self.study, 1)
         layout.setStretchFactor(self.suggestions, 100)
-        Landmark.CIRCUIT.mark(self.canvas)
         self.setLayout(layout)
         self.canvas.chosen.connect(lambda box: self._inspect(self.nodes[box]))
         self.canvas.opened.connect(lambda box: self._inspect(self.nodes[box], view=View.STEPS))

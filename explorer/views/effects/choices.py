@@ -60,7 +60,7 @@ CHOICES = EffectsChoices
 NAMES = Example(
     Message("Which heads pick the name"),
     Message(
-        "Head 9.9 pushes hardest for “Mary”. Choose “Replace heads” to see that it is not missed."
+        "L9 H9 pushes hardest for “Mary”. Choose “Replace heads” to see that it is not missed."
     ),
     State(text=DRINK, other=MARY_GIVES, head=(9, 9), view=View.EFFECTS, question=MARY_OR_JOHN),
 )

@@ -31,8 +31,8 @@ class EffectsResult(NamedTuple):
     knockouts: Knockouts | None = None  # the knockout method's result, in place of `values`
 
     @property
-    def remarks(self) -> tuple[str, ...]:
-        return self.unpaired_note, *self.question.remarks
+    def remarks(self) -> tuple[str]:
+        return (self.unpaired_note,)
 
 
 def compute(inputs: Inputs) -> EffectsResult | StudyResult | NoResult:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MIN_EFFECT = 0.005  # logits; a smaller effect would print as 0.00
 VALUE_NAMES = {
     Method.DIRECT: Message("direct effect"),
-    Method.ZERO: Message("change if zeroed"),
+    Method.ZERO: Message("change if switched off"),
     Method.MEAN: Message("change with its mean"),
     Method.PATCH: Message("change if taken from B"),
     Method.TOKENS: Message("change if taken from B"),

@@ -8,6 +8,7 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.exports import figures, study
 from headscope.explorer.exports.numbers import Rows, question_numbers, token_names
+from headscope.explorer.exports.parts import Figure
 from headscope.explorer.exports.script import print_strongest, question_lines
 from headscope.explorer.views.effects import content, knockout, over_pairs
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
@@ -74,31 +75,31 @@ def _window_size(frame: Frame) -> int:
     return frame.state.of(EffectsChoices).layers
 
 
-def figure(frame: Frame, result: EffectsResult | StudyResult) -> figures.Figure:
+def figure(frame: Frame, result: EffectsResult | StudyResult, width: float) -> Figure:
     method = content.current_method(frame)
     if isinstance(result, StudyResult):
         statement = over_pairs.statement(frame, result)
         return study.figure(
-            frame, result, content.VALUE_NAMES[method], over_pairs.unit(frame), statement
+            frame, result, width, content.VALUE_NAMES[method], over_pairs.unit(frame), statement
         )
     if result.knockouts:
         data = knockout.heatmap_data(frame, result.question, result.knockouts)
         part = figures.heat_part(
-            data, tr("points of percent"), tr("token that is hidden"), tr("layers")
+            data, width, tr("points of percent"), tr("token that is hidden"), tr("layers")
         )
         text = tr(
             "{said} Cells: {meaning}.",
             said=content.statement(frame, result),
             meaning=knockout.value_name(result.question),
         )
-        return figures.beside(figures.caption(frame, text), part)
+        return Figure([part], figures.caption(frame, text))
     value_name = tr("{meaning}, in logits", meaning=content.VALUE_NAMES[method])
     x_label = tr("token") if method is Method.TOKENS else tr("head")
-    part = figures.heat_part(content.heatmap_data(frame, result.values), value_name, x_label)
+    part = figures.heat_part(content.heatmap_data(frame, result.values), width, value_name, x_label)
     text = str(content.statement(frame, result))
     if method is Method.DIRECT:
         text = join_sentences(text, content.sum_sentence(result))
-    return figures.beside(figures.caption(frame, text), part)
+    return Figure([part], figures.caption(frame, text))
 
 
 def table(frame: Frame, result: EffectsResult | StudyResult) -> Rows:

@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 
 MIN_RELATIVE_CHANGE = 0.1  # of the answer's probability; a smaller change is not a finding
 NOTE = Message(
-    "Each cell is a real run, in which every head of those layers has that link cut. Its other "
-    "keys share the weight. The start token is never hidden, since heads rest on it."
+    "Each cell is a real run, in which every head of those layers gives that link no weight. "
+    "Its other keys share the weight. The start token is never hidden, since heads rest on it."
 )
 
 
@@ -187,7 +187,7 @@ class KnockoutBoard(QWidget):
         return data
 
     def _choose_group(self) -> None:
-        with self._store.masks.reporting():
+        with self._store.reporting_errors():
             anchors = self._store.masks.anchors(self.together.chosen, in_a=True)
             marks = tuple(anchor for anchor in anchors if anchor)
             self._store.choose(EffectsChoices, together=marks)
@@ -201,7 +201,7 @@ class KnockoutBoard(QWidget):
         window = self._sweep.knockouts.windows[window_index]
         group = self._sweep.knockouts.groups[group_index]
         editor = self._store.masks
-        with editor.reporting():
+        with self._store.reporting_errors():
             queries = editor.anchors([self._sweep.query], in_a=True)
             keys = editor.anchors(group, in_a=True)
             editor.add(MaskEntry((window[0], window[-1]), ALL, CUT, queries, keys))

@@ -25,17 +25,17 @@ METHODS = (
     ),
     (
         Method.TOKENS,
-        Message("Tokens from B"),
+        Message("Swap in a word of B"),
         Message("Patching: the exact change when one token is taken from B"),
     ),
     (
         Method.KNOCKOUT,
-        Message("Knockout"),
-        Message("Hide each token from the last one, a few layers at a time"),
+        Message("Hide a word"),
+        Message("Knockout: hide each token from the last one, a few layers at a time"),
     ),
 )
 REPLACEMENTS = (
-    (Method.ZERO, Message("zero"), Message("Switch each off")),
+    (Method.ZERO, Message("nothing"), Message("Switch each off")),
     (Method.MEAN, Message("its mean"), Message("Give each its mean output on ordinary text")),
     (Method.PATCH, "B", Message("Patching: take each from B")),
 )

@@ -12,13 +12,13 @@ from headscope.explorer.panels.finding import Finding, FindingView
 from headscope.explorer.panels.head_map import HeadMap
 from headscope.explorer.panels.study import StudyBoard
 from headscope.explorer.panels.view import ViewContext
-from headscope.explorer.panels.words import UNTRAINED
+from headscope.explorer.panels.words import UNTRAINED, short_head_name
 from headscope.explorer.registry import View
 from headscope.explorer.views.effects import content, knockout, over_pairs
 from headscope.explorer.views.effects.choices import NAMES, EffectsChoices, Method
 from headscope.explorer.views.effects.method_bar import MethodBar
 from headscope.language import Message, join_sentences, labelled, tr
-from headscope.models.heads import Head, head_name
+from headscope.models.heads import Head
 from headscope.widgets.base.layout import column, row, widget_with
 from headscope.widgets.base.scales import Array, Scale, format_signed
 from headscope.widgets.base.sizes import apply_scaled
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.effects.compute import EffectsResult
 
-COLOUR_NOTE = Message("pink is for the answer, and olive against it")
+COLOUR_NOTE = Message("pink is for the answer, and teal against it")
 BACKUP_HEADS_NOTE = Message(
     "A head with a large direct effect may not be missed: later heads can make up for it."
 )
@@ -59,7 +59,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
             tr("Effect of each token"), tr("Click a cell to choose its token and layer.")
         )
         self.ranking = Table(
-            tr("Heads by effect"), tr("Click to inspect a head. Right-click or M masks it.")
+            tr("Heads by effect"), tr("Click to inspect a head. Right-click or M switches it off.")
         )
         apply_scaled(self.ranking.setFixedWidth, 200)
         self.ranked: list[Head] = []
@@ -171,7 +171,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         ranked_effects = head_effects.ravel()[order]
         self.ranking.show_columns(
             [
-                Texts([head_name(head) for head in self.ranked], title=tr("head"), width=36),
+                Texts([short_head_name(head) for head in self.ranked], title=tr("head"), width=52),
                 Bars(ranked_effects, value_name, Scale.fitting(ranked_effects), share=1),
                 Numbers(ranked_effects, value_name, format_signed, title=tr("effect"), width=42),
             ]

@@ -40,6 +40,6 @@ CHOICES = EvidenceChoices
 
 REPEATS = Example(
     Message("A head's best examples"),
-    Message("In head 5.5's strongest links, the key follows an earlier copy of the query."),
+    Message("In L5 H5's strongest links, the key follows an earlier copy of the query."),
     State(text=LIST, head=(5, 5), view=View.EVIDENCE).choosing(EvidenceChoices(Listing.STRONGEST)),
 )

@@ -8,6 +8,7 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.remarks import settings_remarks
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, as_safe_cell, token_names
+from headscope.explorer.exports.parts import Figure
 from headscope.explorer.exports.script import start_option
 from headscope.explorer.views.evidence import content
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
@@ -38,7 +39,7 @@ def script(frame: Frame, result: EvidenceResult) -> list[str]:
     ]
 
 
-def figure(frame: Frame, result: EvidenceResult) -> figures.Figure:
+def figure(frame: Frame, result: EvidenceResult, width: float) -> Figure:
     metadata = frame.model_info.metadata
     caption = join_sentences(
         tr("{sentence}.", sentence=metadata.title),
@@ -47,7 +48,7 @@ def figure(frame: Frame, result: EvidenceResult) -> figures.Figure:
         *result.remarks,
         *metadata.assumed,
     )
-    return figures.beside(caption, figures.table_part(content.columns(result), 760))
+    return Figure([figures.table_part(content.columns(result), min(width, 760))], caption)
 
 
 def table(frame: Frame, result: EvidenceResult) -> Rows:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.panels.finding import Statement
-from headscope.explorer.panels.text import where_it_looks
+from headscope.explorer.panels.link_caption import chosen_link_caption
 from headscope.explorer.panels.words import quoted
 from headscope.explorer.views.hand.choices import GOALS
 from headscope.language import Message, join_sentences, join_with_and, tr, translated
@@ -48,7 +48,7 @@ def statement(frame: Frame, focus: Focus, result: HandResult) -> Statement:
     notes = [*_switch_notes(frame, focus, result), _unknown_words_note(result)]
     task_result = result.task_result
     if task_result is None or task_result.problem:
-        headline, weight_text = where_it_looks(frame, focus)
+        headline, weight_text = chosen_link_caption(frame, focus)
         advice = tr("Start from has smaller heads.") if frame.model_info.metadata.built_as else ""
         notes = [weight_text, *notes, task_result.problem if task_result else advice]
         return Statement(tr("{sentence}.", sentence=headline), join_sentences(*notes))

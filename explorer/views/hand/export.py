@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,12 +11,13 @@ from PySide6.QtCore import QPointF, QRectF
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, as_safe_cell
+from headscope.explorer.exports.parts import Figure, FigurePart
 from headscope.explorer.exports.script import print_weights, shown_trace_name
 from headscope.explorer.panels.grid import why_no_grid
 from headscope.explorer.views.hand import content, tables
 from headscope.language import join_sentences, tr
 from headscope.models.errors import HeadscopeError
-from headscope.widgets.charts.sheet_figure import SheetFigure
+from headscope.widgets.charts.sheet_figure import SheetData, SheetFigure
 
 if TYPE_CHECKING:
     from headscope.explorer.views.hand.compute import HandResult
@@ -28,18 +30,18 @@ def script(frame: Frame, result: HandResult) -> list[str]:
     return [*print_weights(trace), f'print("context:", {trace}.context(head)[position])']
 
 
-def figure(frame: Frame, result: HandResult) -> figures.Figure:
+def figure(frame: Frame, result: HandResult, width: float) -> Figure:
     assert frame.focus
     if len(frame.tokens) > MAX_FIGURE_TOKENS:
         raise HeadscopeError(
             "This figure takes up to {most_tokens} tokens. Shorten the text.",
             most_tokens=MAX_FIGURE_TOKENS,
         )
-    sheet_figure = SheetFigure(tables.sheet_data(frame, frame.focus, result))
-    sheet = figures.FigurePart(
-        sheet_figure.size,
-        lambda painter: sheet_figure.paint(painter, QRectF(QPointF(), sheet_figure.size)),
-    )
+    data = tables.sheet_data(frame, frame.focus, result)
+    sheets = [_sheet_part(data)]
+    if sheets[0].size.width() > width:  # then each table is a part of its own
+        alone = (replace(table, band=0, slot=0, shows_rows=True) for table in data.tables)
+        sheets = [_sheet_part(replace(data, tables=[table])) for table in alone]
     design = result.design
     causal_text = tr("The future is hidden.") if design.causal else tr("The future is visible.")
     scaling_text = (
@@ -50,11 +52,15 @@ def figure(frame: Frame, result: HandResult) -> figures.Figure:
     text = join_sentences(
         str(content.statement(frame, frame.focus, result)), causal_text, scaling_text
     )
-    if why_no_grid(frame, frame.focus):
-        return figures.beside(figures.caption(frame, text), sheet)
-    grid = figures.grid_figure(frame, frame.focus)
-    return figures.beside(
-        figures.caption(frame, text), sheet, figures.FigurePart(grid.size, grid.paint)
+    if not why_no_grid(frame, frame.focus):
+        sheets += figures.grid_figure(frame, frame.focus, width).parts
+    return Figure(sheets, figures.caption(frame, text))
+
+
+def _sheet_part(data: SheetData) -> FigurePart:
+    sheet = SheetFigure(data)
+    return FigurePart(
+        sheet.size, lambda painter: sheet.paint(painter, QRectF(QPointF(), sheet.size))
     )
 
 

@@ -121,7 +121,7 @@ class HandView(FindingView["HandResult"]):
         )
         Landmark.SHEET.mark(self.sheet)
         self._build_edit_bar()
-        layout = column(self.finding, self.sheet, self.line, self.editing, spacing=4)
+        layout = column(self.finding, self.editing, self.sheet, self.line, spacing=4)
         layout.setStretchFactor(self.sheet, 1)
         self.setLayout(layout)
         self.sheet.hovered.connect(self._dismiss_notice)

@@ -35,10 +35,6 @@ class LayersResult(NamedTuple):
     top: TopTokens
     in_b: LayerSummary | None
 
-    @property
-    def remarks(self) -> tuple[str, ...]:
-        return self.question.remarks
-
 
 def compute(inputs: Inputs) -> Work[LayersResult | NoResult]:
     text_run = inputs.text_run

@@ -61,7 +61,7 @@ def statement(frame: Frame, result: LayersResult) -> Statement:
     detail = tr(
         "This is the way of {word} up the model. Every layer adds to its vector.", word=word
     )
-    return Statement(_headline(result), detail, METHOD)
+    return Statement(_headline(result), join_sentences(result.question.caveat, detail), METHOD)
 
 
 def _headline(result: LayersResult) -> str:

@@ -10,6 +10,7 @@ from PySide6.QtCore import QSizeF
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.exports.parts import Figure, FigurePart, headed, stacked
 from headscope.explorer.exports.script import shown_trace_name
 from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.views.layers import content, inside
@@ -39,13 +40,13 @@ def script(frame: Frame, result: LayersResult) -> list[str]:
     ]
 
 
-def figure(frame: Frame, result: LayersResult) -> figures.Figure:
+def figure(frame: Frame, result: LayersResult, width: float) -> Figure:
     config = frame.model_info.config
     head = frame.state.head
     stack = StackFigure(content.stack_data(frame, result), QSizeF(460, 470))
     block = BlockFigure(inside.block_data(frame.model_info, result.inside), QSizeF(420, 450))
     marks = StackMarks(head, badges(frame.masks, config.n_heads))
-    opened = figures.FigurePart(block.size, partial(block.paint, marks=BlockMarks(head[1])))
+    opened = FigurePart(block.size, partial(block.paint, marks=BlockMarks(head[1])))
     top = figures.table_part(content.top_columns(result), 230)
     sources = figures.table_part(content.source_columns(frame, result), 230)
     temperature = tr(
@@ -54,14 +55,14 @@ def figure(frame: Frame, result: LayersResult) -> figures.Figure:
     sentences = join_sentences(
         str(content.statement(frame, result)), temperature, content.handed_on(frame)
     )
-    return figures.beside(
+    ends = [headed(tr("At the top"), top), headed(content.sources_title(result), sources)]
+    return Figure(
+        [
+            FigurePart(stack.size, partial(stack.paint, marks=marks)),
+            headed(tr("Inside layer {layer}", layer=result.inside.layer), opened),
+            *(ends if width < 700 else [stacked(*ends)]),
+        ],
         figures.caption(frame, sentences),
-        figures.FigurePart(stack.size, partial(stack.paint, marks=marks)),
-        figures.headed(tr("Inside layer {layer}", layer=result.inside.layer), opened),
-        figures.stacked(
-            figures.headed(tr("At the top"), top),
-            figures.headed(content.sources_title(result), sources),
-        ),
     )
 
 

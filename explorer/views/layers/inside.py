@@ -49,7 +49,7 @@ def card(info: ModelInfo, inside: Inside, step: Step) -> Card:
         case Step.OUTPUT:
             return Card(
                 _with_norm(tr("× output matrix"), inside),
-                tr("One matrix makes a single change out of all the heads' numbers."),
+                tr("One matrix makes one change out of all of them."),
                 f"{inside.heads.size:,} → {width}",
                 steps.attention,
                 Wiring.NEXT,
@@ -64,16 +64,16 @@ def card(info: ModelInfo, inside: Inside, step: Step) -> Card:
         case Step.NARROW:
             return Card(
                 _with_norm(tr("MLP: narrow again"), inside),
-                tr("Each of those numbers adds its own direction, by its size."),
+                tr("Each of those numbers adds a direction of its own."),
                 f"{config.d_mlp:,} → {width}",
                 steps.mlp,
                 Wiring.NEXT,
             )
         case Step.ADD_MLP:
-            sentence = tr("The MLP's change is added too, and the vector goes on.")
+            sentence = tr("The MLP's change is added too, and it goes on.")
             return Card(tr("Addition"), sentence, width, inside.leaving, Wiring.SUM)
         case _:
-            sentence = tr("The heads and the MLP worked at once. Both changes are added.")
+            sentence = tr("Heads and MLP worked at once. Both are added.")
             return Card(tr("Add both"), sentence, width, inside.leaving, Wiring.SUM)
 
 
@@ -87,12 +87,12 @@ def _widening(info: ModelInfo, inside: Inside) -> Card:
     activation = ACTIVATION_NAMES[config.activation]
     if config.gated:
         title = tr("MLP: norm, widen, {activation} gate", activation=activation)
-        sentence = tr("It reads this token alone, twice. One reading gates the other.")
+        sentence = tr("It reads this token alone. One half gates the other.")
         shape = f"{config.d_model:,} → 2 × {config.d_mlp:,} → {config.d_mlp:,}"
     else:
         title = tr("MLP: norm, widen, {activation}", activation=activation)
         sentence = tr(
-            "It reads this token alone, and {count:,} of these numbers are above 0.",
+            "It reads this token alone. {count:,} numbers are above 0.",
             count=int((hidden > 0).sum()),
         )
         shape = f"{config.d_model:,} → {config.d_mlp:,}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QPushButton
 
 from headscope.explorer.document.masks import MLP, Part, value_of
@@ -23,7 +24,7 @@ from headscope.language import labelled, tr
 from headscope.models.heads import Head
 from headscope.models.masks import OFF
 from headscope.widgets.base.layout import Scroller, column, row, widget_with
-from headscope.widgets.base.sizes import apply_scaled
+from headscope.widgets.base.sizes import apply_scaled, px, scale
 from headscope.widgets.charts.block import Block
 from headscope.widgets.charts.block_figure import BlockMarks
 from headscope.widgets.charts.columns import Column
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from headscope.explorer.views.layers.compute import LayersResult
 
 SIDE_WIDTH = 250
+MIN_WIDTH_FOR_SIDE = 900  # in large type, the room goes to the two pictures
 
 
 class LayersView(FindingView["LayersResult"]):
@@ -85,7 +87,8 @@ class LayersView(FindingView["LayersResult"]):
         )
         layout.setStretchFactor(self._pictures, 1)
         self.setLayout(layout)
-        self._details = self.title, self.follow, self.head_switch, side, self.player
+        self._details = self.title, self.follow, self.head_switch, self.player
+        self._side = side
 
         self.stack.chosen.connect(self._choose)
         self.stack.followed.connect(self._follow)
@@ -124,7 +127,7 @@ class LayersView(FindingView["LayersResult"]):
         self.stack.hint = hint
         self.stack.set_data(None)
         self.block.set_data(None)
-        for widget in (*self._details, self.mlp_switch):
+        for widget in (*self._details, self.mlp_switch, self._side):
             widget.hide()
 
     def show_result(self, frame: Frame, focus: Focus, result: LayersResult) -> None:
@@ -145,7 +148,16 @@ class LayersView(FindingView["LayersResult"]):
         for widget in self._details:
             widget.show()
         self.mlp_switch.setVisible(frame.model_info.config.d_mlp > 0)
+        self._fit_side()
         self.show_marks()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_side()
+
+    def _fit_side(self) -> None:
+        has_room = scale() == 1 or self.width() >= px(MIN_WIDTH_FOR_SIDE)
+        self._side.setVisible(has_room and not self.player.isHidden())
 
     def _show_table(self, table: Table, columns: list[Column]) -> None:
         table.show_columns(columns)

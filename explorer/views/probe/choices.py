@@ -30,8 +30,6 @@ CHOICES = ProbeChoices
 
 SAME_WORD = Example(
     Message("A head that looks for the same word"),
-    Message(
-        "Head 3.0 wants another “cat”, anywhere. Head 4.11 wants one place, whatever is in it."
-    ),
+    Message("L3 H0 wants another “cat”, anywhere. L4 H11 wants one place, whatever is in it."),
     State(text="The fat cat sat on the cat", head=(3, 0), view=View.PROBE),
 )

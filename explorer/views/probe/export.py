@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, as_safe_cell, token_names
+from headscope.explorer.exports.parts import Figure
 from headscope.explorer.exports.script import shown_trace_name
 from headscope.explorer.views.probe import content
 from headscope.language import tr
@@ -23,11 +24,11 @@ def script(frame: Frame, result: ProbeResult) -> list[str]:
     ]
 
 
-def figure(frame: Frame, result: ProbeResult) -> figures.Figure:
+def figure(frame: Frame, result: ProbeResult, width: float) -> Figure:
     data = content.heatmap_data(frame, result)
     assert data
-    heatmap = figures.heat_part(data, tr("weight"), tr("in the place of"), tr("word"))
-    return figures.beside(figures.caption(frame, str(content.statement(frame, result))), heatmap)
+    heatmap = figures.heat_part(data, width, tr("weight"), tr("in the place of"), tr("word"))
+    return Figure([heatmap], figures.caption(frame, str(content.statement(frame, result))))
 
 
 def table(frame: Frame, result: ProbeResult) -> Rows:

@@ -40,7 +40,7 @@ TINT_LABELS = {
 TINT_EXPLANATIONS: dict[Tint, str] = {
     Tint.ATTENTION: Message("The stronger a token's colour, the more attention it gets."),
     Tint.SURPRISE: Message("The stronger a token's colour, the less the model expected it."),
-    Tint.HARM: Message("Pink tokens are less expected with the masks, and olive ones more."),
+    Tint.HARM: Message("Pink tokens are less expected with the masks, and teal ones more."),
     Tint.AWAKE: Message("The stronger a token's colour, the less the head rests there."),
     **dict.fromkeys(
         RECEIVED_TINTS,
@@ -184,7 +184,7 @@ def _headline(frame: Frame, result: ReadResult, tint: Tint, values: Array) -> st
     if frame.waiting:
         return PENDING
     if not frame.masks:
-        return tr("Mask a head or shorten the memory, to see which tokens suffer.")
+        return tr("Switch a head off or shorten the memory, to see which tokens suffer.")
     if top_value < NEGLIGIBLE:
         return tr("The masks take less than a tenth off any token's chance.")
     return tr(

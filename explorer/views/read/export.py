@@ -10,6 +10,7 @@ from PySide6.QtGui import QPainter
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, as_safe_cell, token_names
+from headscope.explorer.exports.parts import Figure, FigurePart
 from headscope.explorer.exports.script import shown_trace_name, unmasked_run_code
 from headscope.explorer.views.read import content, memory
 from headscope.explorer.views.read.choices import ReadChoices, Tint
@@ -51,24 +52,24 @@ def script(frame: Frame, result: ReadResult) -> list[str]:
     ]
 
 
-def figure(frame: Frame, result: ReadResult) -> figures.Figure:
+def figure(frame: Frame, result: ReadResult, width: float) -> Figure:
     data = content.prose_data(frame, result)
     tint = frame.state.of(ReadChoices).tint
     has_one_query = tint is Tint.ATTENTION and len(result.span) == 1
-    prose = figures.prose_part(data, Selection(result.span.start if has_one_query else None))
+    prose = figures.prose_part(data, Selection(result.span.start if has_one_query else None), width)
 
     def paint(painter: QPainter) -> None:
         prose.paint(painter)
         legend_rect = QRectF(0, prose.size.height() + 6, prose.size.width(), 16)
         draw_word(painter, draw_legend(painter, legend_rect, data.scale), content.TINT_LABELS[tint])
 
-    parts = [figures.FigurePart(prose.size + QSizeF(0, 22), paint)]
+    parts = [FigurePart(prose.size + QSizeF(0, 22), paint)]
     said = str(content.statement(frame, result))
     if result.memory:
         curves = CurvesFigure(memory.curves_data(frame, result.memory), QSizeF(300, 220))
-        parts.append(figures.FigurePart(curves.size, curves.paint))
+        parts.append(FigurePart(curves.size, curves.paint))
         said = join_sentences(said, memory.detail(frame, result.memory))
-    return figures.beside(figures.caption(frame, said, texts=False), *parts)
+    return Figure(parts, figures.caption(frame, said, texts=False))
 
 
 def table(frame: Frame, result: ReadResult) -> Rows:

@@ -143,7 +143,7 @@ class MemoryBand(StoreObserver):
         self.curves = Curves(tr("What a memory costs"), TIP)
         self.curves.background = "band"
         apply_scaled(self.count.setFixedWidth, 104)
-        apply_scaled(self.curves.setFixedSize, 300, 170)
+        apply_scaled(self.curves.setFixedSize, 300, 150)
         Landmark.MEMORY.mark(self.slider)
         # The slider is lowest, so that it stays under the mouse as the rest appears.
         layout = column(

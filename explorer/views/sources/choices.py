@@ -49,6 +49,6 @@ CHOICES = SourcesChoices
 
 INDUCTION = Example(
     Message("One head feeds another"),
-    Message("Click 4.11: it told “ley” which token came before it."),
+    Message("Click L4 H11: it told “ley” which token came before it."),
     State(text="Mr Dursley was the director of a firm. Mr Durs", head=(5, 5), view=View.SOURCES),
 )

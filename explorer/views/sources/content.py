@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from headscope.explorer.panels.finding import Statement
-from headscope.explorer.panels.words import head_words, looks_at, quoted_at
+from headscope.explorer.panels.words import head_words, looks_at, quoted_at, short_head_name
 from headscope.language import Message, tr
-from headscope.models.heads import Head, StreamWriter, head_name, mlp_name
+from headscope.models.heads import Head, StreamWriter, mlp_name
 from headscope.models.masks import OFF, Mode
 from headscope.widgets.base.scales import Scale, format_signed
 from headscope.widgets.base.theme import Role
@@ -66,7 +66,7 @@ def writer_lists(frame: Frame, result: SourcesResult) -> tuple[WriterList, Write
 
 def writer_name(frame: Frame, writer: StreamWriter) -> str:
     if isinstance(writer, tuple):
-        return head_name(writer)
+        return short_head_name(writer)
     head_layer, _ = frame.state.head
     mlp_names = {mlp_name(layer): f"MLP {layer}" for layer in range(head_layer)}
     return (WRITER_NAMES | mlp_names)[writer]
@@ -157,8 +157,7 @@ def statement(frame: Frame, result: SourcesResult) -> Statement:
 def _top_writer_name(frame: Frame, shares: dict[StreamWriter, float]) -> str:
     """Names the writer with the highest share, as a sentence would."""
     writer = max(shares, key=shares.__getitem__)
-    name = tr("the bias") if writer == "bias" else writer_name(frame, writer)
-    return tr("head {head}", head=name) if isinstance(writer, tuple) else name
+    return tr("the bias") if writer == "bias" else writer_name(frame, writer)
 
 
 def _largest_first(shares: dict[StreamWriter, float]) -> dict[StreamWriter, float]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows
+from headscope.explorer.exports.parts import Figure
 from headscope.explorer.exports.script import shown_trace_name
 from headscope.explorer.views.sources import content
 from headscope.models.heads import head_name
@@ -26,11 +27,11 @@ def script(frame: Frame, result: SourcesResult) -> list[str]:
     ]
 
 
-def figure(frame: Frame, result: SourcesResult) -> figures.Figure:
+def figure(frame: Frame, result: SourcesResult, width: float) -> Figure:
     both_sides = content.writer_lists(frame, result)
     scale = content.common_scale(both_sides)
     parts = (figures.table_part(content.columns(frame, side, scale), 380) for side in both_sides)
-    return figures.beside(figures.caption(frame, str(content.statement(frame, result))), *parts)
+    return Figure(list(parts), figures.caption(frame, str(content.statement(frame, result))))
 
 
 def table(frame: Frame, result: SourcesResult) -> Rows:

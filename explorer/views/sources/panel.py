@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.panels.base import Freshness, Landmark
+from headscope.explorer.panels.base import Freshness
 from headscope.explorer.panels.finding import Finding, FindingView
 from headscope.explorer.panels.view import ViewContext
-from headscope.explorer.panels.words import quoted
+from headscope.explorer.panels.words import quoted, short_head_name
 from headscope.explorer.registry import View
 from headscope.explorer.views.sources import content
 from headscope.explorer.views.sources.choices import (
@@ -22,7 +22,7 @@ from headscope.explorer.views.sources.choices import (
     Visit,
 )
 from headscope.language import Message, tr
-from headscope.models.heads import Head, head_name
+from headscope.models.heads import Head
 from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import format_short
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.sources.compute import SourcesResult
 
-TIP = Message("Click a head to ask the same of it. Right-click or M masks it.")
+TIP = Message("Click a head to ask the same of it. Right-click or M switches it off.")
 NOTE = Message("Click a head to ask the same of it. → is where it looked from that token.")
 MAX_MENU_KEYS = 12
 
@@ -57,7 +57,6 @@ class SourcesView(FindingView["SourcesResult"]):
         query_table = Table(tr("Who wrote the query"), TIP, n_rows)
         key_table = Table(tr("Who wrote the key"), TIP, n_rows)
         self.lists = (query_table, key_table)
-        Landmark.WRITERS.mark(key_table)
         self.note = Label(NOTE, "note")
         self._writer_lists: tuple[content.WriterList, ...] = ()
         controls = row(self.back, self.key_button, self.versus, self.note)
@@ -77,7 +76,7 @@ class SourcesView(FindingView["SourcesResult"]):
         trail = state.of(SourcesChoices).trail
         self.back.setEnabled(bool(trail))
         self.back.setText(
-            tr("Back to {head}", head=head_name(trail[-1].head)) if trail else tr("Back")
+            tr("Back to {head}", head=short_head_name(trail[-1].head)) if trail else tr("Back")
         )
 
     def show_nothing(self, hint: str) -> None:

@@ -9,6 +9,7 @@ from PySide6.QtCore import QSizeF
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, as_safe_cell
+from headscope.explorer.exports.parts import Figure, FigurePart
 from headscope.explorer.exports.script import shown_trace_name
 from headscope.explorer.views.space import content
 from headscope.explorer.views.space.choices import SpaceChoices
@@ -38,17 +39,16 @@ def script(frame: Frame, result: SpaceResult) -> list[str]:
     ]
 
 
-def figure(frame: Frame, result: SpaceResult) -> figures.Figure:
+def figure(frame: Frame, result: SpaceResult, width: float) -> Figure:
     data = _plane_data(frame, result)
-    size = QSizeF(640, 420)
+    size = QSizeF(min(width, 640), 420)
     head = head_name(frame.state.head)
     text = join_sentences(
         tr("Head {head}. {said}", head=head, said=content.statement(frame, result)),
         tr("A dot is larger and darker the more weight it gets."),
     )
-    return figures.Figure(
-        size, lambda painter: paint_plane(painter, data, size), figures.caption(frame, text)
-    )
+    plane = FigurePart(size, lambda painter: paint_plane(painter, data, size))
+    return Figure([plane], figures.caption(frame, text))
 
 
 def table(frame: Frame, result: SpaceResult) -> Rows:

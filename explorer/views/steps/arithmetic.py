@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from headscope.explorer.panels.base import Landmark
+from headscope.explorer.panels.words import short_head_name
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.steps.keys import key_columns, key_order
 from headscope.language import Message, join_sentences, tr, translated
-from headscope.models.heads import head_name
 from headscope.models.masks import OFF, MaskValue, Mode
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import format_precise
@@ -43,10 +42,10 @@ class _ContextText(NamedTuple):
 CONTEXT_TEXTS: dict[MaskValue | None, _ContextText] = {
     None: _ContextText(Message("Σ weight × value"), Message("The values, mixed by those weights.")),
     Mode.ZERO: _ContextText(
-        Message("masked: zero"), Message("The mask clears it, whatever the weights.")
+        Message("switched off"), Message("The mask clears it, whatever the weights.")
     ),
     Mode.MEAN: _ContextText(
-        Message("masked: mean"), Message("The mask puts this head's mean in its place.")
+        Message("given its mean"), Message("The mask puts this head's mean in its place.")
     ),
     Mode.RULE: _ContextText(
         Message("Σ weight × value"), Message("The values, mixed by the rule's weights.")
@@ -101,7 +100,6 @@ class Arithmetic(QWidget):
         for control in (self.by_weight, self.every_key):
             control.setProperty("small", True)
         self.rows: list[int] = []  # the key shown in each row
-        Landmark.CONTEXT.mark(self.context)
         self.setLayout(
             column(
                 Label(tr("1. From the token to its query, key and value"), "title"),
@@ -241,9 +239,9 @@ class Arithmetic(QWidget):
             note = join_sentences(
                 note,
                 tr(
-                    "Heads {lowest} to {highest} share their keys and values.",
-                    lowest=head_name((layer, first)),
-                    highest=head_name((layer, last)),
+                    "{lowest} to {highest} share their keys and values.",
+                    lowest=short_head_name((layer, first)),
+                    highest=short_head_name((layer, last)),
                 ),
             )
         self.inputs_note.setText(note)

@@ -8,6 +8,7 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.document.state import Fold
 from headscope.explorer.exports import figures, link_table
 from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.exports.parts import Figure, FigurePart, stacked
 from headscope.explorer.exports.script import print_weights, shown_trace_name
 from headscope.explorer.panels.words import head_words, quoted_at
 from headscope.explorer.views.steps import content
@@ -30,25 +31,26 @@ def script(frame: Frame, result: StepsResult) -> list[str]:
     return lines
 
 
-def figure(frame: Frame, result: StepsResult) -> figures.Figure:
+def figure(frame: Frame, result: StepsResult, width: float) -> Figure:
     focus = frame.focus
     assert focus
+    width = min(width, link_table.WIDTH)
     query, key = (quoted_at(frame.tokens, position) for position in result.link)
     head = head_words(frame.state.head)
     sentences = [tr("In {head}, the link from {query} to {key}.", head=head, query=query, key=key)]
-    picture = LinkFigure(content.link_data(frame, focus, result), link_table.WIDTH, 16)
-    parts = [figures.FigurePart(picture.size, picture.paint)]
+    picture = LinkFigure(content.link_data(frame, focus, result), width, 16)
+    parts = [FigurePart(picture.size, picture.paint)]
     for words in _tables(result):
-        parts.append(link_table.figure_part(frame, words))
+        parts.append(link_table.figure_part(frame, words, width))
         sentences.append(link_table.caption(frame, words))
     if open_fold(frame.state) is Fold.ARITHMETIC:
         columns = key_columns(frame, focus, key_order(frame, focus, MAX_FIGURE_KEYS))
-        parts.append(figures.table_part(columns, link_table.WIDTH))
+        parts.append(figures.table_part(columns, width))
         sentences.append(tr("Last is the query against each key."))
         if focus.position >= MAX_FIGURE_KEYS:
             sentences.append(tr("The strongest {count} are shown.", count=MAX_FIGURE_KEYS))
-    stack = figures.stacked(*parts)
-    return figures.beside(figures.caption(frame, join_sentences(*sentences)), stack)
+    stack = stacked(*parts)
+    return Figure([stack], figures.caption(frame, join_sentences(*sentences)))
 
 
 def table(frame: Frame, result: StepsResult) -> Rows:

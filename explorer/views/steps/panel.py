@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.steps.compute import StepsResult
 
-COMPACT_HEIGHT = 420  # pixels; a taller view spreads its rows out
+COMPACT_HEIGHT = 466  # pixels; in a taller panel, the view spreads its rows out
 
 
 class StepsView(ResultView["StepsResult"]):
@@ -41,11 +41,11 @@ class StepsView(ResultView["StepsResult"]):
         super().__init__(store)
         self._open_fold: Fold | View | None = None
         self.picture = LinkPicture()
-        Landmark.VECTORS.mark(self.picture)
         tip = tr("See this head's three matrices, and change them")
         self.by_hand = button(tr("By hand"), tip, partial(store.update, view=View.HAND))
         self.by_hand.setProperty("small", True)
         self.words = LinkTableView(context, self._set_typed_words)
+        Landmark.TABLE.mark(self.words)
         self.query_words = LinkTableView(context, self._set_typed_words)
         self.arithmetic = Arithmetic(store)
         self.folds = Folds(store, self.by_hand)
@@ -59,7 +59,10 @@ class StepsView(ResultView["StepsResult"]):
         self.folds.add_page(panel.view, panel)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        spare_height = int(self.height() / scale()) - COMPACT_HEIGHT
+        # The panel's height counts, and not the view's, so that no row moves when masks are listed.
+        panel = self.parentWidget()
+        panel = panel and panel.parentWidget()
+        spare_height = int((panel or self).height() / scale()) - COMPACT_HEIGHT
         self.picture.spread(spare_height // 3)
         for table in (self.words, self.query_words):
             table.spread(spare_height * 2 // 3)

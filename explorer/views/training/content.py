@@ -10,7 +10,7 @@ import numpy as np
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, format_duration
 from headscope.explorer.panels.timeline import step_index, wanted_step_index
-from headscope.explorer.panels.words import head_words, quoted
+from headscope.explorer.panels.words import head_words, quoted, short_head_name
 from headscope.explorer.views.training.form import NUMBER_FIELDS
 from headscope.language import (
     Message,
@@ -21,7 +21,6 @@ from headscope.language import (
     tr,
     translated,
 )
-from headscope.models.heads import head_name
 from headscope.models.loading.steps import FINAL, step_name
 from headscope.models.training.recipe import RANGES, Recipe, TinyTask
 from headscope.widgets.base.scales import Array, format_precise, format_short, whole_percent
@@ -53,13 +52,13 @@ def curves_data(
 ) -> CurvesData | None:
     """Returns the plots, with an earlier run's accuracy for comparison if it had the same task."""
     timeline = frame.timeline
-    head = head_name(frame.state.head)
+    head = short_head_name(frame.state.head)
     if not (timeline and timeline.steps):
         return None
     losses = result.loss[np.isfinite(result.loss)]
     plots = [
         Plot(
-            tr("Attention of head {head}, {link}", head=head, link=_link_label(frame, result)),
+            tr("Attention of {head}, {link}", head=head, link=_link_label(frame, result)),
             [Curve(tr("weight"), result.weight, "attention")],
             1,
             whole_percent,
@@ -141,8 +140,8 @@ def statement(frame: Frame, result: TrainingResult) -> Statement:
 
     return Statement(
         tr(
-            "Head {head} gives {link} {first}, and {last}.",
-            head=head_name(frame.state.head),
+            "{head} gives {link} {first}, and {last}.",
+            head=short_head_name(frame.state.head),
             link=_link_label(frame, result),
             first=weight_at(measured_indices[0]),
             last=weight_at(measured_indices[-1]),
@@ -198,19 +197,19 @@ def _tiny_run_statement(frame: Frame, timeline: TimelineInfo, recipe: Recipe) ->
                 head=head_words(answer_head.head),
             ),
             tr(
-                "By the end it gives the article {weight:.0%} on average. Zero it, and {right:.0%} "
-                "right becomes {without:.0%}.",
+                "By the end it gives the article {weight:.0%} on average. The model gets "
+                "{right:.0%} right with it, and {without:.0%} with it switched off.",
                 weight=answer_head.weight,
                 right=accuracy,
                 without=answer_head.without,
             ),
         )
     if recipe.task is TinyTask.COPY and answer_head and previous_token_head:
-        lower = head_name(previous_token_head.head)
-        upper = head_name(answer_head.head)
+        lower = short_head_name(previous_token_head.head)
+        upper = short_head_name(answer_head.head)
         return Statement(
             tr(
-                "It learnt {skill} by step {step}, with heads {lower} and {upper}.",
+                "It learnt {skill} by step {step}, with {lower} and {upper}.",
                 skill=skill,
                 step=learned_step,
                 lower=lower,
@@ -218,8 +217,8 @@ def _tiny_run_statement(frame: Frame, timeline: TimelineInfo, recipe: Recipe) ->
             ),
             tr(
                 "By the end, {lower} looks at the previous word, and {upper} at the word after "
-                "the earlier copy. Zero {lower}, and {right:.0%} right becomes "
-                "{without_lower:.0%}; zero {upper}, and {without_upper:.0%}.",
+                "the earlier copy. The model gets {right:.0%} right, but {without_lower:.0%} with "
+                "{lower} switched off, and {without_upper:.0%} with {upper} off.",
                 lower=lower,
                 upper=upper,
                 right=accuracy,

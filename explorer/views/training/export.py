@@ -9,6 +9,7 @@ from PySide6.QtCore import QSizeF
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows
+from headscope.explorer.exports.parts import Figure, FigurePart
 from headscope.explorer.exports.script import shown_trace_name, training_code
 from headscope.explorer.views.training import content
 from headscope.language import tr
@@ -33,17 +34,16 @@ def script(frame: Frame, result: TrainingResult) -> list[str]:
     ]
 
 
-def figure(frame: Frame, result: TrainingResult) -> figures.Figure:
+def figure(frame: Frame, result: TrainingResult, width: float) -> Figure:
     data = content.curves_data(frame, result)
     if data is None:
         raise HeadscopeError("The run's checkpoints are gone, so there are no curves.")
-    curves_figure = CurvesFigure(data, QSizeF(620, 150 * len(data.plots)))
+    curves_figure = CurvesFigure(data, QSizeF(min(width, 620), 150 * len(data.plots)))
     description = tr(
         "{said} The curves are made with no masks.", said=content.statement(frame, result)
     )
-    return figures.Figure(
-        curves_figure.size, curves_figure.paint, figures.caption(frame, description)
-    )
+    curves = FigurePart(curves_figure.size, curves_figure.paint)
+    return Figure([curves], figures.caption(frame, description))
 
 
 def table(frame: Frame, result: TrainingResult) -> Rows:

@@ -66,7 +66,6 @@ class TrainingView(FindingView["TrainingResult"]):
         self.curves = Curves()
         self.words = Label(look="note")
         Landmark.CURVES.mark(self.curves)
-        Landmark.RECIPE.mark(self.train)
         # When this recipe's run ends, the head that solves its task is chosen.
         self._awaited_recipe: Recipe | None = None
         self._recent_runs: list[TimelineInfo] = []  # the previous tiny run, and the current one

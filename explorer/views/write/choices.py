@@ -34,7 +34,7 @@ CHOICES = WriteChoices
 STUTTER = Example(
     Message("A model that stutters"),
     Message(
-        "With head 0.10 zeroed, it never gets past Thursday. The head's mean does no such harm."
+        "With L0 H10 switched off, it never gets past Thursday. The head's mean does no such harm."
     ),
     State(text=DAYS, head=(0, 10), view=View.WRITE, masks=of_heads([(0, 10)])).choosing(
         WriteChoices(count=8)

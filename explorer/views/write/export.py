@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.exports.parts import Figure, headed, stacked
 from headscope.explorer.exports.script import masks_name, start_option
 from headscope.explorer.views.write import content
 from headscope.explorer.views.write.choices import WriteChoices
@@ -52,15 +53,15 @@ def script(frame: Frame, result: WriteResult) -> list[str]:
     return lines
 
 
-def figure(frame: Frame, result: WriteResult) -> figures.Figure:
+def figure(frame: Frame, result: WriteResult, width: float) -> Figure:
     selection = Selection(outlined=content.first_difference(result))
     parts = [
-        figures.prose_part(content.prose_data(result, continuation), selection)
+        figures.prose_part(content.prose_data(result, continuation), selection, width)
         for continuation in result.texts
     ]
-    headed = map(figures.headed, content.titles(), parts)
+    titled = map(headed, content.titles(), parts)
     caption = figures.caption(frame, str(content.statement(frame, result)), texts=False)
-    return figures.beside(caption, figures.stacked(*headed))
+    return Figure([stacked(*titled)], caption)
 
 
 def table(frame: Frame, result: WriteResult) -> Rows:

@@ -204,7 +204,7 @@ class WriteView(FindingView["WriteResult"]):
             if index < len(result.texts):
                 pane.show_continuation(result, result.texts[index])
             elif index == MASKED_PANE and has_no_masks:
-                pane.clear(tr("Right-click a head to mask it."))
+                pane.clear(tr("Right-click a head to switch it off."))
             else:
                 pane.clear()
 

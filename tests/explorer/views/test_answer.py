@@ -183,9 +183,7 @@ def test_twenty_links_in_sixty_tokens_are_readable_and_layers_fit(launch, model,
     ui = launch(STORY, "--model", model, "--view", "layers")
     ui.window.resize(1280, 690)
     ui.settle().let_layout_rest()
-    assert (
-        len(ui.store.frame.a) >= 55 and not ui.window.centralWidget().verticalScrollBar().maximum()
-    )
+    assert len(ui.store.frame.a) >= 55 and not ui.window.scroll_area.verticalScrollBar().maximum()
     assert ui.view.chart.figure.row(ui.store.model_info.config.n_layers - 1).top() >= 0
     assert faults(ui.view, monkeypatch, lambda _: False) == []
     ui.store.set(ui.store.state.choosing(AnswerChoices(20)))

@@ -10,7 +10,7 @@ from support.texts import DRINK
 def test_why_there_follows_a_head_to_its_sources_and_back(ui):
     view = ui.choose("One head feeds another").settle().view
     ui.check()
-    assert "MLP 0 helps the query most, and head 4.11 the key" in view.finding.headline.text()
+    assert "MLP 0 helps the query most, and L4 H11 the key" in view.finding.headline.text()
     names, looks, _, shares = view.lists[1].columns
     assert (names.texts[0], looks.texts[0]) == ("4.11", "→urs")
     assert shares.values[0] == pytest.approx(3.902, abs=0.005)

@@ -359,7 +359,7 @@ def test_a_rotary_model_shows_q_and_k_before_and_after(launch, tiny):
     ui = launch("--model", tiny("llama"), "--head", "1.3").settle()
     view = ui.arithmetic()
     assert "position rotates" in view.notes[2].text()
-    assert "Heads 1.2 to 1.3 share their keys and values" in view.notes[2].text()
+    assert "L1 H2 to L1 H3 share their keys and values" in view.notes[2].text()
     assert ui.wall.kv_group_size == 2
     _, _, read, query, turned, key, _, _ = (vector.values for vector in view.inputs.vectors)
     read = torch.from_numpy(read)
