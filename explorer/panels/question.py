@@ -148,6 +148,7 @@ class QuestionBar(StoreObserver):
                 PlainLabel(tr("against")),
                 rival,
                 self.place,
+                None,
                 spacing=5,
             )
         )

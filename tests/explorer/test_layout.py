@@ -132,10 +132,7 @@ def places(ui):
 def test_nothing_that_is_clicked_moves_when_a_mask_a_banner_or_a_result_arrives(ui, view):
     def moved():
         now = places(ui)
-        kept = now.keys() & before.keys()
-        if view is View.STEPS:  # its folds lie at its foot, where the list of masks appears
-            kept -= set(ui.view.folds.buttons.values())
-        return [x.accessibleName() for x in kept if now[x] != before[x]]
+        return [x.accessibleName() for x in now.keys() & before.keys() if now[x] != before[x]]
 
     ui.window.resize(1280, 720)
     states = (each.state for each in EXAMPLES if each.state.view is view and not each.state.masks)

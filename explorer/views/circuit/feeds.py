@@ -55,8 +55,10 @@ class FeedsPanel(Panel):
         self.links: list[CircuitLink] = []
         self._node: Node | None = None
         self.numbers = [self]
+        top = row(self.heading, self.steps_button, self.switch_off, spacing=4)
+        top.setStretchFactor(self.heading, 1)
         layout = column(
-            row(self.heading, self.steps_button, self.switch_off, spacing=4),
+            top,
             self.table,
             self.note,
             spacing=2,

@@ -51,7 +51,7 @@ class StepsView(ResultView["StepsResult"]):
         self.folds = Folds(store, self.by_hand)
         self.folds.add_page(Fold.QUERY, self.query_words)
         self.folds.add_page(Fold.ARITHMETIC, self.arithmetic)
-        layout = column(self.picture, separator_line(), self.words, None, self.folds, spacing=5)
+        layout = column(self.picture, separator_line(), self.words, self.folds, None, spacing=5)
         self.scroller = Scroller(layout)
         self.setLayout(column(self.scroller))
 
