@@ -18,11 +18,12 @@ from headscope.models.work import finish
 
 
 @contextmanager
-def window_on(name: str, model: Model) -> Iterator[Window]:
-    """Its rules and scores are ready, so that nothing runs unasked."""
+def window_on(name: str, model: Model, is_prepared: bool = True) -> Iterator[Window]:
+    """If `is_prepared`, its rules and scores are ready, so that nothing runs unasked."""
     QApplication.instance() or QApplication([])
-    finish(model.rules.work())
-    finish(model.traits.work())
+    if is_prepared:
+        finish(model.rules.work())
+        finish(model.traits.work())
     state = State(ModelChoice(name))
     with TemporaryDirectory() as folder:
         window = Window(state, Preferences(Path(folder)))
@@ -30,7 +31,7 @@ def window_on(name: str, model: Model) -> Iterator[Window]:
         window.session.adopt(Engine(model, state.model))
         window.show()
         try:
-            settle(window)
+            (settle if is_prepared else painted)(window)
             yield window
         finally:
             window.close()

@@ -140,12 +140,17 @@ def report(name: str, model: Model, peer: Peer) -> None:
         )
 
     is_gpt2 = name == "gpt2"  # the targets in floors are for it alone
-    for count, target, floors in ((128, 8, 2), (1000, 30, 1.5)):
+    one_more = {}
+    for count, target, floors in ((128, 8, 2), (1000, 30, None)):
         base = model.run(text_of_length(model, count))
         shorter = text_of_length(model, count - 1)
         longer = text_of_length(model, count + 1)
         compare(f"One more token on {count:,}", longer, target, base, floors=floors)
         compare(f"Last of {count:,} changed", shorter + " house", target, base, floors=floors)
+        one_more[str(count)] = lambda text=longer, base=base: model.run(text, reuse=base).logits()
+    short, long = medians(one_more, rounds=21).values()
+    growth = against(long / short, 1.3, at_most=True)
+    row("One more token on 1,000, over one on 128", ms(long), "", "", "", "", growth)
     for count, target in ((8, 2), (32, 1.7), (1000, 1.1)):
         compare(f"Fresh text of {count:,}", text_of_length(model, count), target)
     text = text_of_length(model, 32)

@@ -15,6 +15,7 @@ import growth
 import own_code
 import stalls
 import torch
+import waits
 import window_speed
 from transformers.utils import logging
 
@@ -34,6 +35,7 @@ PARTS = (
     "window",
     "stalls",
     "growth",
+    "waits",
 )
 
 
@@ -61,6 +63,7 @@ def main() -> None:
             "window": partial(window_speed.report, name, model, peer.floor),
             "stalls": partial(stalls.report, name, model, peer.floor),
             "growth": partial(growth.report, name, model),
+            "waits": partial(waits.report, name),
         }
         left_out = ["gradients"] if "gpt2" in name else []  # those two are stored in float32
         left_out += [] if name == "gpt2" else ["window", "stalls"]

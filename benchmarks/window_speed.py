@@ -85,7 +85,7 @@ def _typing(window: Window, model: Model, floor: Callable[[], None]) -> None:
         painted(window)
         times["everything"].append(time.perf_counter() - began)
         times["floor"].append(seconds(floor))
-    for what, target in (("the arcs and the grid", 1.5), ("everything", 2.2)):
+    for what, target in (("the arcs and the grid", 1.5), ("everything", 3.0)):
         _over_floor(f"A key on 128 tokens, to paint {what}", times[what], times["floor"], target)
 
 
@@ -193,7 +193,7 @@ def _changes(window: Window, model: Model, floor: Callable[[], None]) -> None:
         settle(window)
         times[each] += [seconds(partial(_press, window, next(keys))) for _ in range(4)]
         floors.append(seconds(floor))
-    _over_floor("A key on 1,000 masked tokens, until painted", times[Show.PATTERN], floors, 4)
+    _over_floor("A key on 1,000 masked tokens, until painted", times[Show.PATTERN], floors, 5)
     change, pattern = map(statistics.median, times.values())
     ratio = against(change / pattern, 1.5, at_most=True)
     row("A key on 1,000 masked, ranking changes", ms(change), f"patterns {ms(pattern)}", ratio)

@@ -138,7 +138,7 @@ class Frame:
     other: ModelBInfo | None = None  # if B is a model
     plan: Plan = field(default_factory=Plan)
 
-    @property
+    @cached_property
     def sinks(self) -> NDArray[np.bool_]:
         """[T]: which keys are the chosen head's attention sinks. The Frame must have a focus."""
         assert self.focus

@@ -82,20 +82,25 @@ class Runner:
 
     def run_layers(self, n_layers: int, other_runner: "Runner") -> Work[None]:
         """Runs until `n_layers` layers are done, reusing the other text's layers where it can."""
-        for forward_pass, latest in zip(self._passes, self._latest_layers, strict=False):
+        for forward_pass in self._passes:
+            masked_pass = self._passes[-1]
             while len(forward_pass.layers) < n_layers and not forward_pass.is_done:
-                assert self.text_run
-                layer = forward_pass.advance([*self._latest_layers, *other_runner._latest_layers])
-                if layer.number < len(latest):
-                    latest[layer.number] = layer
-                else:
-                    latest.append(layer)
-                if forward_pass is self._passes[-1]:
-                    self.text_run.trace, self.text_run.unmasked = self._traces()
+                earlier_runs = [*self._latest_layers, *other_runner._latest_layers]
+                forward_pass.advance(
+                    earlier_runs, None if forward_pass is masked_pass else masked_pass
+                )
+                self._take_new_layers()
                 if time.monotonic() - self._memory_released_at > RELEASE_MEMORY_SECONDS:
                     release_freed_memory()
                     self._memory_released_at = time.monotonic()
                 yield Progress(Message("Computing"), n_layers / self._model.config.n_layers)
+
+    def _take_new_layers(self) -> None:
+        assert self.text_run
+        for forward_pass, latest in zip(self._passes, self._latest_layers, strict=False):
+            latest[: len(forward_pass.layers)] = forward_pass.layers
+        if len(self._passes[0].layers) == len(self._passes[-1].layers):
+            self.text_run.trace, self.text_run.unmasked = self._traces()
 
     def _traces(self) -> tuple[Trace, Trace]:
         """Returns the masked trace and the unmasked one. Without masks, they are one object."""

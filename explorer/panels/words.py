@@ -54,6 +54,7 @@ def friendly_label(label: str, *, continues: bool) -> str:
 
 
 @lru_cache(maxsize=2)
+@lru_cache(maxsize=4)  # every panel asks, after every key
 def as_words(tokens: Tokens) -> tuple[str, ...]:
     """Returns each token's label for a newcomer. Where all are single letters, none is marked."""
     text_labels = tokens.labels[1:] if tokens.has_start else tokens.labels

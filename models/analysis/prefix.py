@@ -1,6 +1,5 @@
 """A KV cache for a batch of texts that all begin with the same tokens."""
 
-import torch
 from torch import Tensor
 
 from headscope.models.core.hooks import KVCache
@@ -16,10 +15,9 @@ class SharedPrefix(KVCache):
         self.count = count
 
     def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Pieces, Pieces]:
-        def concatenate(past: Tensor, new: Tensor) -> Pieces:
-            return [torch.cat([past.expand(len(new), -1, -1, -1), new], dim=-2)]
-
+        if not self.count:
+            return [key], [value]
         read = self._layers[layer].read
-        keys = concatenate(read(lambda page: page.key, 0, self.count), key)
-        values = concatenate(read(lambda page: page.value, 0, self.count), value)
-        return keys, values
+        past_keys = read(lambda page: page.key, 0, self.count)
+        past_values = read(lambda page: page.value, 0, self.count)
+        return [past_keys, key], [past_values, value]

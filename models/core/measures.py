@@ -27,7 +27,7 @@ def logit_error(logits: Tensor, expected: Tensor) -> float:
     return float((logits - expected).norm() / expected.norm().clamp(min=1e-12))
 
 
-def sinks_of_heads(config: Config, values: Tensor, has_start: bool) -> Tensor:
-    """Returns [..., n_heads, T] of bool, from a layer's values [..., n_kv_heads, T, d_value]."""
-    is_sink = sinks_by_norm(values.norm(dim=-1).cpu().numpy(), has_start=has_start)
-    return torch.from_numpy(is_sink.repeat(config.heads_per_kv, axis=-2)).to(values.device)
+def sinks_of_heads(config: Config, value_norms: Tensor, has_start: bool) -> Tensor:
+    """Returns [..., n_heads, T] of bool, from a layer's values' norms [..., n_kv_heads, T]."""
+    is_sink = sinks_by_norm(value_norms.cpu().numpy(), has_start=has_start)
+    return torch.from_numpy(is_sink.repeat(config.heads_per_kv, axis=-2)).to(value_norms.device)

@@ -20,7 +20,10 @@ def attention_sinks(values: NDArray[np.float32], *, has_start: bool) -> NDArray[
 def sinks_by_norm(norms: NDArray[np.float32], *, has_start: bool) -> NDArray[np.bool_]:
     """Returns [..., T] from the norms of the values, [..., T]."""
     of_words = norms[..., 1:] if has_start and norms.shape[-1] > 1 else norms
-    is_sink = np.asarray(norms <= NEAR_ZERO_SHARE * np.median(of_words, axis=-1, keepdims=True))
+    in_order = np.sort(of_words)  # several times as fast as `np.median`, which partitions
+    count = in_order.shape[-1]
+    median = (in_order[..., (count - 1) // 2, None] + in_order[..., count // 2, None]) / 2
+    is_sink = np.asarray(norms <= NEAR_ZERO_SHARE * median)
     is_sink[..., 0] |= has_start
     return is_sink
 

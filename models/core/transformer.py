@@ -92,19 +92,29 @@ class Transformer(Network):
         self, layer: int, x: Tensor, edit: Edit = NO_EDIT, past: KVCache = EMPTY_KV_CACHE
     ) -> Activations:
         """Runs one block: attention and then the MLP add to the residual stream `x`."""
+        query, key, value = self.head_inputs(layer, x, past.count)
+        context = self.attend(layer, query, *past.join(layer, key, value), edit)
+        output = self.add_to_resid(layer, x, context, edit, past.count)
+        return Activations(query, key, value, context, output)
+
+    def head_inputs(self, layer: int, x: Tensor, first: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns the queries, keys and values of the tokens from `first` on."""
         block = self.parameters.blocks[layer]
         query, key, value = self.project_qkv(block, self.normalize(x, block.norm))
-        query = self.apply_rotary(layer, query, past.count)
-        key = self.apply_rotary(layer, key, past.count)
-        context = self.attend(layer, query, *past.join(layer, key, value), edit)
+        return self.apply_rotary(layer, query, first), self.apply_rotary(layer, key, first), value
 
+    def add_to_resid(
+        self, layer: int, x: Tensor, context: Tensor, edit: Edit, first: int
+    ) -> Tensor:
+        """Adds what the heads write to the residual stream, and then what the MLP does."""
+        block = self.parameters.blocks[layer]
         attn_out = self.project_out(layer, context)  # [batch, new, d_model]
         output = x + self.normalize(attn_out, block.output_norm)
-        if block.mlp:
-            mlp_in = edit.mlp_input(layer, x if self.config.parallel else output, past.count)
-            chunks = [self.mlp(block.mlp, chunk) for chunk in mlp_in.split(MLP_CHUNK_SIZE, dim=-2)]
-            output = output + edit.mlp_output(layer, torch.cat(chunks, dim=-2), past.count)
-        return Activations(query, key, value, context, output)
+        if not block.mlp:
+            return output
+        mlp_in = edit.mlp_input(layer, x if self.config.parallel else output, first)
+        chunks = [self.mlp(block.mlp, chunk) for chunk in mlp_in.split(MLP_CHUNK_SIZE, dim=-2)]
+        return output + edit.mlp_output(layer, torch.cat(chunks, dim=-2), first)
 
     def embed_tokens(self, ids: Tensor) -> Tensor:
         vectors = functional.embedding(ids.to(self.device), self.parameters.token_embedding)

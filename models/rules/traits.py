@@ -63,7 +63,7 @@ def _prose_scores(network: Network, passages: Tensor) -> Work[dict[Trait, Tensor
         for _, layer, activations, _ in run_passages(network, ids):
             weights = network.unedited_weights(layer, activations)
             previous[layer] += weights.diagonal(-1, 2, 3)[..., 1:].mean(2).sum(0).cpu()
-            is_sink = sinks_of_heads(config, activations.value, has_start)
+            is_sink = sinks_of_heads(config, activations.value.norm(dim=-1), has_start)
             sink[layer] += (weights * is_sink[:, :, None])[:, :, 1:].sum(3).mean(2).sum(0).cpu()
             non_sink[layer] += weights[..., 1:].sum((0, 2, 3)).cpu()
             if boosts:

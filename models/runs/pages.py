@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from headscope.models.core.hooks import KVCache
 from headscope.models.core.network import Activations
@@ -14,6 +15,8 @@ from headscope.models.runs.reuse import RunKey, reusable_tokens
 # In tokens. A text starts with long pages, so that attention has few to read, and ends with short
 # ones, so that typing at its end copies little.
 PAGE_SIZES = (512, 256, 128, 64, 32)
+
+_value_norms = WeakTensorKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,13 @@ class Layer:
         if not chunks:
             chunks = [part(self.pages[0])[..., :0, :]]  # no tokens, but the right shape
         return torch.cat(chunks, dim=-2)
+
+    def value_norms(self) -> Tensor:
+        """Returns [n_kv_heads, T]. Every keystroke needs them, so they last as long as a page."""
+        for page in self.pages:
+            if page.value not in _value_norms:
+                _value_norms[page.value] = page.value[0].norm(dim=-1)
+        return torch.cat([_value_norms[page.value] for page in self.pages], dim=-1)
 
     def recorded_weights(self, heads: slice, start: int, stop: int) -> Tensor | None:
         """Returns a view of `Activations.weights` for some queries. It is all in one page."""

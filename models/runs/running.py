@@ -7,17 +7,20 @@ from torch import Tensor
 
 from headscope.language import Message
 from headscope.models.core.hooks import WeightsRecorder
+from headscope.models.core.network import Activations
+from headscope.models.core.side_by_side import BlockInput, block_side_by_side
 from headscope.models.masks import Masks
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.pages import Layer, PagedKVCache, paginate, reusable_pages
-from headscope.models.runs.reuse import RunKey
+from headscope.models.runs.reuse import RunKey, reusable_tokens
 from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
 
 # With up to this many new tokens their attention weights are cached, as thumbnails need them next.
 MAX_CACHED_QUERIES = 4
+MAX_SHARED_TOKENS = 16  # on more, a pass is bound by arithmetic, and not by reading the weights
 
 
 def run_work(
@@ -51,33 +54,53 @@ class ForwardPass:
         """The trace of the layers computed so far."""
         return Trace(self.model, self.tokens, self.masking, tuple(self.layers))
 
+    @property
+    def run_key(self) -> RunKey:
+        return RunKey(self.model, self.tokens.ids, self.masking.masks)
+
     @torch.inference_mode()  # it makes every small call cheaper
-    def advance(self, earlier_runs: Sequence[Sequence[Layer]]) -> Layer:
-        """Computes the next layer, reusing what tokens it can from earlier runs, even partial."""
+    def advance(
+        self, earlier_runs: Sequence[Sequence[Layer]], beside: "ForwardPass | None" = None
+    ) -> None:
+        """Computes the next layer, reusing what tokens it can from earlier runs, even partial.
+
+        A pass `beside` it, of the same text, advances too if they can share their products.
+        """
         layer = len(self.layers)
-        ids = self.tokens.ids
-        run_key = RunKey(self.model, ids, self.masking.masks)
         if not self.model.network.can_resume:
-            self._whole_run = self._whole_run or self._run_whole(run_key, earlier_runs)
+            self._whole_run = self._whole_run or self._run_whole(self.run_key, earlier_runs)
             self.layers.append(self._whole_run[layer])
-            return self.layers[-1]
+            return
         if not self.model.config.causal:
             earlier_runs = ()  # any token may change all the others
-        past = PagedKVCache(reusable_pages(layer, run_key, earlier_runs))
-        n_new = len(ids) - past.count
-        recorder = WeightsRecorder()
-        activations = None
-        if n_new > 0:
-            edit = self.masking.then(recorder)
-            activations = self.model.transformer.block(
-                layer, self._next_input(past.count), edit, past
-            )
-        self._last_output = activations.output if activations else None
-        new_weights = None
-        if recorder.last is not None and n_new <= MAX_CACHED_QUERIES:
-            new_weights = recorder.last[0]
-        self.layers.append(Layer(layer, run_key, paginate(past.pages, activations), new_weights))
-        return self.layers[-1]
+        past = self._reusable_past(earlier_runs)
+        n_new = len(self.tokens) - past.count
+        if not n_new:
+            self._record(past, None, None)
+            return
+        pasts = {self: past}
+        if beside and len(beside.layers) == layer and n_new <= MAX_SHARED_TOKENS:
+            other_past = beside._reusable_past(earlier_runs)
+            n_in_common = reusable_tokens(self.run_key, beside.run_key, layer)
+            if other_past.count == past.count >= n_in_common:  # or it can reuse this very layer
+                pasts[beside] = other_past
+        recorders = {run: WeightsRecorder() for run in pasts}
+        inputs = [
+            BlockInput(run._next_input(past.count), run.masking.then(recorders[run]), pasts[run])
+            for run in pasts
+        ]
+        results = block_side_by_side(self.model.transformer, layer, inputs)
+        for run, activations in zip(pasts, results, strict=True):
+            weights = recorders[run].last if n_new <= MAX_CACHED_QUERIES else None
+            run._record(pasts[run], activations, weights)
+
+    def _reusable_past(self, earlier_runs: Sequence[Sequence[Layer]]) -> PagedKVCache:
+        return PagedKVCache(reusable_pages(len(self.layers), self.run_key, earlier_runs))
+
+    def _record(self, past: PagedKVCache, new: Activations | None, weights: Tensor | None) -> None:
+        self._last_output = new.output if new else None
+        newest = None if weights is None else weights[0]
+        self.layers.append(Layer(len(self.layers), self.run_key, paginate(past.pages, new), newest))
 
     def _run_whole(self, run_key: RunKey, earlier_runs: Sequence[Sequence[Layer]]) -> list[Layer]:
         for run in earlier_runs:

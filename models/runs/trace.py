@@ -172,7 +172,7 @@ class Trace(Unpicklable):
 
     def sinks(self, layer: int) -> Tensor:
         """Returns [n_heads, T] of bool: the keys on which each of a layer's heads only rests."""
-        norms = self.layers[layer].read(lambda page: page.value[0].norm(dim=-1, keepdim=True))
+        norms = self.layers[layer].value_norms()
         return sinks_of_heads(self.model.config, norms, self.tokens.has_start)
 
     def rule_attention(self, layer: int, rule: Rule) -> Array:

@@ -1,6 +1,7 @@
 """Ablates or patches each head, MLP or token in turn, and measures the change in the metric.
 
-A layer's runs make one batch, resumed at that layer, and only the metric is read at the end.
+A layer's runs make one batch, resumed at that layer and at the first token that they change, and
+only the metric is read at the end.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +16,7 @@ from headscope.language import Message
 from headscope.models.analysis.answer_tokens import TokenSet, format_tokens
 from headscope.models.analysis.metric import Branch, Metric
 from headscope.models.analysis.pairing import Pairing
+from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.core.hooks import Edit
 from headscope.models.core.network import Start
 from headscope.models.core.torch_defaults import default_torch_settings
@@ -140,13 +142,13 @@ def ablation_sweep(trace: Trace, metric: Metric, mode: Mode, mlps: bool) -> Work
         all_masked = NO_MASKS.with_heads(model.config.all_heads, mode)
         with_mode = yield from model.masking(branch.trace.tokens, all_masked)
         changes.append(_ablation(branch, mode, with_mode))
-    return (yield from _component_sweep(trace, metric, changes, mlps))
+    return (yield from _component_sweep(trace, metric, changes, mlps, first_changed=0))
 
 
 def patching_sweep(trace: Trace, donor: Trace, metric: Metric, mlps: bool) -> Work[Array]:
     """Both texts go on with a long answer's own tokens, and those are patched too."""
     pairing = Pairing(trace.tokens.ids, donor.tokens.ids)
-    partners = dict(zip(*_paired_positions(trace, donor, metric), strict=True))
+    partners = positions_to_patch(trace, donor, metric)
     donor_position = pairing.counterpart(metric.position)
     branches = yield from metric.branches(trace)
     if donor_position is None:
@@ -159,7 +161,8 @@ def patching_sweep(trace: Trace, donor: Trace, metric: Metric, mlps: bool) -> Wo
             stem = range(metric.position + 1, branch.stop)
             stem_partners = dict(zip(stem, range(donor_position + 1, donor_stop), strict=True))
             changes.append(_patching(branch, donor_run, partners | stem_partners))
-    return (yield from _component_sweep(trace, metric, changes, mlps))
+    first_changed = min(partners, default=metric.position)
+    return (yield from _component_sweep(trace, metric, changes, mlps, first_changed))
 
 
 class _Change(NamedTuple):
@@ -167,7 +170,7 @@ class _Change(NamedTuple):
 
     branch: Branch
     heads: Callable[[int], Edit]  # gives the branch's masks, with every head of a layer changed too
-    mlp: Callable[[int, Tensor], Tensor]
+    mlp: Callable[[int, Tensor, int], Tensor]  # as `Edit.mlp_output`, for a single text
 
 
 def _ablation(branch: Branch, mode: Mode, with_mode: Masking) -> _Change:
@@ -181,9 +184,9 @@ def _ablation(branch: Branch, mode: Mode, with_mode: Masking) -> _Change:
         heads = [head for head in config.all_heads if head[0] == layer]
         return Masking(config, own.masks.with_heads(heads, mode), means, rules, features)
 
-    def change_mlp(layer: int, output: Tensor) -> Tensor:
+    def change_mlp(layer: int, output: Tensor, first: int) -> Tensor:
         masking = Masking(config, Masks.of({mlp_name(layer): mode}), means)
-        return masking.mlp_output(layer, output[None], 0)[0]
+        return masking.mlp_output(layer, output[None], first)[0]
 
     return _Change(branch, change_heads, change_mlp)
 
@@ -195,8 +198,10 @@ def _patching(branch: Branch, donor: Trace, partners: dict[int, int]) -> _Change
     def change_heads(layer: int) -> Edit:
         return branch.trace.masking.then(_Patch(donor, layer, positions, donor_positions))
 
-    def change_mlp(layer: int, output: Tensor) -> Tensor:
-        output[positions] = donor.mlp_output(layer)[donor_positions]
+    def change_mlp(layer: int, output: Tensor, first: int) -> Tensor:
+        output[[position - first for position in positions]] = donor.mlp_output(layer)[
+            donor_positions
+        ]
         return output
 
     return _Change(branch, change_heads, change_mlp)
@@ -225,7 +230,8 @@ def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
     starts = {
         branch: partial(start_batch, branch) for branch in (yield from metric.branches(trace))
     }
-    return (yield from _sweep(metric, progress_text, len(trace.tokens), columns_by_layer, starts))
+    first_changed = range(len(trace.tokens))
+    return (yield from _sweep(metric, progress_text, first_changed, columns_by_layer, starts))
 
 
 def sweep_seconds(metric: Metric, runs_per_layer: int) -> float:
@@ -255,7 +261,8 @@ class _Patch(Edit):
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
         if layer == self.layer:
             donor_context = self.donor.layers[layer].read(lambda page: page.context)
-            context[:, :, self.positions] = donor_context[:, :, self.donor_positions]
+            rows = [position - first for position in self.positions]
+            context[:, :, rows] = donor_context[:, :, self.donor_positions]
         return context
 
 
@@ -267,7 +274,7 @@ class _OneAtATime(Edit):
     come from the trace.
     """
 
-    change_mlp: Callable[[int, Tensor], Tensor] | None  # if the batch's last copy is the MLP's
+    change_mlp: Callable[[int, Tensor, int], Tensor] | None  # if the batch's last copy is the MLP's
     layer: int
     unchanged: Tensor  # [1, heads, tokens, d_value]
     heads: list[int]
@@ -279,19 +286,19 @@ class _OneAtATime(Edit):
         if layer != self.layer:
             return context
         n_copies = len(self.heads) + 1 if self.change_mlp else len(self.heads)
-        batch = self.unchanged.repeat(n_copies, 1, 1, 1)
+        batch = self.unchanged[:, :, first:].repeat(n_copies, 1, 1, 1)
         batch[range(len(self.heads)), self.heads] = context[0, self.heads]
         return batch
 
     def mlp_output(self, layer: int, output: Tensor, first: int) -> Tensor:
         if layer == self.layer and self.change_mlp:
             output = output.expand(len(self.heads) + 1, -1, -1).clone()
-            output[-1] = self.change_mlp(layer, output[-1].clone())
+            output[-1] = self.change_mlp(layer, output[-1].clone(), first)
         return output
 
 
 def _component_sweep(
-    trace: Trace, metric: Metric, changes: list[_Change], mlps: bool
+    trace: Trace, metric: Metric, changes: list[_Change], mlps: bool, first_changed: int
 ) -> Work[Array]:
     """Measures the change in the metric when each head, and perhaps each MLP, is changed alone."""
     config = trace.model.config
@@ -317,39 +324,44 @@ def _component_sweep(
     ]
     progress_text = Message("Trying each head")
     starts = {change.branch: partial(start_batch, change) for change in changes}
-    return _sweep(metric, progress_text, n_columns, columns_by_layer, starts)
+    return _sweep(metric, progress_text, [first_changed] * n_columns, columns_by_layer, starts)
 
 
 def _sweep(
     metric: Metric,
     progress_text: str,
-    n_columns: int,
+    first_changed: Sequence[int],
     columns_by_layer: Sequence[list[int]],
     starts: Mapping[Branch, Callable[[int, list[int]], tuple[Tensor, Edit]]],
 ) -> Work[Array]:
     """Returns [layers, columns]: the change in the metric, from one run for each cell.
 
     It goes from the last layer, the quickest, to the first. Layers not yet reached are NaN.
-    `columns_by_layer` lists the cells to run. For some columns of a layer, `starts` gives a
-    branch's residual stream to start from and the edit to apply.
+    `first_changed` has each column's first token that may change, in rising order, and
+    `columns_by_layer` the cells to run. For some columns of a layer, `starts` gives a branch's
+    residual stream to start from and the edit to apply.
     """
     network = metric.model.network
     n_layers = len(columns_by_layer)
-    effects = np.full((n_layers, n_columns), np.nan, np.float32)
-    batch_size = network.batch_size(BATCH_TOKENS, max(branch.stop for branch in starts))
+    effects = np.full((n_layers, len(first_changed)), np.nan, np.float32)
+    n_tokens = max(branch.stop for branch in starts)
     baseline = float(metric.read_out([branch.end for branch in starts]))
     blocks_done = 0.0
     n_blocks = sum(len(columns) * (n_layers - n) for n, columns in enumerate(columns_by_layer)) or 1
     for layer in reversed(range(n_layers)):
         effects[layer] = 0
         columns = columns_by_layer[layer]
-        for first in range(0, len(columns), batch_size):
-            batch = columns[first : first + batch_size]
+        while columns:
+            n_past = first_changed[columns[0]]
+            batch_size = network.batch_size(BATCH_TOKENS, n_tokens, n_past)
+            batch = columns[:batch_size]
+            columns = columns[batch_size:]
             ends = []
             for branch, start_batch in starts.items():
                 ids = branch.trace.id_batch(branch.stop, len(batch))
                 x, edit = start_batch(layer, batch)
-                for activations in network.run(ids, edit, Start(layer, x)):
+                start = Start(layer, x[:, n_past:], SharedPrefix(branch.trace, n_past))
+                for activations in network.run(ids, edit, start):
                     x = activations.output  # [batch, tokens, d_model]
                     blocks_done += len(batch) / len(starts)
                     yield Progress(progress_text, blocks_done / n_blocks)

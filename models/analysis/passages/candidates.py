@@ -166,7 +166,7 @@ def _add_batch(model: LoadedModel, batch: Batch, mean_values: Tensor, found: _Fo
         for row, tokens in enumerate(batch.texts):
             n_tokens = len(tokens)
             own_values = activations.value[row, :, :n_tokens]
-            is_sink = sinks_of_heads(config, own_values, tokens.has_start).cpu()
+            is_sink = sinks_of_heads(config, own_values.norm(dim=-1), tokens.has_start).cpu()
             own = effects[row, :, :n_tokens, :n_tokens].cpu().nan_to_num().triu(-MAX_DISTANCE)
             own = own.masked_fill(is_sink[:, None], 0)
             for head_index, link in _extreme_links(tokens, own):
