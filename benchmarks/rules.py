@@ -1,6 +1,13 @@
 """How well rules stand in for heads, on texts that they were not fitted on: docs/rules.md.
 
 .venv/bin/python benchmarks/rules.py [--model NAME]... [--length 64]... [--text FILE]...
+
+The targets for the rise in perplexity, on the worse of the two texts:
+
+    model     tokens  a quarter  half             three quarters
+    SmolLM2   64      +20%       +80%
+    GPT-2     64                 +16% (aim +10%)  +51% (aim +25%)
+    GPT-2     256     aim +8%    aim +20%
 """
 
 import argparse

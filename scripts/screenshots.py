@@ -24,7 +24,7 @@ from headscope.explorer.views.steps.choices import TABLES
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 DRAWN = 6  # links, in the animation
-CROPPED = {"greater-than": 420, "read": 160}  # pixels from the top
+CROPPED = {"greater-than": 440, "read": 200}  # pixels from the top
 
 
 def picture(window: Window, part: QWidget) -> Image.Image:

@@ -21,7 +21,9 @@ from headscope.explorer.session.store import Store
 from headscope.language import Message, join_sentences, tr, translated
 from headscope.models.tokenizers.kept_tokens import with_continuation
 from headscope.widgets.base.layout import column
+from headscope.widgets.base.paint import text_width
 from headscope.widgets.base.scales import Scale, format_precise
+from headscope.widgets.base.theme import Face
 from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import plain_tip
@@ -31,6 +33,9 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
     from headscope.models.analysis.predictions import Predictions
+
+MIN_LABEL_WIDTH = 40
+MAX_LABEL_WIDTH = 68  # the rest is for the bars
 
 
 class Comparison(NamedTuple):
@@ -97,8 +102,10 @@ class PredictionsPanel(Panel):
         comparison = WITH_B if predictions.other_text else WITH_UNMASKED
         labels = _prediction_labels(frame, focus, predictions)
         first_title = comparison.first_title if is_comparing else tr("chance")
+        widest = max(text_width(label, Face.BODY) for label in labels)
+        label_width = min(max(round(widest) + 1, MIN_LABEL_WIDTH), MAX_LABEL_WIDTH)
         columns: list[Column] = [
-            Texts(labels, tips=predictions.labels, width=68, share=1),
+            Texts(labels, tips=predictions.labels, width=label_width, share=1),
             Bars(probs, tr("chance"), scale, other_probs if is_comparing else None, share=5),
             Numbers(probs, tr("chance"), percent, title=first_title, width=44),
         ]

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from headscope.models.core.frozen_norm import frozen_norm
 from headscope.models.core.measures import total_variation
 from headscope.models.masks import Masks
 from headscope.models.runs.running import run_work
@@ -108,27 +107,6 @@ def shift_between(
         for token in dict.fromkeys([top_token, opposite_token])
     ]
     return PredictionShift(float(total_variation(before, after)), changes)
-
-
-def head_output(
-    trace: Trace, layer: int, head: int, position: int, part: Tensor | None = None
-) -> Tensor:
-    """Returns [d_model]: what one head adds to the residual stream, as the unembedding reads it.
-
-    With `part`, it is what that part of the head's context vector adds.
-    """
-    transformer = trace.model.transformer
-    context = trace.layers[layer].read(lambda page: page.context[0], position, position + 1)
-    contexts = context.new_zeros(2, *context.shape)  # with only this head, and with no head
-    contexts[0, head] = context[head] if part is None else part
-    with_head, bias = transformer.project_out(layer, contexts)
-    output = (with_head - bias)[0]
-    if output_norm := transformer.parameters.blocks[layer].output_norm:
-        attention_output = trace.attention_output(layer, position, position + 1)[0]
-        output = frozen_norm(transformer.config, output_norm, output, attention_output)
-    final_norm = transformer.parameters.final_norm
-    final_residual = trace.final_resid(position)[0]
-    return frozen_norm(transformer.config, final_norm, output, final_residual)
 
 
 def predictions(tokenizer: Tokenizer, logits: Logits) -> Predictions:

@@ -11,7 +11,7 @@ from headscope.models import (
     logit_lens,
 )
 from headscope.models.analysis.attribution.lens import contribution_norms
-from headscope.models.analysis.predictions import head_output
+from support.head_output import head_output
 from support.oracle import metric, mlp_outputs, oracle, projections, run
 from support.texts import CAT, DRINK, JOHN, MARY
 from support.tiny import FAMILIES

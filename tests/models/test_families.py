@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose
 
 from headscope import models
 from headscope.models.analysis.one_head.space import LowRank
-from headscope.models.analysis.predictions import head_output
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
 from headscope.models.core.transformer import Transformer
@@ -18,6 +17,7 @@ from headscope.models.rules import cache
 from headscope.models.runs.model import Model
 from headscope.models.work import finish
 from support.frozen import FROZEN
+from support.head_output import head_output
 from support.texts import DRINK
 from support.tiny import FAMILIES, VARIANTS
 

@@ -17,7 +17,6 @@ from safetensors.torch import load_file
 from headscope import models
 from headscope.models import HeadscopeError, HeadscopeWarning, load
 from headscope.models.analysis.metric import Metric
-from headscope.models.analysis.predictions import head_output
 from headscope.models.assumptions import LoadOptions
 from headscope.models.core import memory
 from headscope.models.formats.native import write_new
@@ -27,6 +26,7 @@ from headscope.models.tokenizers.base import Chat
 from headscope.models.tokenizers.characters import SHAKESPEARE
 from headscope.models.work import finish
 from support.checkpoints import CONTEXT, Book, Nano, at_step
+from support.head_output import head_output
 from support.learners import Lecture, Rotating
 from support.texts import awkward
 from support.tiny import change_config
