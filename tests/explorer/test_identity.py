@@ -78,7 +78,8 @@ class User:
 
     def add_word(self):
         menu = self.ui.action("View", exact=True).menu()  # the tour may hide the tabs
-        field = self.ui.choose(View.PROBE.caption, menu).settle().view.words
+        self.ui.choose(View.STEPS.caption, menu).store.update(view=View.PROBE)
+        field = self.ui.settle().view.words
         self.ui.press("End", field).type(f" {self.word()}", field)
 
     def mask(self):

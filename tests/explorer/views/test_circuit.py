@@ -59,7 +59,7 @@ def test_the_slider_is_measured_is_undone_and_says_when_it_is_poor(ui, view):
 def test_a_click_shows_a_head_and_one_more_follows_or_masks_it(ui, view):
     ui.click(view.canvas, spot(view, (8, 6, 14))).settle().click_row(view.feeds.table, 0).check()
     assert (ui.store.state.head, ui.grid.marks.chosen) == ((5, 5), 10)
-    assert view.feeds.heading.text() == "What feeds 5.5 at “John”"
+    assert view.feeds.heading.text() == "What feeds L5 H5 at “John”"
     ui.click(view.feeds.switch_off)
     assert view.canvas.data is None  # at once
     ui.check()
