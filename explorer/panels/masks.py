@@ -118,8 +118,8 @@ class MaskBand(StoreObserver):
         self._scroller = Scroller(self._list)
         top = row(self.effect, self.offer, self.show_all, self.new, self.clear, spacing=4)
         top.setStretchFactor(self.effect, 1)
-        layout = column(top, self._scroller, spacing=2)
-        apply_scaled(layout.setContentsMargins, 10, 5, 6, 4)
+        layout = column(top, self._scroller, spacing=0)
+        apply_scaled(layout.setContentsMargins, 10, 3, 6, 2)
         self.setLayout(layout)
         self.numbers = [self.effect]
         self.offer.hide()
@@ -161,9 +161,10 @@ class MaskBand(StoreObserver):
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         # An example's hint stands beside the tokens, where those are shown.
-        hint = "" if Pane.TOKENS in frame.state.view.panes else self.store.example_hint(frame)
+        has_room = not (focus.shift or Pane.TOKENS in frame.state.view.panes)
+        hint = self.store.example_hint(frame) if has_room else ""
         restyle(self.effect, "look", "action" if hint else "plain")
-        if hint or not focus.shift:
+        if not focus.shift:
             self.effect.setText(hint or (HEADING if frame.masks else EXPLANATION))
             self.offer.hide()
             return

@@ -37,7 +37,7 @@ class ViewsPanel(Panel):
         self.masks = MaskBand(self.store)
         self.rules = RuleSlider(self.store)
         top_row = row(self.tabs, None, self.question)
-        self.fill(column(top_row, self._stack, self.masks, self.rules))
+        self.fill(column(top_row, self._stack, self.masks, self.rules, spacing=3))
         self.tabs.chosen.connect(lambda view: self.store.update(view=view))
 
     def show_state(self, state: State) -> None:

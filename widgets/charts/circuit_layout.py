@@ -22,7 +22,8 @@ MIN_BOX_WIDTH = 50
 MAX_BOX_WIDTH = 60
 MIN_BOX_GAP = 12
 MIN_ROW_HEIGHT = 21  # a row of boxes with one line of text
-TWO_LINE_ROW_HEIGHT = 32
+TWO_LINE_BOX_HEIGHT = 24
+TWO_LINE_ROW_HEIGHT = 28
 PREFERRED_ROW_HEIGHT = 34
 MAX_ROW_HEIGHT = 44
 BAND_GAP = 3
@@ -138,7 +139,8 @@ class CircuitLayout:
         self.height = top + AXIS_HEIGHT
 
         *box_slots, answer_slot = _place_boxes(data, stacks, row_centres, len(groups))
-        box_size = QSizeF(min(pitch - MIN_BOX_GAP, MAX_BOX_WIDTH), min(row_height - 6, 34))
+        box_height = min(max(row_height - 6, TWO_LINE_BOX_HEIGHT if self.two_lines else 0), 34)
+        box_size = QSizeF(min(pitch - MIN_BOX_GAP, MAX_BOX_WIDTH), box_height)
         self.rects = [
             _centred_rect(self.columns[slot.column].x, slot.row * row_height, box_size)
             for slot in box_slots

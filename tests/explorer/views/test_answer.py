@@ -111,7 +111,7 @@ def test_a_mistake_is_explained_by_the_links_against_the_answer(ui, gpt2):
 def test_with_a_rival_the_verdict_is_on_the_two_words(ui):
     ui.choose("Why not Paris").store.ask(rival=" London")
     assert "links work against “Paris”" in ui.check().said and "from 49.9% to" in ui.said
-    assert "only two words: “Paris” and “London”" in ui.said
+    assert "only these: “Paris” and “London”" in ui.said
 
 
 def test_small_chances_keep_two_digits():
@@ -184,7 +184,7 @@ def test_twenty_links_in_sixty_tokens_are_readable_and_layers_fit(launch, model,
     ui.window.resize(1280, 690)
     ui.settle().let_layout_rest()
     assert len(ui.store.frame.a) >= 55 and not ui.window.scroll_area.verticalScrollBar().maximum()
-    assert ui.view.chart.figure.row(ui.store.model_info.config.n_layers - 1).top() >= 0
+    assert not ui.view.stack.verticalScrollBar().maximum()
     assert faults(ui.view, monkeypatch, lambda _: False) == []
     ui.store.set(ui.store.state.choosing(AnswerChoices(20)))
     ui.open_view(View.ANSWER)

@@ -97,7 +97,7 @@ def test_with_nothing_to_show_it_says_what_to_change(ui):
     ui.type(" again", ui.editors.b).check()
     assert "A has 8 tokens while B has 9. Change words one for one" in finding.summary.text()
     ui.type(" today").type(" the", ui.fields["target"]).type(" the", ui.fields["rival"]).check()
-    assert "the same token" in finding.summary.text()
+    assert "are the same" in finding.summary.text()
     ui.press("Ctrl+Z", ui.editor)
     ui.type(" a" * 250).type(" a" * 250, ui.editors.b).settle()
     assert "up to 256 tokens" in finding.summary.text()

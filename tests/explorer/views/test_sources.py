@@ -12,7 +12,7 @@ def test_why_there_follows_a_head_to_its_sources_and_back(ui):
     ui.check()
     assert "MLP 0 helps the query most, and L4 H11 the key" in view.finding.headline.text()
     names, looks, _, shares = view.lists[1].columns
-    assert (names.texts[0], looks.texts[0]) == ("4.11", "→urs")
+    assert (names.texts[0], looks.texts[0]) == ("L4 H11", "→urs")
     assert shares.values[0] == pytest.approx(3.902, abs=0.005)
     before = ui.store.state
     assert ui.click_row(view.lists[0], 0).store.state == before  # an MLP has no query
@@ -21,7 +21,7 @@ def test_why_there_follows_a_head_to_its_sources_and_back(ui):
     assert view.back.text() == "Back to 5.5"
     assert ui.click(view.back).store.state == before
     ui.settle().click_row(view.lists[1], 0, RIGHT).check()
-    assert "4.11" not in view.lists[1].columns[0].texts
+    assert "L4 H11" not in view.lists[1].columns[0].texts
     ui.type("ley").check()
     assert "In layer 5, head 5, “…ley” #2 gives" in view.finding.summary.text()
 
