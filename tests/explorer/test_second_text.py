@@ -31,7 +31,7 @@ def test_each_room_shows_its_own_views_and_panels_and_returns_to_where_it_was(ui
     assert not window.heads.isVisible() and not ui.ribbon.isVisible()
     ui.wait(lambda: window.views.height() > tall + 80)
     ui.open_view(View.LAYERS)
-    ui.choose("5.5", window.grid.head.menu()).click(window.rail.buttons[Room.ONE]).check()
+    ui.choose("L5 H5", window.grid.head.menu()).click(window.rail.buttons[Room.ONE]).check()
     assert window.heads.isVisible() and ui.wall.head == (5, 5)
     ui.wait(lambda: window.views.height() == tall)
     assert ui.click(window.rail.buttons[Room.MANY]).store.state.view is View.LAYERS

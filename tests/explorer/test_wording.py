@@ -41,9 +41,9 @@ def test_no_view_opens_with_an_idiom_or_with_logits_in_its_sentences(ui, view):
         ui.store.reset(states[0])
     ui.store.update(view=view)
     said = " ".join(x.text() for x in ui.settle().children(QLabel) if x.isVisible())
-    assert not re.findall(
-        r"\b(?:owes|minds|awake|into the lead|logits?|nats|[Pp]erplexity)\b", said
-    )
+    found = re.findall(r"\b(?:owes|minds|awake|into the lead|logits?|nats|[Pp]erplexity)\b", said)
+    taught = {View.LAYERS: {"logit"}, View.READ: {"perplexity"}}  # at the top, and under a memory
+    assert set(found) == taught.get(view, set())
 
 
 def test_words_are_explained_on_hover_and_numbers_are_rounded(ui):

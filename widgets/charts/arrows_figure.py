@@ -16,6 +16,7 @@ LEFT_MARGIN = 50
 FLAG_HEIGHT = 26  # the flag is the box that shows the answer, above the last token
 ARROWHEAD_LENGTH = 9
 PILL_SIZE = QSizeF(46, 15)  # the pill is the rounded box that shows an arrow's name
+MIN_PILL_HEIGHT = 10  # it still holds its text
 MIN_EMPTY_LAYER_HEIGHT = 2
 PREFERRED_LANE_HEIGHT = 18
 MAX_LANE_HEIGHT = 40
@@ -53,6 +54,7 @@ class ArrowsFigure:
         required = {len(data.labels) - 1, *linked}
         self.axis = TokenAxis(data.labels, required, LEFT_MARGIN, size.width() - LEFT_MARGIN - 14)
         self.axis_top = size.height() - self.axis.height - 2
+        self._pill_size = QSizeF(PILL_SIZE)
         lanes_by_layer = [self._assign_lanes(layer) for layer in range(data.layers)]
         n_lanes = sum(map(len, lanes_by_layer))
         n_empty_layers = lanes_by_layer.count([])
@@ -61,6 +63,7 @@ class ArrowsFigure:
         # If the lanes would be cramped, they take height from the layers that have no arrows.
         greatest_height = (available - MIN_EMPTY_LAYER_HEIGHT * n_empty_layers) / max(n_lanes, 1)
         lane_height = max(even_height, min(PREFERRED_LANE_HEIGHT, greatest_height))
+        self._pill_size.setHeight(max(min(PILL_SIZE.height(), lane_height - 0.5), MIN_PILL_HEIGHT))
         leftover = available - lane_height * n_lanes
         empty_height = min(lane_height, leftover / max(n_empty_layers, 1))
         self._arrow_ys: dict[int, float] = {}
@@ -80,8 +83,8 @@ class ArrowsFigure:
             left = (start + end - ARROWHEAD_LENGTH - PILL_SIZE.width()) / 2
         else:
             left = start - PILL_SIZE.width() - 6
-        top = self._arrow_ys.get(index, 0) - PILL_SIZE.height() / 2
-        return QRectF(QPointF(max(left, LEFT_MARGIN - 6), top), PILL_SIZE)
+        top = self._arrow_ys.get(index, 0) - self._pill_size.height() / 2
+        return QRectF(QPointF(max(left, LEFT_MARGIN - 6), top), self._pill_size)
 
     def arrow_rect(self, index: int) -> QRectF:
         """Returns the rectangle that covers an arrow and its name."""

@@ -202,7 +202,7 @@ def top_columns(result: LayersResult) -> list[Column]:
             width=44,
         ),
         Bars(probs, tr("chance"), Scale(), title=tr("chance"), width=44),
-        Numbers(probs, tr("chance"), fine_percent, width=46),
+        Numbers(probs, tr("chance"), fine_percent, width=58),
     ]
 
 
