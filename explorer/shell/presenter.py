@@ -14,6 +14,7 @@ from headscope.widgets.controls.buttons import add_action
 from headscope.widgets.controls.splitter import Splitter
 
 SCALES = (1.0, 1.1, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0)
+NESTED_CACHES = 4  # each is renewed from the one inside it
 
 
 class Fillable(NamedTuple):
@@ -138,12 +139,17 @@ class Presenter:
 
     def _settle(self) -> None:
         if not self.filling:
-            for widget in self._root.findChildren(QWidget):
-                widget.updateGeometry()  # one that was hidden still has its old size in Qt's cache
-            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+            self._renew_least_sizes()
             self._restore_sizes()
             if sizes.scale() == 1:
                 self._usual_sizes = {}
+
+    def _renew_least_sizes(self) -> None:
+        """Qt caches the size of a widget that was hidden, and of each scrolling area around it."""
+        for _ in range(NESTED_CACHES):
+            for widget in self._root.findChildren(QWidget):
+                widget.updateGeometry()
+            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
 
     def _restore_sizes(self) -> None:
         for splitter, state in self._usual_sizes.items():

@@ -42,7 +42,7 @@ def test_the_example_opens_on_the_known_circuit_and_its_hint_is_true(ui, view):
     }
     assert {((5, 5, 10), (8, 6, 14), "value"), ((8, 6, 14), (9, 9, 14), "query")} <= wires
     assert view.feeds.heading.text() == "What feeds L9 H9 at “to”"
-    assert view.feeds.table.columns[0].texts[0] == "8.6 at “to”"
+    assert view.feeds.table.columns[0].texts[0] == "L8 H6 at “to”"
     assert "“Mary” 67% in A, and that place 5% in B" in view.feeds.note.text()
 
 

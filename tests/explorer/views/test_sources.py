@@ -18,7 +18,7 @@ def test_why_there_follows_a_head_to_its_sources_and_back(ui):
     assert ui.click_row(view.lists[0], 0).store.state == before  # an MLP has no query
     ui.click_row(view.lists[1], 0).click_row(view.lists[1], 0).check()
     assert "In layer 4, head 11, “…ley” gives “…urs” #1" in view.finding.summary.text()
-    assert view.back.text() == "Back to 5.5"
+    assert view.back.text() == "Back to L5 H5"
     assert ui.click(view.back).store.state == before
     ui.settle().click_row(view.lists[1], 0, RIGHT).check()
     assert "L4 H11" not in view.lists[1].columns[0].texts
