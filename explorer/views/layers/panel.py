@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.layers.compute import LayersResult
 
-SIDE_WIDTH = 250
+SIDE_WIDTH = 264
 MIN_WIDTH_FOR_SIDE = 900  # in large type, the room goes to the two pictures
 
 
