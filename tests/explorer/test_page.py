@@ -19,7 +19,6 @@ from headscope.explorer import cli
 from headscope.explorer.document import saved
 from headscope.explorer.document.example import JORDAN
 from headscope.explorer.document.state import Side
-from headscope.explorer.panels.card_words import describe
 from headscope.explorer.panels.words import percent
 from headscope.models import load, where_it_matters
 from support import oracle
@@ -227,8 +226,8 @@ def test_a_lesson_on_a_phone_shows_what_switching_a_head_off_does(launch, tiny, 
     ]
     assert len(seen["before"]) == 5 and seen["before"][0] != seen["off"][0][:3]
     ui.store.update(head=(1, 2), side=Side.B)
-    frame = ui.settle().store.frame
-    assert describe(frame, frame.focus, frame.rules[1, 2]).sentence in seen["sentence"]
+    on_card = ui.settle().window.heads.card.rule.text()
+    assert on_card and on_card in seen["sentence"]
 
 
 LAPTOP = """<script>
