@@ -178,12 +178,17 @@ def candidate_links(trace: Trace, position: int) -> Tensor:
 
 
 def top_links(values: Tensor, candidates: Tensor, count: int) -> dict[Link, float]:
-    """Returns the links among `candidates` that have the largest values, with those values."""
+    """Returns the links among `candidates` that have the largest values, with those values.
+
+    Of equal ones the earlier comes first, where `topk` alone would differ from device to device.
+    """
     count = min(count, int(candidates.sum()))
-    top = values.masked_fill(~candidates, -torch.inf).flatten().topk(count)
-    flat_indices = np.array(top.indices.tolist(), int)
-    links = np.column_stack(np.unravel_index(flat_indices, values.shape)).tolist()
-    return {tuple(link): value for link, value in zip(links, top.values.tolist(), strict=True)}
+    if not count:
+        return {}
+    is_top = candidates & (values >= values[candidates].topk(count).values[-1])
+    top, order = values[is_top].sort(descending=True, stable=True)
+    links = map(tuple, is_top.nonzero()[order[:count]].tolist())
+    return dict(zip(links, top[:count].tolist(), strict=True))
 
 
 def run_with_muted(
