@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 T = TypeVar("T")
+Report = TypeVar("Report")
 
 
 class Progress(NamedTuple):
@@ -28,7 +29,7 @@ def finish(work: Work[T]) -> T:
             return result
 
 
-def with_fixed_progress(work: Work[T], progress: Progress) -> Work[T]:
+def with_fixed_progress(work: Work[T], progress: Report) -> Generator[Report, None, T]:
     """Runs `work` as part of a larger job, reporting `progress` in place of its own."""
     while True:
         try:

@@ -15,7 +15,7 @@ from headscope.language import capitalised, join_sentences, join_with_and, label
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.limits import check_page
-from headscope.models.work import finish
+from headscope.models.work import finish, with_fixed_progress
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -91,10 +91,8 @@ def lesson(frame: Frame, traces: Sequence[Trace]) -> Iterator[bytes]:
         if side == "A" or not frame.other:  # the rules are model A's
             page_text["sentences"] = [_head_sentence(frame, trace, head) for head in heads]
         if trace.model.metadata.trained:
-            ablations = []
-            for ablation in without_each_head(trace):
-                ablations.append(ablation._asdict())
-                yield b""
+            by_head = yield from with_fixed_progress(without_each_head(trace), b"")
+            ablations = [ablation._asdict() for ablation in by_head]
             page_text["next"] = {"guesses": top_token_probs(trace), "without": ablations}
         page_texts.append(page_text)
     page_caption = caption(frame, tr("A head that is switched off adds nothing."), texts=False)

@@ -125,6 +125,10 @@ class Network(ABC):
     def batch_size(self, max_tokens: int, n_tokens: int, n_past: int = 0) -> int:
         """Returns how many texts of a length to run at once, to compute about `max_tokens`."""
 
+    def outputs(self, ids: Tensor, edit: Edit, start: Start, first_read: int) -> Iterator[Tensor]:
+        """Yields each layer's output. The last may leave out the tokens before `first_read`."""
+        return (activations.output for activations in self.run(ids, edit, start))
+
     def unedited_weights(self, layer: int, activations: Activations) -> Tensor:
         query, key, *_ = activations
         return self.attention_weights(layer, query, [key], recorded=activations.weights)

@@ -24,7 +24,7 @@ os.environ.setdefault("LRU_CACHE_CAPACITY", str(CACHED_PLANS))
 
 
 def pack_float32(linear: Linear, fallback_rows: float = math.inf) -> Linear:
-    """Packs a layer for oneDNN. An input of `fallback_rows` rows or more still uses `F.linear`."""
+    """Packs a layer for oneDNN. One text of `fallback_rows` rows or more uses `F.linear`."""
     if linear.stored.is_cpu and _has_onednn():
         return _PackedLinear(linear, fallback_rows)
     return Linear(linear.matrix, linear.bias)
@@ -83,7 +83,7 @@ class _PackedLinear(FastLinear):
         return self._matrix.to_dense()
 
     def product(self, x: Tensor) -> Tensor:
-        if x.shape[:-1].numel() >= self._fallback_rows:
+        if x.ndim > 1 and x.shape[:-1].numel() == x.shape[-2] >= self._fallback_rows:
             return Linear.__call__(self, x)
         return _onednn_linear(x, self._matrix, self.bias)
 

@@ -10,7 +10,7 @@ from headscope.models.core.packed import pack_float32, tall_linear
 from headscope.models.core.parameters import Block, Linear
 
 # Torch's own product rounds a little less, and on long, repetitive texts the scores magnify
-# rounding in q and k. So the QKV projection uses it for inputs of this many rows or more.
+# rounding in q and k. So the QKV projection uses it for a single text of this many tokens or more.
 QKV_FALLBACK_ROWS = 64
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from headscope.models.core.backward import vjp
 from headscope.models.core.config import Config
 from headscope.models.core.heap import reuse_large_blocks
 from headscope.models.core.hooks import EMPTY_KV_CACHE, NO_EDIT, Edit, KVCache
@@ -68,6 +69,18 @@ class Transformer(Network):
         x = self.embed(ids, start.past.count) if start.resid is None else start.resid
         layers = range(start.layer, self.config.n_layers if stop is None else stop)
         return self.blocks(x, layers, edit, start.past)
+
+    def outputs(self, ids: Tensor, edit: Edit, start: Start, first_read: int) -> Iterator[Tensor]:
+        """In the last block, the tokens that are not read give only their keys and values."""
+        last = self.config.n_layers - 1
+        past = start.past
+        x = self.embed(ids, past.count) if start.resid is None else start.resid
+        for activations in self.blocks(x, range(start.layer, last), edit, past):
+            yield (x := activations.output)
+        query, key, value = self.head_inputs(last, x, past.count)
+        read = slice(first_read - past.count, None)
+        context = self.attend(last, query[:, :, read], *past.join(last, key, value), edit)
+        yield self.add_to_resid(last, x[:, read], context, edit, first_read)
 
     def embed(self, ids: Tensor, first: int = 0) -> Tensor:
         """Embeds the tokens from `first` on: each token's vector, plus its position's if any."""
@@ -214,7 +227,7 @@ class Transformer(Network):
             with gradients_enabled():
                 x = input_of(layer).clone().requires_grad_()
                 activations = self.block(layer, x, edit)
-                output_grad, context_grad = torch.autograd.grad(
+                output_grad, context_grad = vjp(
                     activations.output, [x, activations.context], output_grad
                 )
             yield layer, activations.map(Tensor.detach), context_grad

@@ -1,36 +1,29 @@
-"""Ablates or patches each head, MLP or token in turn, and measures the change in the metric.
+"""Ablates or patches each head, MLP or token in turn, and measures the change in the metric."""
 
-A layer's runs make one batch, resumed at that layer and at the first token that they change, and
-only the metric is read at the end.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 from torch import Tensor
 
 from headscope.language import Message
 from headscope.models.analysis.answer_tokens import TokenSet, format_tokens
+from headscope.models.analysis.attribution.sweep import Sweep
 from headscope.models.analysis.metric import Branch, Metric
 from headscope.models.analysis.pairing import Pairing
-from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.core.hooks import Edit
-from headscope.models.core.network import Start
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, check_type, warn
 from headscope.models.heads import mlp_name
-from headscope.models.limits import BATCH_TOKENS
 from headscope.models.masks import NO_MASKS, HeadSite, Masks, MlpSite, Mode, parse_mode
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.reuse import reusable_tokens
 from headscope.models.runs.same_architecture import check_same_architecture
-from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.runs.trace import Array, Trace
 from headscope.models.tokenizers.base import Tokens
-from headscope.models.work import Progress, Work, finish
+from headscope.models.work import Work, finish
 
 
 @default_torch_settings()
@@ -135,6 +128,11 @@ def unpaired_sentence(trace: Trace, donor: Trace, position: int) -> str:
 
 
 def ablation_sweep(trace: Trace, metric: Metric, mode: Mode, mlps: bool) -> Work[Array]:
+    sweep = yield from ablations(trace, metric, mode, mlps)
+    return (yield from sweep.effects())
+
+
+def ablations(trace: Trace, metric: Metric, mode: Mode, mlps: bool) -> Work[Sweep]:
     model = trace.model
     changes = []
     for branch in (yield from metric.branches(trace)):
@@ -142,7 +140,7 @@ def ablation_sweep(trace: Trace, metric: Metric, mode: Mode, mlps: bool) -> Work
         all_masked = NO_MASKS.with_heads(model.config.all_heads, mode)
         with_mode = yield from model.masking(branch.trace.tokens, all_masked)
         changes.append(_ablation(branch, mode, with_mode))
-    return (yield from _component_sweep(trace, metric, changes, mlps, first_changed=0))
+    return _component_sweep(trace, metric, changes, mlps, first_changed=0)
 
 
 def patching_sweep(trace: Trace, donor: Trace, metric: Metric, mlps: bool) -> Work[Array]:
@@ -162,7 +160,7 @@ def patching_sweep(trace: Trace, donor: Trace, metric: Metric, mlps: bool) -> Wo
             stem_partners = dict(zip(stem, range(donor_position + 1, donor_stop), strict=True))
             changes.append(_patching(branch, donor_run, partners | stem_partners))
     first_changed = min(partners, default=metric.position)
-    return (yield from _component_sweep(trace, metric, changes, mlps, first_changed))
+    return (yield from _component_sweep(trace, metric, changes, mlps, first_changed).effects())
 
 
 class _Change(NamedTuple):
@@ -192,19 +190,21 @@ def _ablation(branch: Branch, mode: Mode, with_mode: Masking) -> _Change:
 
 
 def _patching(branch: Branch, donor: Trace, partners: dict[int, int]) -> _Change:
-    positions = list(partners)
-    donor_positions = list(partners.values())
-
     def change_heads(layer: int) -> Edit:
-        return branch.trace.masking.then(_Patch(donor, layer, positions, donor_positions))
+        return branch.trace.masking.then(_Patch(donor, layer, partners))
 
     def change_mlp(layer: int, output: Tensor, first: int) -> Tensor:
-        output[[position - first for position in positions]] = donor.mlp_output(layer)[
-            donor_positions
-        ]
+        rows, donor_positions = _rows_to_patch(partners, first)
+        output[rows] = donor.mlp_output(layer)[donor_positions]
         return output
 
     return _Change(branch, change_heads, change_mlp)
+
+
+def _rows_to_patch(partners: dict[int, int], first: int) -> tuple[list[int], list[int]]:
+    """Returns the paired rows of a tensor that begins at token `first`, and their partners."""
+    positions = [position for position in partners if position >= first]
+    return [position - first for position in positions], [partners[x] for x in positions]
 
 
 def positions_to_patch(trace: Trace, donor: Trace, metric: Metric) -> dict[int, int]:
@@ -231,7 +231,9 @@ def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
         branch: partial(start_batch, branch) for branch in (yield from metric.branches(trace))
     }
     first_changed = range(len(trace.tokens))
-    return (yield from _sweep(metric, progress_text, first_changed, columns_by_layer, starts))
+    return (
+        yield from Sweep(metric, progress_text, first_changed, columns_by_layer, starts).effects()
+    )
 
 
 def sweep_seconds(metric: Metric, runs_per_layer: int) -> float:
@@ -252,8 +254,7 @@ class _Patch(Edit):
 
     donor: Trace
     layer: int
-    positions: list[int]  # to patch
-    donor_positions: list[int]
+    partners: dict[int, int]  # each position to patch, with the donor's
 
     def changes_attention(self, layer: int) -> bool:
         return layer == self.layer
@@ -261,8 +262,8 @@ class _Patch(Edit):
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
         if layer == self.layer:
             donor_context = self.donor.layers[layer].read(lambda page: page.context)
-            rows = [position - first for position in self.positions]
-            context[:, :, rows] = donor_context[:, :, self.donor_positions]
+            rows, donor_positions = _rows_to_patch(self.partners, first)
+            context[:, :, rows] = donor_context[:, :, donor_positions]
         return context
 
 
@@ -299,8 +300,8 @@ class _OneAtATime(Edit):
 
 def _component_sweep(
     trace: Trace, metric: Metric, changes: list[_Change], mlps: bool, first_changed: int
-) -> Work[Array]:
-    """Measures the change in the metric when each head, and perhaps each MLP, is changed alone."""
+) -> Sweep:
+    """Returns the runs in which each head, and perhaps each MLP, is changed alone."""
     config = trace.model.config
     n_columns = config.n_heads + 1 if mlps else config.n_heads
     columns = range(n_columns if config.d_mlp else config.n_heads)
@@ -324,49 +325,4 @@ def _component_sweep(
     ]
     progress_text = Message("Trying each head")
     starts = {change.branch: partial(start_batch, change) for change in changes}
-    return _sweep(metric, progress_text, [first_changed] * n_columns, columns_by_layer, starts)
-
-
-def _sweep(
-    metric: Metric,
-    progress_text: str,
-    first_changed: Sequence[int],
-    columns_by_layer: Sequence[list[int]],
-    starts: Mapping[Branch, Callable[[int, list[int]], tuple[Tensor, Edit]]],
-) -> Work[Array]:
-    """Returns [layers, columns]: the change in the metric, from one run for each cell.
-
-    It goes from the last layer, the quickest, to the first. Layers not yet reached are NaN.
-    `first_changed` has each column's first token that may change, in rising order, and
-    `columns_by_layer` the cells to run. For some columns of a layer, `starts` gives a branch's
-    residual stream to start from and the edit to apply.
-    """
-    network = metric.model.network
-    n_layers = len(columns_by_layer)
-    effects = np.full((n_layers, len(first_changed)), np.nan, np.float32)
-    n_tokens = max(branch.stop for branch in starts)
-    baseline = float(metric.read_out([branch.end for branch in starts]))
-    blocks_done = 0.0
-    n_blocks = sum(len(columns) * (n_layers - n) for n, columns in enumerate(columns_by_layer)) or 1
-    for layer in reversed(range(n_layers)):
-        effects[layer] = 0
-        columns = columns_by_layer[layer]
-        while columns:
-            n_past = first_changed[columns[0]]
-            batch_size = network.batch_size(BATCH_TOKENS, n_tokens, n_past)
-            batch = columns[:batch_size]
-            columns = columns[batch_size:]
-            ends = []
-            for branch, start_batch in starts.items():
-                ids = branch.trace.id_batch(branch.stop, len(batch))
-                x, edit = start_batch(layer, batch)
-                start = Start(layer, x[:, n_past:], SharedPrefix(branch.trace, n_past))
-                for activations in network.run(ids, edit, start):
-                    x = activations.output  # [batch, tokens, d_model]
-                    blocks_done += len(batch) / len(starts)
-                    yield Progress(progress_text, blocks_done / n_blocks)
-                ends.append(branch.end_of(x))
-            effects[layer, batch] = as_array(metric.read_out(ends)) - baseline
-        if layer > 0:
-            yield Progress(progress_text, blocks_done / n_blocks, partial_result=effects.copy())
-    return effects
+    return Sweep(metric, progress_text, [first_changed] * n_columns, columns_by_layer, starts)

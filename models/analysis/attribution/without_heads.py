@@ -1,16 +1,20 @@
 """The next token with each head ablated in turn, for an HTML page that cannot run the model."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
+from headscope.models.analysis.attribution.sweep import Batch
+from headscope.models.analysis.attribution.sweeps import ablations
+from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.predictions import ProbChange, top_indices
 from headscope.models.core.measures import total_variation
+from headscope.models.heads import Head
 from headscope.models.masks import Mode
-from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
-from headscope.models.work import finish
+from headscope.models.work import Progress, Work
 
 N_LISTED = 5  # next tokens
 
@@ -36,17 +40,30 @@ def top_token_probs(trace: Trace) -> list[TokenProb]:
     return [TokenProb(label(token), float(probs[token])) for token in top_indices(probs, N_LISTED)]
 
 
-def without_each_head(trace: Trace) -> Iterator[HeadAblation]:
-    """Yields a result for every head, in order. A new top token is listed after the old ones."""
+def without_each_head(trace: Trace) -> Work[list[HeadAblation]]:
+    """Returns a result for every head, in order. A new top token is listed after the old ones."""
     model = trace.model
+    config = model.config
     before = torch.from_numpy(trace.logits()).softmax(0)
-    for head in model.config.all_heads:
-        masks = trace.masks.with_heads([head], Mode.ZERO)
-        ablated = finish(run_work(model, trace.tokens, masks, [trace.layers]))
-        after = torch.from_numpy(ablated.logits()).softmax(0)
-        tokens = dict.fromkeys([*top_indices(before, N_LISTED), int(after.argmax())])
+    listed = top_indices(before, N_LISTED)
+    metric = Metric.between(model, listed[0], None, len(trace.tokens) - 1)
+    sweep = yield from ablations(trace, metric, Mode.ZERO, mlps=False)
+    sweep = replace(sweep, columns_by_layer=[list(range(config.n_heads))] * config.n_layers)
+
+    def ablation(after: Tensor) -> HeadAblation:
         changes = [
             ProbChange(model.tokenizer.label(token), float(before[token]), float(after[token]))
-            for token in tokens
+            for token in dict.fromkeys([*listed, int(after.argmax())])
         ]
-        yield HeadAblation(changes, float(total_variation(before, after)))
+        return HeadAblation(changes, float(total_variation(before, after)))
+
+    by_head: dict[Head, HeadAblation] = {}
+    for layer in reversed(range(config.n_layers)):
+        for step in sweep.run_layer(layer):
+            if isinstance(step, Batch):
+                probs = model.network.logits(step.ends[0][:, 0]).cpu().softmax(-1)
+                by_head |= {
+                    (layer, n): ablation(x) for n, x in zip(step.columns, probs, strict=True)
+                }
+            yield Progress(sweep.progress_text)
+    return [by_head[head] for head in config.all_heads]

@@ -13,6 +13,7 @@ from headscope.language import Message
 from headscope.models.analysis.circuits.contrast import BranchContrast
 from headscope.models.analysis.circuits.gradients import PATH_POINTS, Gradients
 from headscope.models.analysis.ports import QKV_PORTS, HeadProjections
+from headscope.models.core.backward import vjp
 from headscope.models.core.frozen_norm import norm_jvp
 from headscope.models.core.torch_defaults import gradients_enabled
 from headscope.models.heads import CircuitLink, Node, Port
@@ -177,7 +178,7 @@ class BranchEffects:
         masking = trace.masking.for_head(head)
         context_grad = layer_gradients.context_grad[:, head, position - start]
         context = trace.model.transformer.attend(layer, query, [keys], [values], masking)[:, 0, 0]
-        gradients = torch.autograd.grad(context, list(inputs.values()), context_grad)
+        gradients = vjp(context, list(inputs.values()), context_grad)
         return {
             port: gradient[:, 0].transpose(0, 1)
             for port, gradient in zip(inputs, gradients, strict=True)

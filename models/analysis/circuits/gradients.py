@@ -12,6 +12,7 @@ from torch import Tensor
 from headscope.language import Message
 from headscope.models.analysis.circuits.contrast import BranchContrast
 from headscope.models.analysis.metric import Metric
+from headscope.models.core.backward import vjp
 from headscope.models.core.hooks import Edit
 from headscope.models.core.torch_defaults import gradients_enabled
 from headscope.models.work import Progress, Work
@@ -86,7 +87,7 @@ def _block_backward(
         x = residual.clone().requires_grad_()
         recorder = _MlpInputRecorder()
         activations = transformer.block(layer, x, contrast.a.masking.then(recorder), contrast)
-        input_grad, context_grad, *mlp_grads = torch.autograd.grad(
+        input_grad, context_grad, *mlp_grads = vjp(
             activations.output, [x, activations.context, *recorder.inputs], output_grad
         )
     mlp_input_grad = mlp_grads[0] if mlp_grads else residual * 0  # a block may have no MLP
