@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from headscope.models.core.backward import vjp
 from headscope.models.core.hooks import NO_EDIT, Edit
 from headscope.models.core.network import FROM_SCRATCH, Activations, LayerGradient, Network, Start
 from headscope.models.core.pieces import Pieces
@@ -19,6 +20,7 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.watched.calling import Callee, as_their_error
 from headscope.models.watched.layout import AttentionSite, Layout, VectorSite
 from headscope.models.watched.products import Product, permuted
+from headscope.models.watched.repeats import LINEAR_LAYERS, RepeatedProducts
 from headscope.models.watched.watching import Address, Watcher
 
 MAX_BATCH_TOKENS = 128  # a run cannot pause, so a keystroke may have to wait for all of it
@@ -39,6 +41,7 @@ class WatchedNetwork(Network):
     def __post_init__(self) -> None:
         self.device = self.callee.device
         self.unembedding = self.layout.unembedding
+        self.repeats = RepeatedProducts()
 
     def embed_tokens(self, ids: Tensor) -> Tensor:
         return functional.embedding(ids.to(self.device), self.layout.token_embedding)
@@ -55,8 +58,10 @@ class WatchedNetwork(Network):
         stop: int | None = None,
     ) -> Iterator[Activations]:
         n_layers = self.config.n_layers if stop is None else stop
+        if not start.layer:
+            self.repeats = RepeatedProducts()  # no later run is likely to need the old ones
         runs = [
-            _Pass(self, rows, n_layers, self.layout.final, edit).layers()
+            _Pass(self, rows, n_layers, self.layout.final, edit, n_repeated=start.layer).layers()
             for rows in self._batches(ids)
         ]
         for layer in range(start.layer, n_layers):
@@ -91,7 +96,7 @@ class WatchedNetwork(Network):
                         "no_grad or inference_mode off its forward."
                     )
                 with as_their_error():
-                    gradients += torch.autograd.grad(layers[-1].output, gates, rows_grad)
+                    gradients += vjp(layers[-1].output, [gates], rows_grad)
             runs.append([activations.map(Tensor.detach) for activations in layers])
         context_grads = torch.cat(gradients, dim=1)
         for layer in reversed(range(n_layers)):
@@ -151,10 +156,12 @@ class _Pass(Watcher):
         edit: Edit = NO_EDIT,
         query_scales: Sequence[float] = (),
         gates: Sequence[Tensor] = (),
+        n_repeated: int = 0,
     ) -> None:
         """Plans to see `n_layers` layers, and with none or all of them the vectors at `end`.
 
         `gates` are zeros that are added to each layer's context vectors, to collect gradients.
+        The first `n_repeated` layers are likely to be as in the last call.
         """
         self._network = network
         self._n_tokens = ids.shape[1]
@@ -164,6 +171,7 @@ class _Pass(Watcher):
         self._edit = edit
         self._query_scales = query_scales
         self._gates = gates
+        self._n_repeated = n_repeated
         self._queries_and_keys: dict[Address, tuple[Tensor, Tensor]] = {}
         self._parts: list[list[Activations]] = [[] for _ in range(n_layers)]
         self._output: Tensor | None = None
@@ -201,6 +209,12 @@ class _Pass(Watcher):
         output = self.output()
         outputs = [*[output[..., :0]] * (self._n_layers - 1), output]
         return list(map(self._whole_layer, self._parts, outputs))
+
+    def call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        is_early = self._n_repeated and not self._parts[self._n_repeated]
+        if is_early and func in LINEAR_LAYERS and not kwargs:
+            return self._network.repeats.result(func, args)
+        return super().call(func, args, kwargs)
 
     def seen(self, address: Address, args: Any, kwargs: dict[str, Any]) -> Any:
         result = self.call(address.func, args, kwargs)

@@ -10,6 +10,7 @@ from torch import nn
 
 from headscope.models import HeadscopeError, ablation_effects, head_scores, load
 from headscope.models.core.scoring import Extra
+from headscope.models.watched import repeats
 from support import own_code, tiny
 
 IDS = np.random.default_rng(0).integers(2, tiny.VOCABULARY, 37).tolist()
@@ -205,6 +206,25 @@ class Moody(own_code.Written):
         if ids.shape[1] == 6:
             return self.last(self.embedded(ids))
         return super().forward(ids)
+
+
+def test_a_sweep_does_not_repeat_the_products_below_its_change(monkeypatch):
+    model = opened(own_code.family("phi"))
+    trace = model.run([*IDS, *IDS])  # too long for a batch of two
+    computed = []
+    result = repeats.RepeatedProducts.result
+
+    def counted(self, func, args):
+        product = lambda *given: computed.append(1) or func(*given)  # noqa: E731
+        return result(self, products.setdefault(func, product), args)
+
+    products = {}
+    monkeypatch.setattr(repeats.RepeatedProducts, "result", counted)
+    effects = ablation_effects(trace, 5, 6)
+    with_memory = len(computed)
+    monkeypatch.setattr(repeats, "MAX_BYTES", 0)
+    assert np.array_equal(effects, ablation_effects(trace, 5, 6))
+    assert 0 < 5 * with_memory < len(computed) - with_memory
 
 
 def test_a_later_fault_is_the_codes_own_and_spoils_nothing():
