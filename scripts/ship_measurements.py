@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from headscope.models import head_evidence, load
+from headscope.models.analysis.one_head.vocabulary import vocabulary_of
 from headscope.models.analysis.passages.candidates import Effort, find_candidates
 from headscope.models.analysis.passages.where_it_matters import all_passages
 from headscope.models.loading.catalog import CATALOG
@@ -36,6 +37,7 @@ def main() -> None:
             for measurement in (model.means, model.traits, model.rules, model.rule_order):
                 finish(measurement.work())
             head_evidence(model, (0, 0))
+            finish(vocabulary_of(model))
             effort = FIRST_MODEL_EFFORT if name == "gpt2" else EFFORT
             finish(all_passages(model, finish(find_candidates(model, None, effort))))
         for path in Path(folder).glob(OURS):

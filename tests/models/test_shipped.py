@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from headscope.models import head_evidence, head_examples, head_rules, load, where_it_matters
-from headscope.models.analysis.one_head import search
+from headscope.models.analysis.one_head import search, vocabulary
 from headscope.models.analysis.passages import candidates
 from headscope.models.analysis.passages.own_writing import unfit_words
 from headscope.models.loading.catalog import CATALOG
@@ -26,7 +26,7 @@ def afresh(model):
 
 def test_they_take_under_6_mb():
     files = list(cache.SHIPPED.iterdir())
-    assert len(files) == 6 * len(CATALOG) and sum(x.stat().st_size for x in files) < 6e6
+    assert len(files) == 7 * len(CATALOG) and sum(x.stat().st_size for x in files) < 6e6
 
 
 @pytest.mark.parametrize("name", CATALOG)
@@ -36,13 +36,14 @@ def test_a_model_in_the_menu_is_not_measured_and_its_scores_are_current(
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path))
     with monkeypatch.context() as patch:
         measuring = (fitting, "_fit"), (order, "_order"), (search, "_search")
-        measuring += ((candidates, "_search"),)
+        measuring += (candidates, "_search"), (vocabulary, "_chances_of_more_letters")
         for module, function in (*measuring, (means, "run_passages"), (traits, "run_passages")):
             patch.setattr(module, function, None)
         model = afresh(real(name))
         assert len(head_rules(model)) == len(model.config.all_heads)
         assert head_evidence(model, (1, 1)).strongest and finish(model.means.work())
         assert len(head_examples(model, (1, 1))) == 10 and where_it_matters(model, (1, 1))
+        assert finish(vocabulary.vocabulary_of(model)).typical
         shipped = finish(model.traits.work())
     assert not list(tmp_path.iterdir())
     short = model.cache.reference.passages.short
@@ -83,6 +84,8 @@ def test_measuring_one_model_anew_gives_what_is_shipped(real, tmp_path, monkeypa
         assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
     for trait, values in finish(model.traits.work()).items():
         assert_allclose(values, scores[trait], atol=1e-3)
+    words = (finish(vocabulary.vocabulary_of(x)).texts.keys() for x in (model, shipped))
+    assert len(next(words) ^ next(words)) < 10  # of 16,000
     own = head_rules(model)
     for head, rule in rules.items():
         assert own[head].terms == pytest.approx(rule.terms, abs=0.02)

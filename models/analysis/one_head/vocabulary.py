@@ -6,6 +6,7 @@ It knows no language. Tokenizers number their tokens roughly by frequency, so lo
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from unicodedata import east_asian_width
 from weakref import WeakKeyDictionary
@@ -197,22 +198,29 @@ def _whole_words(model: LoadedModel, words: TokenGroup, texts: dict[int, str]) -
     After such a fragment, the model expects more letters. That is measured for a sample, and a
     ridge regression on the embeddings carries it over to the rest.
     """
-    network = model.network
-    endings = [token for token, text in texts.items() if text[0].islower()]
     sample = torch.linspace(0, len(words.ids) - 1, N_LABELLED).long()
-    start = [] if model.config.start_id is None else [model.config.start_id]
-    scores = []
-    for batch in words.ids[sample].split(MAX_BLOCK_TOKENS // 2):
-        for activations in network.run(torch.tensor([[*start, token] for token in batch.tolist()])):
-            x = activations.output
-            yield READING
-        scores.append(network.logits(x[:, -1]).softmax(-1)[:, endings].sum(-1).cpu())
-    measured = torch.cat(scores)
+    measure = partial(_chances_of_more_letters, model, words.ids[sample], texts)
+    measured = torch.tensor((yield from model.cache.cached("fragments-1", measure)))
     features = words.directions[sample]
     gram = features @ features.T + RIDGE * torch.eye(N_LABELLED)
     coefficients = features.T @ torch.linalg.solve(gram, measured - measured.mean())
     predicted: Tensor = words.directions @ coefficients + measured.mean()
     return predicted < MAX_FRAGMENT_SCORE
+
+
+def _chances_of_more_letters(
+    model: LoadedModel, tokens: Tensor, texts: dict[int, str]
+) -> Work[list[float]]:
+    network = model.network
+    endings = [token for token, text in texts.items() if text[0].islower()]
+    start = [] if model.config.start_id is None else [model.config.start_id]
+    chances = []
+    for batch in tokens.split(MAX_BLOCK_TOKENS // 2):
+        for activations in network.run(torch.tensor([[*start, token] for token in batch.tolist()])):
+            x = activations.output
+            yield READING
+        chances += network.logits(x[:, -1]).softmax(-1)[:, endings].sum(-1).tolist()
+    return chances
 
 
 def _cluster_middles(words: TokenGroup) -> Work[tuple[int, ...]]:
