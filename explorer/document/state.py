@@ -18,7 +18,7 @@ from headscope.models.core.scoring import Memory, Stage
 from headscope.models.designs.design import BY_HAND, Design
 from headscope.models.designs.starts import NEAREST_ARTICLE
 from headscope.models.limits import MAX_PAIRS
-from headscope.models.rules.kinds import Trait
+from headscope.models.rules.verdicts import Trait
 from headscope.models.tokenizers.base import KeptToken, Tokens
 
 C = TypeVar("C")

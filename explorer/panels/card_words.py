@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from headscope.language import tr
 from headscope.models.heads import Head
 from headscope.models.masks import Masks, MaskValue, Mode
-from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
+from headscope.models.rules.verdicts import CLEAR_COPYING, MOSTLY, Trait
 from headscope.widgets.base.scales import Array, format_signed
 
 if TYPE_CHECKING:

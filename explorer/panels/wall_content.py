@@ -18,7 +18,7 @@ from headscope.explorer.panels.words import (
 from headscope.language import Message, join_sentences, tr
 from headscope.models.core.config import OpaqueError
 from headscope.models.heads import Head
-from headscope.models.rules.kinds import Trait
+from headscope.models.rules.verdicts import Trait
 from headscope.widgets.base.scales import Array, Scale, format_precise, format_short
 from headscope.widgets.charts.wall_figure import Thumbnails, Tiles
 

@@ -1,5 +1,7 @@
 """A KV cache for a batch of texts that all begin with the same tokens."""
 
+from functools import partial
+
 from torch import Tensor
 
 from headscope.models.core.hooks import KVCache
@@ -12,12 +14,15 @@ class SharedPrefix(KVCache):
 
     def __init__(self, trace: Trace, count: int) -> None:
         self._layers = trace.layers
-        self.count = count
+        self._n_shared = self.count = count
+
+    def shared(self, layer: int) -> tuple[Pieces, Pieces]:
+        """Returns the keys and the values of those tokens."""
+        if not self._n_shared:
+            return [], []
+        read = partial(self._layers[layer].read, stop=self._n_shared)
+        return [read(lambda page: page.key)], [read(lambda page: page.value)]
 
     def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Pieces, Pieces]:
-        if not self.count:
-            return [key], [value]
-        read = self._layers[layer].read
-        past_keys = read(lambda page: page.key, 0, self.count)
-        past_values = read(lambda page: page.value, 0, self.count)
-        return [past_keys, key], [past_values, value]
+        keys, values = self.shared(layer)
+        return [*keys, key], [*values, value]

@@ -12,8 +12,15 @@ from headscope.language import Message, capitalised, join_with_and, join_with_co
 from headscope.language.joining import labelled
 from headscope.models.core.measures import total_variation
 from headscope.models.core.scoring import Scoring
-from headscope.models.rules.kinds import MIN_GOOD_OVERLAP, MOSTLY, Kind
-from headscope.models.rules.terms import TERMS, Phrase, QueryKeyPairs, Term, measure_terms
+from headscope.models.rules.terms import (
+    START_TERM,
+    TERMS,
+    Phrase,
+    QueryKeyPairs,
+    Term,
+    measure_terms,
+)
+from headscope.models.rules.verdicts import MIN_GOOD_OVERLAP, MOSTLY
 
 MIN_STATED_EFFECT = 0.3  # a term that changes the odds by less than about a third is not stated
 MIN_GAIN_SHARE = 0.15  # of the non-sink attention that the start term alone misses
@@ -94,12 +101,6 @@ class Rule:
         return gain <= MIN_GAIN_SHARE * (1 - self.baseline.off_sink) + ROUNDING_TOLERANCE
 
     @property
-    def kind(self) -> Kind:
-        """The kind of head, by its strongest confirmed term. Even a poor rule shows that much."""
-        significant = self._significant_terms()
-        return significant[0].term.kind if significant else Kind.NONE
-
-    @property
     def does(self) -> str:
         """What the head does with the attention that is off the sink, as in “looks at itself”."""
         if stated := self._stated_terms():
@@ -162,7 +163,7 @@ class Rule:
             if name not in self.confirmed:
                 continue
             term = TERMS[_TERM_INDICES[name]]
-            if term.kind is not Kind.NONE and abs(coefficient) * term.scale >= MIN_STATED_EFFECT:
+            if name != START_TERM and abs(coefficient) * term.scale >= MIN_STATED_EFFECT:
                 strong.append(_WeightedTerm(term, coefficient))
         signs = {(term.name, coefficient > 0) for term, coefficient in strong}
         return [

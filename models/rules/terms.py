@@ -11,7 +11,6 @@ from torch import Tensor
 
 from headscope.language import Message
 from headscope.models.rules.embedding_features import DIRECTION_SCALE
-from headscope.models.rules.kinds import Kind
 from headscope.models.rules.lexicon import WORD_CLASSES, Lexicon, directions, flag, word_indices
 
 FARTHER_NOUN_VALUE = 0.7  # what a clause's other nouns count for, beside the nearest
@@ -122,7 +121,6 @@ class Term:
     """One named feature of a query and a key, which a rule can add to the score."""
 
     name: str
-    kind: Kind
     positive_phrase: Phrase  # how it reads with a positive coefficient
     negative_phrase: Phrase
     feature: Callable[[QueryKeyPairs], Tensor]
@@ -143,14 +141,12 @@ class Term:
 
 def _looks_at_term(
     name: str,
-    kind: Kind,
     what: str,
     feature: Callable[[QueryKeyPairs], Tensor],
     implied_by: str = "",
 ) -> Term:
     return Term(
         name,
-        kind,
         Phrase(LOOKS, Message("at {what}", what=what)),
         Phrase(AVOIDS, what),
         feature,
@@ -164,7 +160,6 @@ def _class_terms(name: str) -> list[Term]:
     return [
         Term(
             name,
-            Kind.WORDS,
             Phrase(PREFERS, plural),
             Phrase(AVOIDS, plural),
             lambda pairs: pairs.key_is(name),
@@ -172,7 +167,6 @@ def _class_terms(name: str) -> list[Term]:
         ),
         Term(
             f"start, from {name}",
-            Kind.WORDS,
             Phrase(RESTS_MORE, when),
             Phrase(RESTS_LESS, when),
             lambda pairs: pairs.query_is(name),
@@ -181,7 +175,6 @@ def _class_terms(name: str) -> list[Term]:
         ),
         Term(
             f"1 back, from {name}",
-            Kind.PREVIOUS,
             Phrase(LOOKS, Message("at the previous token {when}", when=when)),
             Phrase(AVOIDS, Message("the previous token {when}", when=when)),
             lambda pairs: (pairs.distance == 1) & pairs.query_is(name),
@@ -194,7 +187,6 @@ def _class_terms(name: str) -> list[Term]:
 def _nearest_term(name: str, what: str) -> Term:
     return Term(
         f"nearest {name}",
-        Kind.WORDS,
         Phrase(LOOKS, Message("at {what}", what=what)),
         Phrase(AVOIDS, what),
         lambda pairs: pairs.nearest(name),
@@ -202,12 +194,12 @@ def _nearest_term(name: str, what: str) -> Term:
     )
 
 
+START_TERM = "start token"
 DISTANCE_TERM = "log distance"  # this term and the next grow with distance
 SINK_BY_POSITION_TERM = "start, by position"
 TERMS = (
     Term(
-        "start token",
-        Kind.NONE,
+        START_TERM,
         Phrase(RESTS, Message("on the start token")),
         Phrase(AVOIDS, Message("the start token")),
         lambda pairs: pairs.key_position == 0,
@@ -215,51 +207,39 @@ TERMS = (
     ),
     Term(
         DISTANCE_TERM,
-        Kind.NEARBY,
         Phrase(LOOKS, Message("far back")),
         Phrase(LOOKS, Message("at nearby tokens")),
         lambda pairs: pairs.distance.log1p(),
         scale=3,
     ),
-    _looks_at_term("self", Kind.SELF, Message("itself"), lambda pairs: pairs.distance == 0),
-    _looks_at_term(
-        r"1 back", Kind.PREVIOUS, Message("the previous token"), lambda pairs: pairs.distance == 1
-    ),
-    _looks_at_term(
-        r"2 back", Kind.PREVIOUS, Message("the token two back"), lambda pairs: pairs.distance == 2
-    ),
-    _looks_at_term(
-        r"3 back", Kind.PREVIOUS, Message("the token three back"), lambda pairs: pairs.distance == 3
-    ),
+    _looks_at_term("self", Message("itself"), lambda pairs: pairs.distance == 0),
+    _looks_at_term("1 back", Message("the previous token"), lambda pairs: pairs.distance == 1),
+    _looks_at_term("2 back", Message("the token two back"), lambda pairs: pairs.distance == 2),
+    _looks_at_term("3 back", Message("the token three back"), lambda pairs: pairs.distance == 3),
     _looks_at_term(
         "same token",
-        Kind.SAME,
         Message("earlier copies of the same token"),
         lambda pairs: pairs.same_word & (pairs.distance > 0),
         implied_by="same token or self",
     ),
     _looks_at_term(
         "same token or self",
-        Kind.SAME,
         Message("itself and copies of the same token"),
         lambda pairs: pairs.same_word,
     ),
     _looks_at_term(
         "after a copy",
-        Kind.INDUCTION,
         Message("the token after an earlier copy of this one"),
         lambda pairs: pairs.after_same_word,
     ),
     _looks_at_term(
         "after a copied pair",
-        Kind.INDUCTION,
         Message("what followed this pair before"),
         lambda pairs: pairs.after_same_pair,
         implied_by="after a copy",
     ),
     Term(
         SINK_BY_POSITION_TERM,
-        Kind.NEARBY,
         Phrase(RESTS_MORE, Message("as the text goes on")),
         Phrase(RESTS_LESS, Message("as the text goes on")),
         lambda pairs: pairs.distance.log1p(),
@@ -267,7 +247,6 @@ TERMS = (
     ),
     Term(
         "same sentence",
-        Kind.SENTENCE,
         Phrase(KEEPS, Message("to its own sentence")),
         Phrase(PREFERS, Message("earlier sentences")),
         lambda pairs: pairs.in_same_segment("sentence end"),
@@ -275,14 +254,12 @@ TERMS = (
     ),
     Term(
         "same clause",
-        Kind.SENTENCE,
         Phrase(KEEPS, Message("to its own clause")),
         Phrase(PREFERS, Message("earlier clauses")),
         lambda pairs: pairs.in_same_segment("clause end"),
     ),
     _looks_at_term(
-        r"similar word",
-        Kind.SAME,
+        "similar word",
         Message("words that are like this one"),
         lambda pairs: pairs.similar_word,
     ),
@@ -292,7 +269,6 @@ TERMS = (
     _nearest_term("name", Message("the nearest name")),
     Term(
         "noun in clause",
-        Kind.WORDS,
         Phrase(LOOKS, Message("at the nearest nouns in its clause")),
         Phrase(AVOIDS, Message("the nouns in its clause")),
         lambda pairs: pairs.noun_in_clause,

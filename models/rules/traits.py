@@ -15,9 +15,9 @@ from headscope.models.core.measures import sinks_of_heads
 from headscope.models.core.network import Activations, Network
 from headscope.models.core.transformer import Transformer
 from headscope.models.rules.cache import MeasurementCache
-from headscope.models.rules.kinds import Trait
 from headscope.models.rules.passages import Passages, run_passages
 from headscope.models.rules.speed import SpeedEstimate
+from headscope.models.rules.verdicts import Trait
 from headscope.models.work import Progress, Work
 
 Traits: TypeAlias = dict[Trait, NDArray[np.float32]]  # each is [layers, heads]

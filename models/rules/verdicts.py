@@ -1,19 +1,6 @@
-"""The kinds of head, and their traits. Imports no torch."""
+"""The traits of heads, and the bars that a claim about one must pass. Imports no torch."""
 
 from enum import StrEnum
-
-
-class Kind(StrEnum):
-    """The kind of head that a term makes, when it is the one that matters most."""
-
-    NONE = "no kind"
-    NEARBY = "distance"
-    PREVIOUS = "previous"
-    SELF = "self"
-    SAME = "same token"
-    INDUCTION = "induction"
-    WORDS = "word class"
-    SENTENCE = "sentence"
 
 
 class Trait(StrEnum):

@@ -66,24 +66,37 @@ class ForwardPass:
 
         A pass `beside` it, of the same text, advances too if they can share their products.
         """
-        layer = len(self.layers)
         if not self.model.network.can_resume:
-            self._whole_run = self._whole_run or self._run_whole(self.run_key, earlier_runs)
-            self.layers.append(self._whole_run[layer])
+            self._whole_run = self._whole_run or self._run_whole(earlier_runs)
+            self.layers.append(self._whole_run[len(self.layers)])
             return
         if not self.model.config.causal:
             earlier_runs = ()  # any token may change all the others
         past = self._reusable_past(earlier_runs)
-        n_new = len(self.tokens) - past.count
-        if not n_new:
+        if past.count == len(self.tokens):
             self._record(past, None, None)
-            return
-        pasts = {self: past}
-        if beside and len(beside.layers) == layer and n_new <= MAX_SHARED_TOKENS:
-            other_past = beside._reusable_past(earlier_runs)
-            n_in_common = reusable_tokens(self.run_key, beside.run_key, layer)
-            if other_past.count == past.count >= n_in_common:  # or it can reuse this very layer
-                pasts[beside] = other_past
+        elif beside and (other_past := self._past_to_share(past, beside, earlier_runs)):
+            self._compute({self: past, beside: other_past})
+        else:
+            self._compute({self: past})
+
+    def _past_to_share(
+        self, past: PagedKVCache, other: "ForwardPass", earlier_runs: Sequence[Sequence[Layer]]
+    ) -> PagedKVCache | None:
+        """Returns what another pass can reuse, if the same few tokens are then left to it."""
+        layer = len(self.layers)
+        if len(other.layers) != layer or len(self.tokens) - past.count > MAX_SHARED_TOKENS:
+            return None
+        other_past = other._reusable_past(earlier_runs)
+        n_in_common = reusable_tokens(self.run_key, other.run_key, layer)
+        # With more in common, it does better to reuse this very layer afterwards.
+        return other_past if other_past.count == past.count >= n_in_common else None
+
+    def _compute(self, pasts: dict["ForwardPass", PagedKVCache]) -> None:
+        """Computes the next layer of this pass and of any beside it, each after its own past."""
+        layer = len(self.layers)
+        past = pasts[self]
+        n_new = len(self.tokens) - past.count
         recorders = {run: WeightsRecorder() for run in pasts}
         inputs = [
             BlockInput(run._next_input(past.count), run.masking.then(recorders[run]), pasts[run])
@@ -102,7 +115,8 @@ class ForwardPass:
         newest = None if weights is None else weights[0]
         self.layers.append(Layer(len(self.layers), self.run_key, paginate(past.pages, new), newest))
 
-    def _run_whole(self, run_key: RunKey, earlier_runs: Sequence[Sequence[Layer]]) -> list[Layer]:
+    def _run_whole(self, earlier_runs: Sequence[Sequence[Layer]]) -> list[Layer]:
+        run_key = self.run_key
         for run in earlier_runs:
             if [layer.run_key for layer in run] == [run_key] * self.model.config.n_layers:
                 return list(run)

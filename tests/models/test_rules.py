@@ -13,7 +13,6 @@ from headscope.models import head_rules, load
 from headscope.models.core.frozen_norm import frozen_norm
 from headscope.models.core.hooks import Edit
 from headscope.models.rules import cache as caching
-from headscope.models.rules.kinds import CLEAR_COPYING, Kind
 from headscope.models.rules.passages import cut_passages, reference_text, run_passages
 from headscope.models.rules.patterns import RulePatterns, coefficients_of
 from headscope.models.rules.regression import QueriesAtPosition, Regression
@@ -21,8 +20,10 @@ from headscope.models.rules.risks import measure_risks
 from headscope.models.rules.rule import Overlap, Rule
 from headscope.models.rules.terms import TERMS, QueryKeyPairs, measure_passages, measure_terms
 from headscope.models.rules.traits import repeats
+from headscope.models.rules.verdicts import CLEAR_COPYING
 from headscope.models.work import finish
 from support.oracle import every_head, gaps, oracle, run
+from support.rules import kind_of
 from support.texts import CAT, DRINK
 
 KNOWN = {
@@ -117,7 +118,7 @@ def test_the_rules_name_the_known_heads(real, name):
     assert all(len(rule.terms) <= 4 and 0 < rule.overlap <= 1 for rule in rules.values())
     for kind, heads in KNOWN[name].items():
         for head in heads:
-            assert rules[head].kind == kind, head
+            assert kind_of(rules[head]) == kind, head
             assert (SAYS[kind] in str(rules[head])) == (round(rules[head].overlap, 2) >= 0.65), head
 
 
@@ -132,7 +133,7 @@ def test_gpt2s_rules_read_plainly(gpt2):
 def test_a_rule_that_adds_little_says_so_and_gets_no_kind(gpt2):
     rules = rules_of(gpt2)
     assert rules[9, 9].overlap > 0.75  # which resting alone gives it
-    assert (rules[9, 9].kind, "follows no simple rule" in str(rules[9, 9])) == (Kind.NONE, True)
+    assert kind_of(rules[9, 9]) is None and "follows no simple rule" in str(rules[9, 9])
     assert rules[7, 2].fit.sink_share > rules[9, 9].fit.sink_share and not rules[7, 2].adds_little
 
 

@@ -19,6 +19,7 @@ from headscope.models.training.recipe import Recipe
 from headscope.models.training.run import TrainingRun
 from headscope.models.training.tasks import TASKS
 from headscope.models.work import finish
+from support.rules import kind_of
 
 trained = cache(train_tiny)
 PHRASE = "stone paper lemon horse cloud honey bridge paper lemon horse"
@@ -112,7 +113,7 @@ def test_means_rules_and_evidence_use_the_tasks_own_texts():
     passages = model.cache.reference.passages
     assert passages.short.min(0).values[1:].min() > 1 and not len(passages.long)  # no unknown word
     rules = head_rules(model)
-    assert rules[upper.head].kind == "induction"
+    assert kind_of(rules[upper.head]) == "induction"
     # Another processor trains another model, whose rule may put this as "nearby".
     by_rule = model.run(passages.short[0].tolist(), masks={lower.head: "rule"}).attention(
         lower.head

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.core.hooks import KVCache
+from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.core.network import Activations, Start
-from headscope.models.core.pieces import Pieces
+from headscope.models.core.pieces import Pieces, token_counts
 from headscope.models.core.scoring import MIN_WEIGHT
 from headscope.models.heads import Head, Link
 from headscope.models.runs.masking import Masking
@@ -208,20 +208,18 @@ class _ResumedBatch(SwappedBatch):
         return query, key
 
 
-class _Past(KVCache):
+class _Past(SharedPrefix):
     """The tokens before a swap, which every text of a batch shares, and then each text's own."""
 
     def __init__(self, swap: Swap, keys: Pieces, values: Pieces) -> None:
-        self._swap = swap
+        super().__init__(swap.trace, swap.place)
         self._keys = keys
         self._values = values
-        self.count = swap.place + sum(chunk.shape[-2] for chunk in keys)
+        self.count += sum(token_counts(keys))
 
     def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Pieces, Pieces]:
-        read = self._swap.trace.layers[layer].read
-        shared_keys = read(lambda page: page.key, 0, self._swap.place)
-        shared_values = read(lambda page: page.value, 0, self._swap.place)
-        return [shared_keys, *self._keys, key], [shared_values, *self._values, value]
+        keys, values = self.shared(layer)
+        return [*keys, *self._keys, key], [*values, *self._values, value]
 
 
 def rerun(swap: Swap, tokens: Sequence[int], reruns: Reruns) -> Work[None]:
