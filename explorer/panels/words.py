@@ -53,7 +53,6 @@ def friendly_label(label: str, *, continues: bool) -> str:
     return bare_label(label)
 
 
-@lru_cache(maxsize=2)
 @lru_cache(maxsize=4)  # every panel asks, after every key
 def as_words(tokens: Tokens) -> tuple[str, ...]:
     """Returns each token's label for a newcomer. Where all are single letters, none is marked."""
@@ -104,13 +103,14 @@ def quoted_apart(*labels: str) -> list[str]:
 
 def quoted_at(tokens: Tokens, position: int) -> str:
     """Names a token of a text for a sentence: “cat”, or “the” #2 where the word is repeated."""
+    return quoted(as_words(tokens)[position]) + which_occurrence(tokens, position)
+
+
+def which_occurrence(tokens: Tokens, position: int) -> str:
+    """Returns “ #2” for the second of a repeated word, or "" for one that is not repeated."""
     labels = as_words(tokens)
     label = labels[position]
-    occurrences = [index for index, other in enumerate(labels) if other == label]
-    if len(occurrences) == 1:
-        return quoted(label)
-    number = occurrences.index(position % len(tokens)) + 1  # the position may be negative
-    return f"{quoted(label)} #{number}"
+    return f" #{labels[:position].count(label) + 1}" if labels.count(label) > 1 else ""
 
 
 def read_in_b(frame: Frame, position: int) -> str:

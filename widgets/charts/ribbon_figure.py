@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,12 @@ STYLES = (
 )
 
 
+@lru_cache(maxsize=8192)  # every keystroke lays out the whole text
+def _chip_width(label: str, style: Style) -> int:
+    width = round(text_width(label, style.face)) + style.padding
+    return min(max(width, style.min_width), MAX_CHIP_WIDTH)
+
+
 class RibbonFigure:
     """Lays out and paints the ribbon's tokens, their weights and the arcs between them."""
 
@@ -103,8 +110,7 @@ class RibbonFigure:
         left = 2
         line = 0
         for label in self.labels:
-            width = round(text_width(label, style.face)) + style.padding
-            width = min(max(width, style.min_width), MAX_CHIP_WIDTH)
+            width = _chip_width(label, style)
             if left + width > self.width - 2 and left > 2:
                 if not wrap:
                     return False

@@ -18,6 +18,7 @@ from headscope.explorer.panels.words import (
     quoted_apart,
     read_in_b,
     side_on_show,
+    which_occurrence,
 )
 from headscope.explorer.views.layers import inside
 from headscope.explorer.views.layers.way import Step, Stop, current_stop
@@ -238,7 +239,9 @@ def source_columns(frame: Frame, result: LayersResult) -> list[Column]:
     tips = [tr("Token {number}: {word}", number=n, word=frame.tokens.labels[n]) for n in positions]
     scale = Scale(max(float(np.abs(shares).max()), 0.01), signed=result.in_b is not None)
     return [
-        Texts([words[n] for n in positions], tips=tips, share=1),
+        Texts(
+            [words[n] + which_occurrence(frame.tokens, n) for n in positions], tips=tips, share=1
+        ),
         Bars(shares[positions], tr("share"), scale, ink="value", width=90),
         Numbers(
             shares[positions], tr("share"), lambda x: whole_percent(x).replace("-", "−"), width=46
