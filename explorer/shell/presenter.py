@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from PySide6.QtCore import QByteArray, QEvent, QSize, Qt, QTimer
-from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QWidget
+from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
+from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
 
 from headscope.explorer.shell.keys import native_text, shortcuts
 from headscope.language import tr
@@ -14,7 +14,6 @@ from headscope.widgets.controls.buttons import add_action
 from headscope.widgets.controls.splitter import Splitter
 
 SCALES = (1.0, 1.1, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0)
-NESTED_CACHES = 4  # each is renewed from the one inside it
 
 
 class Fillable(NamedTuple):
@@ -139,17 +138,9 @@ class Presenter:
 
     def _settle(self) -> None:
         if not self.filling:
-            self._renew_least_sizes()
             self._restore_sizes()
             if sizes.scale() == 1:
                 self._usual_sizes = {}
-
-    def _renew_least_sizes(self) -> None:
-        """Qt caches the size of a widget that was hidden, and of each scrolling area around it."""
-        for _ in range(NESTED_CACHES):
-            for widget in self._root.findChildren(QWidget):
-                widget.updateGeometry()
-            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
 
     def _restore_sizes(self) -> None:
         for splitter, state in self._usual_sizes.items():

@@ -36,6 +36,7 @@ from headscope.explorer.shell.centre import ViewsPanel
 from headscope.explorer.shell.error_log import log_to
 from headscope.explorer.shell.examples import EXAMPLES_BY_QUESTION
 from headscope.explorer.shell.file_menu import FileMenu
+from headscope.explorer.shell.folding import RIGHT_COLUMN, crowded_out, parts_in_use
 from headscope.explorer.shell.head_strip import HeadStrip
 from headscope.explorer.shell.keys import shortcuts
 from headscope.explorer.shell.languages import switch_language
@@ -60,9 +61,6 @@ from headscope.widgets.controls.splitter import Splitter
 
 AUTOSAVE_INTERVAL_MS = 1000  # this much work is lost if the app is killed
 DEFAULT_SIZE = QSize(1440, 900)
-# In pixels at 100% scale. A scaled window that has less room hides its side panels.
-MIN_SIZE_FOR_SIDE_PANELS = QSize(1100, 600)
-MIN_WIDTH_FOR_GRID = 800
 TITLE_BAR_SIZE = QSize(0, 32)  # an allowance: the real height is not known before it shows
 MIN_HEADS_WIDTH = 300  # in a scaled window
 DEFAULT_SPLITTER_SIZES = {"rows": (172, 660), "columns": (360, 660, 350), "right": (428, 224)}
@@ -371,41 +369,24 @@ class Window(QMainWindow):
     def _arrange_panels(self) -> None:
         """Hides the panels that the view or the tour's stop does not use, or that do not fit."""
         panes = self.store.state.view.panes
-        hidden: list[QWidget] = []
-        if Pane.HEADS not in panes:
-            hidden.append(self.heads)
-        if Pane.GRID not in panes:
-            hidden.append(self.splitters["right"])
-        hidden += self._hidden_by_tour()
         room = self.size() / scale()
-        crowded_out: list[QWidget] = []
         # The tour points at the side panels, so during it the window scrolls instead.
-        if scale() > 1 and not (self.presenter.filling or self.document.is_aside):
-            if room.width() < MIN_SIZE_FOR_SIDE_PANELS.width():
-                crowded_out.append(self.heads)
-            if room.height() < MIN_SIZE_FOR_SIDE_PANELS.height():
-                crowded_out.append(self._under_grid)
-            if room.width() < MIN_WIDTH_FOR_GRID:
-                crowded_out.append(self.splitters["right"])
-        self.strip.setVisible(bool(crowded_out and panes & (Pane.HEADS | Pane.NEXT)))
-        self.text.leave_room(room.width())
-        hidden += crowded_out
-        self.heads.setMinimumWidth(px(MIN_HEADS_WIDTH) if scale() > 1 else 0)
-        self.presenter.arrange(hidden)
-        if not self.presenter.filling:
-            self.splitters["rows"].fold(Pane.TOKENS not in panes)
-
-    def _hidden_by_tour(self) -> list[QWidget]:
-        """Returns the panels that the tour's current stop does not use."""
-        visible_parts = self.tour.visible_parts
+        may_crowd = scale() > 1 and not (self.presenter.filling or self.document.is_aside)
+        crowded = crowded_out(room) if may_crowd else Part(0)
+        shown = parts_in_use(panes) & self.tour.visible_parts & ~crowded
         widgets = {
             Part.HEADS: self.heads,
             Part.VIEW: self.views,
             Part.GRID: self.grid,
             Part.UNDER_GRID: self._under_grid,
-            Part.GRID | Part.UNDER_GRID: self.splitters["right"],
+            RIGHT_COLUMN: self.splitters["right"],
         }
-        return [widget for part, widget in widgets.items() if not part & visible_parts]
+        self.strip.setVisible(bool(crowded and panes & (Pane.HEADS | Pane.NEXT)))
+        self.text.leave_room(room.width())
+        self.heads.setMinimumWidth(px(MIN_HEADS_WIDTH) if scale() > 1 else 0)
+        self.presenter.arrange([widget for part, widget in widgets.items() if not part & shown])
+        if not self.presenter.filling:
+            self.splitters["rows"].fold(Pane.TOKENS not in panes)
 
     def _show_title(self) -> None:
         """Shows the file's name in the title. Qt turns [*] into its sign of unsaved changes."""

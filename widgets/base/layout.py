@@ -108,6 +108,7 @@ class Scroller(ScrollArea):
     """Scrolls a column that is too tall. Its bar always takes up space, so text never rewraps."""
 
     def __init__(self, layout: QLayout) -> None:
+        self._reported_size = QSize()
         super().__init__(widget_with(layout))
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
@@ -129,6 +130,15 @@ class Scroller(ScrollArea):
 
     def minimumSizeHint(self) -> QSize:
         return QSize(self._content.minimumSizeHint().width() + px(10), px(80))
+
+    def event(self, event: QEvent) -> bool:
+        """Passes on a change in the column's least width. Qt's own areas do not depend on it."""
+        if event.type() == QEvent.Type.LayoutRequest and self.widget():
+            least = self.minimumSizeHint()
+            if least != self._reported_size:
+                self._reported_size = least
+                self.updateGeometry()
+        return super().event(event)
 
     def _enable_bar(self, _minimum: int, maximum: int) -> None:
         self.verticalScrollBar().setEnabled(maximum > 0)

@@ -1,12 +1,12 @@
 """The widget that shows one token's way up the model."""
 
-from PySide6.QtCore import QPointF, QSize, QSizeF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent
 
 from headscope.language import tr
 from headscope.widgets.base.sizes import unscaled
-from headscope.widgets.charts.figure_canvas import FigureCanvas
 from headscope.widgets.charts.stack_figure import StackData, StackFigure, StackMarks
+from headscope.widgets.charts.tall_canvas import TallCanvas
 
 ARROWS = {
     Qt.Key.Key_Up: (1, 0),
@@ -16,7 +16,7 @@ ARROWS = {
 }
 
 
-class Stack(FigureCanvas[StackData, StackFigure]):
+class Stack(TallCanvas[StackData, StackFigure, StackMarks]):
     """Shows every layer at once, and lets the user choose, follow or mask a part of one."""
 
     chosen = Signal(object)  # a head, which opens its layer
@@ -30,31 +30,17 @@ class Stack(FigureCanvas[StackData, StackFigure]):
                 "Click a layer, or use the arrow keys, to open it. Double-click a head, or press "
                 "Enter, to see it step by step. Right-click or M switches it off."
             ),
+            StackMarks(),
         )
-        self.marks = StackMarks()
 
     def build_figure(self, data: StackData) -> StackFigure:
         return StackFigure(data, self.viewport_rect.size())
 
-    def show_marks(self, marks: StackMarks) -> None:
-        has_moved = marks.chosen != self.marks.chosen
-        self.marks = marks
-        self.viewport().update()
-        if has_moved and marks.chosen and self.data:
-            self.reveal(self.figure.row(marks.chosen[0]).translated(-self.scroll_offset))
+    def place_of(self, marks: StackMarks) -> QRectF | None:
+        return self.figure.row(marks.chosen[0]) if marks.chosen else None
 
     def least_size(self) -> QSize:
         return QSize(380, 160)
-
-    def overflow(self) -> QSizeF:
-        return QSizeF(0, self.figure.size.height() - self.viewport_rect.height())
-
-    def paint(self, painter: QPainter) -> None:
-        painter.translate(-self.scroll_offset)
-        self.figure.paint(painter, self.marks)
-
-    def tooltip_at(self, point: QPointF) -> str:
-        return self.figure.describe(point + self.scroll_offset)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         point = unscaled(event.position()) + self.scroll_offset
