@@ -11,11 +11,12 @@ from unittest.mock import patch
 import psutil
 from desk import settle, show, window_on
 from timing import TEXTS, header, ms, row, seconds, text_of_length
+from waits import own_code_source
 
 from headscope.explorer.compute.engine import Engine
 from headscope.explorer.document.masks import CUT, MaskEntry
 from headscope.explorer.document.model_choice import ModelChoice, OtherModel
-from headscope.explorer.document.state import State
+from headscope.explorer.document.state import Question, State
 from headscope.explorer.exports.lesson import lesson
 from headscope.explorer.registry import Room, View
 from headscope.explorer.shell.examples import MANY
@@ -25,8 +26,12 @@ from headscope.explorer.views.evidence.choices import EvidenceChoices
 from headscope.explorer.views.hand.choices import STARTS
 from headscope.explorer.views.training.choices import LEARNING
 from headscope.explorer.views.write.choices import WriteChoices
+from headscope.models import load
 from headscope.models.core.heap import release_freed_memory
+from headscope.models.core.scoring import Memory
 from headscope.models.runs.model import Model
+
+Case = tuple[str, int, Callable[[int], State]]  # a name, the usual size, and the State of a size
 
 LESSON = "A lesson's page, tokens"
 
@@ -70,7 +75,14 @@ def report(name: str, model: Model) -> None:
         state = STARTS[0].applied_to(State(view=View.HAND))
         return replace(state, text=" ".join((state.text.split() * 9)[:words]))
 
-    cases: list[tuple[str, int, Callable[[int], State]]] = [
+    def forgetting(tokens: int) -> State:
+        return replace(on(View.READ, tokens), memory=Memory(1, 15))
+
+    def long_answers(count: int) -> State:
+        answers = ", ".join(f"{100 + n} big cats" for n in range(count))
+        return replace(sweep(15), question=Question(answers))
+
+    cases: list[Case] = [
         ("Step by step, tokens", 8, partial(on, View.STEPS)),
         ("Masks on links, masks", 8, masked),
         ("A knockout, tokens", 12, knockout),
@@ -86,11 +98,26 @@ def report(name: str, model: Model) -> None:
         ("Why there?, tokens", 15, partial(on, View.SOURCES)),
         ("Layers, tokens", 15, partial(on, View.LAYERS)),
         ("Read, tokens", 100, partial(on, View.READ)),
+        ("Read with a memory, tokens", 100, forgetting),
+        ("A sweep, answers of three tokens", 2, long_answers),
         ("Write, new tokens", 32, lambda n: on(View.WRITE, 8).choosing(WriteChoices(n))),
         ("Training's curves, words", 2, training),
         (LESSON, 12, partial(on, View.STEPS)),
     ]
-    header("At ten times the size", "Sizes", "Time", "Growth", "Memory added", "Growth")
+    _report_cases("At ten times the size", name, model, cases)
+    with own_code_source(name) as script:
+        plain = State(ModelChoice(script))
+        cases = [
+            ("Step by step, tokens", 8, partial(on, View.STEPS)),
+            ("Why this word?, tokens", 15, partial(on, View.ANSWER)),
+            ("A sweep, tokens", 15, sweep),
+            ("Read with a memory, tokens", 50, forgetting),
+        ]
+        _report_cases("The same, by its own code", script, load(script), cases)
+
+
+def _report_cases(title: str, name: str, model: Model, cases: list[Case]) -> None:
+    header(title, "Sizes", "Time", "Growth", "Memory added", "Growth")
     with window_on(name, model) as window:
         for what, usual, state_of in cases:
             sizes = usual, usual, 10 * usual  # the first builds the view
