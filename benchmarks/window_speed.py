@@ -34,7 +34,8 @@ KEYS = Qt.Key.Key_S, Qt.Key.Key_Backspace
 UNTIL_PAINTED = """
 import os
 from headscope.explorer import cli
-from headscope.explorer.shell import window
+with cli._importing():  # as the command imports it
+    from headscope.explorer.shell import window
 window.Window.paintEvent = lambda *_: os._exit(0)
 cli.main([])
 """

@@ -1,5 +1,6 @@
 """The `headscope` command. It catches signals first, and only then does the slow imports."""
 
+import gc
 import io
 import os
 import sys
@@ -68,6 +69,7 @@ def _importing() -> Iterator[None]:
     """Turns a library that is missing or damaged into an error that says what to do."""
     from headscope.models.errors import HeadscopeError, first_line
 
+    gc.disable()  # imports leave little garbage, and looking for it slows the start
     try:
         yield
     except (ImportError, OSError) as error:
@@ -76,3 +78,6 @@ def _importing() -> Iterator[None]:
             "Otherwise, install headscope again.",
             reason=first_line(error),
         ) from error
+    finally:
+        gc.freeze()  # nor need any later collection look at the modules
+        gc.enable()

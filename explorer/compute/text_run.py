@@ -17,7 +17,7 @@ from headscope.models.work import Progress, Work
 
 # Seconds of computing, after which there is scratch memory worth releasing. Doing so slows the
 # next layer, which has to allocate it again.
-RELEASE_MEMORY_SECONDS = 0.7
+RELEASE_MEMORY_SECONDS = 0.3
 
 
 class TextRun(Memo):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import threading
 from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.session.status import STAND_IN
@@ -49,9 +50,8 @@ class Loader(QObject):
         self.cancel()
         self._cancelled = threading.Event()
         self._design = design
-        thread = threading.Thread(target=self._load, args=(choice, with_fallback, self._cancelled))
-        self._threads = [*(other for other in self._threads if other.is_alive()), thread]
-        thread.start()
+        # Importing torch would hold up the window's first painting, which is queued already.
+        QTimer.singleShot(0, self, partial(self._begin, choice, with_fallback, self._cancelled))
 
     def cancel(self) -> None:
         self._cancelled.set()
@@ -60,6 +60,12 @@ class Loader(QObject):
         self.cancel()
         for thread in self._threads:
             thread.join()
+
+    def _begin(self, choice: ModelChoice, with_fallback: bool, cancelled: threading.Event) -> None:
+        if not cancelled.is_set():
+            thread = threading.Thread(target=self._load, args=(choice, with_fallback, cancelled))
+            self._threads = [*(other for other in self._threads if other.is_alive()), thread]
+            thread.start()
 
     def _load(self, choice: ModelChoice, with_fallback: bool, cancelled: threading.Event) -> None:
         try:

@@ -23,7 +23,7 @@ from headscope.explorer.panels.words import (
 from headscope.explorer.views.layers import inside
 from headscope.explorer.views.layers.way import Step, Stop, current_stop
 from headscope.language import Message, join_sentences, labelled, tr
-from headscope.widgets.base.scales import Array, Scale, format_short, format_signed, whole_percent
+from headscope.widgets.base.scales import Array, Scale, format_signed, whole_percent
 from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.charts.stack_figure import Cell, GuessText, StackData
 
@@ -197,10 +197,10 @@ def top_columns(result: LayersResult) -> list[Column]:
         Numbers(
             logits,
             tr("logit"),
-            lambda x: format_short(x, 1),
+            lambda x: f"{x:.1f}".replace("-", "−"),  # large ones differ only in their last digits
             muted=True,
             title=tr("logit"),
-            width=44,
+            width=50,
         ),
         Bars(probs, tr("chance"), Scale(), title=tr("chance"), width=44),
         Numbers(probs, tr("chance"), fine_percent, width=58),

@@ -30,6 +30,7 @@ N_RANDOM = 48
 KMEANS_STEPS = 5
 N_LABELLED = 300  # words that the model is run on, to learn what a fragment's embedding is like
 MAX_FRAGMENT_SCORE = 0.35
+MIN_LENGTH = 1e-12
 RIDGE = 1.0
 ROWS_AT_ONCE = 2000
 SPECIAL = re.compile(r"\s*(<.+>|\[.+\]|⟨.+⟩)")  # such as <|im_end|> and [unused3]
@@ -40,10 +41,24 @@ _vocabularies: WeakKeyDictionary[LoadedModel, "Vocabulary"] = WeakKeyDictionary(
 
 @dataclass(frozen=True, eq=False)
 class TokenGroup:
-    """Some tokens, with their centred embeddings at unit length."""
+    """Some tokens, with the lengths of their centred embeddings. Those would be 50 MB to keep."""
 
     ids: Tensor  # [tokens]
-    directions: Tensor  # [tokens, d_model]
+    lengths: Tensor  # [tokens]
+    mean: Tensor  # [d_model], which is the centre
+
+    def __getitem__(self, rows: Tensor | slice) -> "TokenGroup":
+        return TokenGroup(self.ids[rows], self.lengths[rows], self.mean)
+
+    def directions(self, model: LoadedModel) -> Tensor:
+        """Returns [tokens, d_model]: the centred embeddings at unit length."""
+        return (_embeddings(model, self.ids) - self.mean) / self.lengths[:, None]
+
+    def along(self, model: LoadedModel, vectors: Tensor) -> Tensor:
+        """Returns [tokens, n]: each token's direction times each of [n, d_model]."""
+        chunks = self.ids.split(ROWS_AT_ONCE)
+        products = torch.cat([fast_matmul(_embeddings(model, ids), vectors.T) for ids in chunks])
+        return (products - vectors @ self.mean) / self.lengths[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +68,6 @@ class Vocabulary:
     texts: dict[int, str]  # of every token that may be tried
     words: TokenGroup
     pieces: TokenGroup
-    mean: Tensor  # [d_model] of their embeddings
     typical: tuple[int, ...]  # the middle word of each cluster, or every token if there are few
     random: tuple[int, ...] = ()  # spread over all of the vocabulary, so mostly rare ones
 
@@ -66,10 +80,10 @@ class Vocabulary:
         self, model: LoadedModel, seeds: Sequence[int], count: int, left_out: Collection[int]
     ) -> list[int]:
         """Returns `count` tokens near each seed, in turns. A word's are words, a piece's pieces."""
-        directions = functional.normalize(_embeddings(model, seeds) - self.mean)
+        directions = functional.normalize(_embeddings(model, seeds) - self.words.mean)
         are_words = [_looks_like_word(model.tokenizer.text_of(seed) or "") for seed in seeds]
         groups = [self.words if x or not len(self.pieces.ids) else self.pieces for x in are_words]
-        cosines = {group: fast_matmul(group.directions, directions.T) for group in set(groups)}
+        cosines = {group: group.along(model, directions) for group in set(groups)}
         ranked = []
         for column, group in enumerate(groups):
             n_needed = min(len(left_out) + count * len(seeds), len(group.ids))
@@ -136,17 +150,17 @@ def _read_vocabulary(model: LoadedModel) -> Work[Vocabulary]:
     words = yield from _group(model, word_ids, mean)
     pieces = yield from _group(model, piece_ids, mean)
     if len(texts) <= MAX_EXHAUSTIVE:
-        return Vocabulary(texts, words, pieces, mean, tuple(texts))
+        return Vocabulary(texts, words, pieces, tuple(texts))
     if piece_ids and len(word_ids) > N_LABELLED:
         is_whole = yield from _whole_words(model, words, texts)
         if is_whole.sum() >= N_LABELLED:  # an untrained model takes every word for a fragment
-            words = TokenGroup(words.ids[is_whole], words.directions[is_whole])
+            words = words[is_whole]
     common = {token: texts[token] for token in (*words.ids.tolist(), *piece_ids)}
-    typical = yield from _cluster_middles(words)
+    typical = yield from _cluster_middles(model, words)
     n_ids = min(model.config.vocab_size, model.tokenizer.base_vocab_size)
     spread = torch.linspace(0, n_ids - 1, N_RANDOM + 2).long()[1:-1].tolist()
     random = tuple(token for token in spread if _usable_text(model, token))
-    return Vocabulary(common, words, pieces, mean, typical, random)
+    return Vocabulary(common, words, pieces, typical, random)
 
 
 def _usable_texts(model: LoadedModel) -> Work[dict[int, str]]:
@@ -179,17 +193,17 @@ def _looks_like_word(text: str) -> bool:
     return word.isalnum() and (word != text or east_asian_width(word[0]) in "WF")
 
 
-def _embeddings(model: LoadedModel, tokens: Sequence[int]) -> Tensor:
-    return model.network.embed_tokens(torch.tensor(tokens, dtype=torch.long)).cpu()
+def _embeddings(model: LoadedModel, tokens: Sequence[int] | Tensor) -> Tensor:
+    return model.network.embed_tokens(torch.as_tensor(tokens, dtype=torch.long)).cpu()
 
 
 def _group(model: LoadedModel, tokens: list[int], mean: Tensor) -> Work[TokenGroup]:
-    directions = torch.empty(len(tokens), len(mean))
-    for first in range(0, len(tokens), ROWS_AT_ONCE):
-        rows = slice(first, first + ROWS_AT_ONCE)
-        directions[rows] = functional.normalize(_embeddings(model, tokens[rows]) - mean)
+    ids = torch.tensor(tokens, dtype=torch.long)
+    lengths = []
+    for chunk in ids.split(ROWS_AT_ONCE):
+        lengths.append((_embeddings(model, chunk) - mean).norm(dim=-1).clamp(min=MIN_LENGTH))
         yield READING
-    return TokenGroup(torch.tensor(tokens, dtype=torch.long), directions)
+    return TokenGroup(ids, torch.cat(lengths), mean)
 
 
 def _whole_words(model: LoadedModel, words: TokenGroup, texts: dict[int, str]) -> Work[Tensor]:
@@ -201,10 +215,10 @@ def _whole_words(model: LoadedModel, words: TokenGroup, texts: dict[int, str]) -
     sample = torch.linspace(0, len(words.ids) - 1, N_LABELLED).long()
     measure = partial(_chances_of_more_letters, model, words.ids[sample], texts)
     measured = torch.tensor((yield from model.cache.cached("fragments-1", measure)))
-    features = words.directions[sample]
+    features = words[sample].directions(model)
     gram = features @ features.T + RIDGE * torch.eye(N_LABELLED)
     coefficients = features.T @ torch.linalg.solve(gram, measured - measured.mean())
-    predicted: Tensor = words.directions @ coefficients + measured.mean()
+    predicted: Tensor = words.along(model, coefficients[None])[:, 0] + measured.mean()
     return predicted < MAX_FRAGMENT_SCORE
 
 
@@ -223,9 +237,9 @@ def _chances_of_more_letters(
     return chances
 
 
-def _cluster_middles(words: TokenGroup) -> Work[tuple[int, ...]]:
+def _cluster_middles(model: LoadedModel, words: TokenGroup) -> Work[tuple[int, ...]]:
     """Returns the word nearest to the centre of each spherical k-means cluster."""
-    points = words.directions[:N_CLUSTERED]
+    points = words[:N_CLUSTERED].directions(model)
     centres = points[torch.linspace(0, len(points) - 1, N_TYPICAL).long()]
     for _ in range(KMEANS_STEPS):
         clusters = (points @ centres.T).argmax(1)
