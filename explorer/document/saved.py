@@ -1,4 +1,4 @@
-"""The .headscope file: a whole State as JSON. docs/files.md describes it.
+"""The .headscope file: a whole State as JSON. docs/format.md describes it.
 
 Every later release must open what this one saves. A field that a file lacks takes its default,
 so fields can be added freely; any other change needs a new VERSION and a migration.

@@ -1,7 +1,7 @@
 """Infers the settings that a checkpoint does not record, by trying each on the reference text.
 
 A choice is taken only if it wins by a wide margin. Otherwise the user is asked.
-docs/models.md gives the reasons for the margins.
+docs/methods.md gives the reasons for the margins.
 """
 
 import math

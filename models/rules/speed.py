@@ -23,9 +23,10 @@ class SpeedEstimate:
 
     def of_rerun(self, n_tokens: int, n_past: int = 0, layer_share: float = 1.0) -> float:
         """The same for a run that differs from another only in its last tokens and layers."""
+        resumed = self.of_pass(n_tokens - n_past) * layer_share
         if not self._network.can_resume:
-            return self.of_pass(n_tokens) * (1 + 3 * layer_share) / 4  # it keeps only products
-        return self.of_pass(n_tokens - n_past) * layer_share
+            return (self.of_pass(n_tokens) + 2 * resumed) / 3  # it spares only the linear layers
+        return resumed
 
     def corpus_seconds(self, n_tokens: int) -> float:
         """Estimates the seconds to run this many tokens, cut into long passages."""

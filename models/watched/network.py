@@ -58,10 +58,11 @@ class WatchedNetwork(Network):
         stop: int | None = None,
     ) -> Iterator[Activations]:
         n_layers = self.config.n_layers if stop is None else stop
-        if not start.layer:
+        n_repeated = n_layers if start.past.count else start.layer
+        if not n_repeated:
             self.repeats = RepeatedProducts()  # no later run is likely to need the old ones
         runs = [
-            _Pass(self, rows, n_layers, self.layout.final, edit, n_repeated=start.layer).layers()
+            _Pass(self, rows, n_layers, self.layout.final, edit, n_repeated=n_repeated).layers()
             for rows in self._batches(ids)
         ]
         for layer in range(start.layer, n_layers):
@@ -161,7 +162,7 @@ class _Pass(Watcher):
         """Plans to see `n_layers` layers, and with none or all of them the vectors at `end`.
 
         `gates` are zeros that are added to each layer's context vectors, to collect gradients.
-        The first `n_repeated` layers are likely to be as in the last call.
+        The first `n_repeated` layers are likely to have rows as in the last call.
         """
         self._network = network
         self._n_tokens = ids.shape[1]
@@ -210,9 +211,13 @@ class _Pass(Watcher):
         outputs = [*[output[..., :0]] * (self._n_layers - 1), output]
         return list(map(self._whole_layer, self._parts, outputs))
 
+    @property
+    def _may_repeat(self) -> bool:
+        """Whether the module has yet to pass the first attention after those layers."""
+        return bool(self._n_repeated) and not any(self._parts[self._n_repeated :])
+
     def call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        is_early = self._n_repeated and not self._parts[self._n_repeated]
-        if is_early and func in LINEAR_LAYERS and not kwargs:
+        if func in LINEAR_LAYERS and self._may_repeat and not kwargs:
             return self._network.repeats.result(func, args)
         return super().call(func, args, kwargs)
 

@@ -7,8 +7,9 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from headscope.models import HeadscopeError, ablation_effects, head_scores, load
+from headscope.models import HeadscopeError, ablation_effects, head_scores, load, patching_effects
 from headscope.models.core.scoring import Extra
 from headscope.models.watched import repeats
 from support import own_code, tiny
@@ -208,23 +209,32 @@ class Moody(own_code.Written):
         return super().forward(ids)
 
 
-def test_a_sweep_does_not_repeat_the_products_below_its_change(monkeypatch):
-    model = opened(own_code.family("phi"))
+class CountedRows(TorchDispatchMode):
+    n_rows = 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **kwargs or {})
+        if func.overloadpacket in (torch.ops.aten.mm, torch.ops.aten.addmm):
+            self.n_rows += len(result)
+        return result
+
+
+@pytest.mark.parametrize(("name", "saving"), [("phi", 2), ("mixtral", 1)])  # experts are run anew
+def test_analyses_do_not_repeat_the_rows_before_their_change(name, saving, monkeypatch):
+    model = opened(own_code.family(name))
     trace = model.run([*IDS, *IDS])  # too long for a batch of two
-    computed = []
-    result = repeats.RepeatedProducts.result
+    donor = model.run([*IDS, *IDS[:-3], 7, 8, 9])
 
-    def counted(self, func, args):
-        product = lambda *given: computed.append(1) or func(*given)  # noqa: E731
-        return result(self, products.setdefault(func, product), args)
+    def patched():
+        with CountedRows() as counter:
+            return patching_effects(trace, donor, 5, 6), counter.n_rows
 
-    products = {}
-    monkeypatch.setattr(repeats.RepeatedProducts, "result", counted)
-    effects = ablation_effects(trace, 5, 6)
-    with_memory = len(computed)
+    effects, n_rows = patched()
     monkeypatch.setattr(repeats, "MAX_BYTES", 0)
-    assert np.array_equal(effects, ablation_effects(trace, 5, 6))
-    assert 0 < 5 * with_memory < len(computed) - with_memory
+    model.run(IDS)  # which forgets the rows
+    plain_effects, plain_n_rows = patched()
+    assert_allclose(effects, plain_effects, atol=1e-5)
+    assert abs(effects).max() > 0.01 and 0 < saving * n_rows < plain_n_rows
 
 
 def test_a_later_fault_is_the_codes_own_and_spoils_nothing():

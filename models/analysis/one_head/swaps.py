@@ -121,9 +121,10 @@ class SwappedBatch:
 
     def final_resids(self, muting: Masking) -> Work[Tensor]:
         """Returns [batch, 2, d_model] at the query: with the link muted, and as it is."""
+        start = Start(past=_Past(self._swap, [], []))
         resids = []
         for masking in (replace(muting, described=self._masking.described), self._masking):
-            *_, last = self._network.run(self._ids, masking)
+            *_, last = self._network.run(self._ids, masking, start)
             resids.append(last.output[:, -1:])
             yield TRYING
         return torch.cat(resids, dim=1)
