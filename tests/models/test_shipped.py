@@ -38,7 +38,7 @@ def test_a_model_in_the_menu_is_not_measured_and_its_scores_are_current(
         measuring = (fitting, "_fit"), (order, "_order"), (search, "_search")
         measuring += (candidates, "_search"), (vocabulary, "_chances_of_more_letters")
         for module, function in (*measuring, (means, "run_passages"), (traits, "run_passages")):
-            patch.setattr(module, function, None)
+            patch.setattr(module, function, lambda *_: pytest.fail("It was measured."))
         model = afresh(real(name))
         assert len(head_rules(model)) == len(model.config.all_heads)
         assert head_evidence(model, (1, 1)).strongest and finish(model.means.work())
