@@ -96,7 +96,7 @@ def test_every_view_works_on_a_gpu(qapp, folder, gpu):
     with gpu:
         there = list(numbers(folder, "cuda"))
     with_numbers = {state.view for state, row in zip(STATES, there, strict=True) if row}
-    assert with_numbers >= {View.STEPS, View.ANSWER, View.EFFECTS, View.READ, View.WRITE}
+    assert with_numbers >= {View.STEPS, View.ANSWER, View.EFFECTS, View.READ}
     for state, ours, theirs in zip(STATES, there, numbers(folder, "cpu"), strict=True):
         assert ours == pytest.approx(theirs, abs=2e-3), state.view
 

@@ -100,7 +100,7 @@ def test_measuring_one_model_anew_gives_what_is_shipped(real, tmp_path, monkeypa
         (found.wrongest, evidence.wrongest),
     ):
         assert [x.weight for x in ours] == pytest.approx([x.weight for x in theirs], abs=1e-3)
-    assert len(list(tmp_path.glob(cache.OURS))) == 5
+    assert len(list(tmp_path.glob(cache.OURS))) == 6
 
 
 def test_weights_that_differ_in_one_number_get_none_of_them(tmp_path, monkeypatch):
