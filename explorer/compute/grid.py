@@ -86,7 +86,10 @@ def difference_grid(
 ) -> GridArrays:
     """Returns A's grid minus B's, on A's tokens."""
     grid_a = a.cached(grid_arrays, a, head, choices, hide_start, rule)
-    grid_b = b.cached(grid_arrays, b, head, choices, hide_start, rule)
+    if grid_a.pattern is Pattern.RULE and b.trace.model is not a.trace.model:
+        grid_b = grid_a  # the rule is model A's, word classes included, and the tokens are the same
+    else:
+        grid_b = b.cached(grid_arrays, b, head, choices, hide_start, rule)
     pairing = pairing_of(a.trace, b.trace)
     n_hidden = a.n_hidden_tokens(hide_start)
     values = grid_difference(grid_a.values, grid_b.values, pairing)

@@ -11,7 +11,7 @@ from headscope.explorer.compute import second_model
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document import saved
 from headscope.explorer.document.model_choice import ModelChoice, OtherModel
-from headscope.explorer.document.state import Pair, Side, State
+from headscope.explorer.document.state import GridChoices, Pair, Pattern, Side, State
 from headscope.explorer.registry import View
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models import compare_models, load
@@ -122,3 +122,14 @@ def test_a_file_notices_that_model_b_has_changed(launch, tiny, tmp_path, capsys)
     assert cli.main([str(path), f"--export={tmp_path / 'a.svg'}", "--no-caption"]) == 0
     assert "Model B's weights" in capsys.readouterr().err
     assert "A less B" in (tmp_path / "a.svg").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_a_rule_does_not_read_word_classes_from_model_b(ui):
+    text = "The cat and the cats saw a dog, and the dogs saw them"
+    rule = GridChoices(pattern=Pattern.RULE)
+    ui.store.update(text=text, head=(4, 3), grid=rule)
+    assert ui.settle().grid.data.values.any()
+    ui.window.session.compare_with(OtherModel(untrained=True))
+    ui.store.update(side=Side.DIFFERENCE)
+    assert ui.settle().store.frame.subtracts and not ui.grid.data.values.any()
