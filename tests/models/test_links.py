@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from headscope.models import HeadscopeError, find_links, load
 from headscope.models.analysis.attribution.explanation import ablate_links, explain_answer
+from headscope.models.analysis.attribution.links import top_links
 from headscope.models.analysis.metric import Metric
 from headscope.models.work import finish
 from support.oracle import Relinking, oracle, run_masked
@@ -134,3 +135,10 @@ def test_the_checks_and_their_control_equal_hooks(tiny):
     assert_allclose(checks.alone, [chance([link]) for link in links], rtol=2e-3)
     assert_allclose(checks.together, [chance(links[:n]) for n in range(6)], rtol=2e-3)
     assert_allclose(checks.highest_attention, [chance(brightest[:n]) for n in range(6)], rtol=2e-3)
+
+
+def test_top_links_gives_its_count_with_ties_and_with_values_that_are_not_numbers():
+    candidates = torch.tensor([False, True, True, True]).view(1, 1, 1, 4)
+    first_two = [(0, 0, 0, 1), (0, 0, 0, 2)]
+    for value in (0.5, torch.nan):  # with none, a search would never end
+        assert list(top_links(torch.full((1, 1, 1, 4), value), candidates, 2)) == first_two

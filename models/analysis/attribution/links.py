@@ -185,7 +185,8 @@ def top_links(values: Tensor, candidates: Tensor, count: int) -> dict[Link, floa
     count = min(count, int(candidates.sum()))
     if not count:
         return {}
-    is_top = candidates & (values >= values[candidates].topk(count).values[-1])
+    least = values[candidates].topk(count).values[-1]
+    is_top = candidates & ~(values < least)  # which keeps NaN, as `topk` does
     top, order = values[is_top].sort(descending=True, stable=True)
     links = map(tuple, is_top.nonzero()[order[:count]].tolist())
     return dict(zip(links, top[:count].tolist(), strict=True))
