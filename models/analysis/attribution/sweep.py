@@ -23,7 +23,6 @@ from headscope.models.work import Progress, Work
 class Batch(NamedTuple):
     """The finished runs of some columns of a layer."""
 
-    layer: int
     columns: list[int]
     ends: Ends
 
@@ -80,4 +79,4 @@ class Sweep:
                 for x in network.outputs(ids, edit, start, branch.position):  # noqa: B007
                     yield len(batch) / len(self.starts)
                 ends.append(branch.end_of(x))
-            yield Batch(layer, batch, ends)
+            yield Batch(batch, ends)
