@@ -12,9 +12,10 @@ from headscope.models.core.network import Activations
 from headscope.models.core.pieces import Pieces
 from headscope.models.runs.reuse import RunKey, reusable_tokens
 
-# In tokens. A text starts with long pages, so that attention has few to read, and ends with short
-# ones, so that typing at its end copies little.
-PAGE_SIZES = (512, 256, 128, 64, 32)
+# Pages get shorter towards the end of a text, so that attention has few to read and typing copies
+# little. A page is merged with the tokens after it unless it has:
+MIN_PAGE_TOKENS = 32
+MIN_PAGE_RATIO = 4  # times as many tokens as those
 
 _value_norms = WeakTensorKeyDictionary()
 
@@ -83,21 +84,18 @@ def reusable_pages(
 
 def paginate(past: list[Activations], new: Activations | None) -> tuple[Activations, ...]:
     """Returns `past` and then `new` as pages. A new page owns its memory, so it is freed alone."""
-    n_past = sum(map(_n_tokens, past))
-    sources = [*past, new] if new else past
-    n_total = sum(map(_n_tokens, sources))
-    pages: list[Activations] = []
-    start = 0
-    while start < n_total:
-        n_left = n_total - start
-        stop = start + next((size for size in PAGE_SIZES if size <= n_left), n_left)
-        parts = _slice_pages(sources, start, stop)
-        if len(parts) > 1 or stop > n_past:
-            pages.append(Activations.concatenate(parts))
-        else:
-            pages.append(parts[0])
-        start = stop
-    return tuple(pages)
+    pages = list(past)
+    merged = [new] if new else []
+    while pages and not _is_long_enough(pages[-1], sum(map(_n_tokens, merged))):
+        merged.insert(0, pages.pop())
+    return (*pages, Activations.concatenate(merged)) if merged else tuple(pages)
+
+
+def _is_long_enough(page: Activations, n_tokens_after: int) -> bool:
+    """Whether a page stays as it is. One that is cut short still holds all of its old memory."""
+    is_mostly_cut = 2 * page.key.nbytes < page.key.untyped_storage().nbytes()
+    least = max(MIN_PAGE_TOKENS, MIN_PAGE_RATIO * n_tokens_after) if n_tokens_after else 0
+    return _n_tokens(page) >= least and not is_mostly_cut
 
 
 def _n_tokens(page: Activations) -> int:

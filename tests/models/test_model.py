@@ -108,7 +108,25 @@ def test_edits_on_both_sides_of_every_pages_end_match_transformers(tiny):
         assert_allclose(
             trace.layer_attention(2, 30, count), expected.attentions[2][0, :, 30:], atol=1e-5
         )
-        assert len(trace.layers[0].pages) <= 7
+        assert len(trace.layers[0].pages) <= 4
+
+
+def test_typing_copies_few_tokens_and_keeps_few_pages_and_little_spare_memory(tiny):
+    model = load(tiny("llama"))
+    rng = random.Random(0)
+    ids = rng.choices(range(VOCABULARY), k=40)
+    trace = model.run(ids)
+    n_copied = 0
+    for _ in range(n_keys := 160):
+        before = {page.key.data_ptr() for page in trace.layers[0].pages}
+        ids = [*ids[: len(ids) - rng.choice([0, 0, 0, 1])], rng.randrange(VOCABULARY)]
+        old, trace = trace, model.run(ids, reuse=trace)
+        pages = trace.layers[0].pages
+        n_copied += sum(page.key.shape[2] for page in pages if page.key.data_ptr() not in before)
+        assert len(pages) <= 3 and old is not trace
+    assert n_copied / n_keys < 20
+    (page,) = model.run(ids[:10], reuse=trace).layers[0].pages
+    assert page.key.untyped_storage().nbytes() == page.key.nbytes
 
 
 def test_a_trace_from_another_model_is_not_reused(tiny):
