@@ -34,7 +34,8 @@ KEYS = Qt.Key.Key_S, Qt.Key.Key_Backspace
 UNTIL_PAINTED = """
 import os
 from headscope.explorer import cli
-with cli._importing():  # as the command imports it
+with cli._importing():  # in the command's order: whatever comes after Qt is imported more slowly
+    from headscope.explorer import options
     from headscope.explorer.shell import window
 window.Window.paintEvent = lambda *_: os._exit(0)
 cli.main([])
