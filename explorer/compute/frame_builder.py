@@ -42,7 +42,6 @@ from headscope.models.analysis.attribution.influential_head import (
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.one_head.patterns import rule_overlap
 from headscope.models.analysis.one_head.token_links import links_by_key
-from headscope.models.analysis.one_head.vectors import head_arrays
 from headscope.models.analysis.passages.passage import Passage
 from headscope.models.analysis.predictions import (
     Perplexity,
@@ -293,7 +292,7 @@ class FrameBuilder:
         cached = text_run.cached
         rule = (self._reference_jobs.rules.result or {}).get(state.head)
 
-        head = cached(head_arrays, trace, state.head)
+        head = text_run.head_arrays(state.head)
         if effects and state.grid == GridChoices(pattern=Pattern.MATTERS):
             grid = cached(effects_grid, trace, state.head, effects)
         elif run_b:

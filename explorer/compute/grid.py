@@ -10,7 +10,6 @@ from headscope.explorer.compute.link_effects import LinkEffects
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import GridChoices, Pattern
 from headscope.models.analysis.differences import grid_difference, pairing_of
-from headscope.models.analysis.one_head.vectors import head_arrays
 from headscope.models.analysis.pairing import UNPAIRED, Pairing
 from headscope.models.core.scoring import Stage, Visibility
 from headscope.models.heads import Head
@@ -56,7 +55,7 @@ def grid_arrays(
     elif rule and pattern is Pattern.RULE:
         values = trace.rule_attention(head[0], rule)
     else:
-        values = text_run.cached(head_arrays, trace, head).attention
+        values = text_run.head_arrays(head).attention
         if pattern is Pattern.CHANGE:
             values = values - text_run.unmasked.attention(head)
     n_hidden = text_run.n_hidden_tokens(hide_start)

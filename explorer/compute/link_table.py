@@ -20,7 +20,6 @@ from headscope.models.analysis.one_head.link_writes import (
 )
 from headscope.models.analysis.one_head.swaps import MAX_RESUMABLE_SPAN, Swap
 from headscope.models.analysis.one_head.tried_words import TriedWords, Writes
-from headscope.models.analysis.one_head.vectors import head_arrays
 from headscope.models.analysis.one_head.word_search import N_WORDS, search_words, survey
 from headscope.models.analysis.positions import first_text_position
 from headscope.models.core.sinks import attention_sinks, strongest_word
@@ -50,7 +49,7 @@ def chosen_link(inputs: Inputs) -> ChosenLink | None:
     trace = inputs.text_run.trace
     head = inputs.state.head
     query = inputs.position
-    arrays = inputs.text_run.cached(head_arrays, trace, head)
+    arrays = inputs.text_run.head_arrays(head)
     first = first_text_position(trace.tokens)
     keys = [key for key in trace.scoring(head[0]).visible_keys(query) if key >= first]
     if not keys:

@@ -6,7 +6,9 @@ from collections.abc import Hashable
 from headscope.explorer.compute.memo import Memo, arguments_key, cache_key
 from headscope.language import Message
 from headscope.models.analysis.one_head.swaps import Swap
+from headscope.models.analysis.one_head.vectors import HeadArrays, HeadCache
 from headscope.models.core.heap import release_freed_memory
+from headscope.models.heads import Head
 from headscope.models.masks import NO_MASKS, Masks
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.pages import Layer
@@ -26,10 +28,14 @@ class TextRun(Memo):
     While the run is under way, the traces have only the first layers.
     """
 
-    def __init__(self, trace: Trace, plain: Trace) -> None:
+    def __init__(self, trace: Trace, plain: Trace, head_cache: HeadCache) -> None:
         super().__init__()
         self.trace = trace  # with the masks
         self.unmasked = plain  # without; the same trace if there are none
+        self._head_cache = head_cache
+
+    def head_arrays(self, head: Head) -> HeadArrays:
+        return self.cached(self._head_cache.of, self.trace, head)
 
     def matches(self, tokens: Tokens, masks: Masks) -> bool:
         return self.trace.tokens == tokens and self.trace.masks == masks
@@ -65,6 +71,7 @@ class Runner:
         # For each pass, the latest result of each layer, so that a run that a keystroke interrupts
         # is not wasted.
         self._latest_layers: tuple[list[Layer], list[Layer]] = [], []
+        self._head_cache = HeadCache()
         self._memory_released_at = 0.0
 
     def begin(self, tokens: Tokens, masks: Masks) -> Work[TextRun]:
@@ -77,7 +84,7 @@ class Runner:
             passes.append(ForwardPass(self._model, tokens, masking))
         self._passes = passes
         self._memory_released_at = time.monotonic()
-        self.text_run = TextRun(*self._traces())
+        self.text_run = TextRun(*self._traces(), self._head_cache)
         return self.text_run
 
     def run_layers(self, n_layers: int, other_runner: "Runner") -> Work[None]:

@@ -44,6 +44,7 @@ def part_name(part: Head, n_heads: int) -> str:
     return short_head_name(part) if column < n_heads else f"MLP {layer}"
 
 
+@lru_cache(maxsize=8192)
 def friendly_label(label: str, *, continues: bool) -> str:
     """Returns a label for a newcomer: mat for ·mat, and …ing for a later piece of a word."""
     initial = label[:1]

@@ -1,7 +1,7 @@
 """The record of one run, which never changes."""
 
 import html
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -172,7 +172,10 @@ class Trace(Unpicklable):
 
     def sinks(self, layer: int) -> Tensor:
         """Returns [n_heads, T] of bool: the keys on which each of a layer's heads only rests."""
-        norms = self.layers[layer].value_norms()
+        return self.sinks_in([layer])[0]
+
+    def sinks_in(self, layers: Iterable[int]) -> Tensor:
+        norms = torch.stack([self.layers[layer].value_norms() for layer in layers])
         return sinks_of_heads(self.model.config, norms, self.tokens.has_start)
 
     def rule_attention(self, layer: int, rule: Rule) -> Array:

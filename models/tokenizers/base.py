@@ -70,6 +70,9 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def __hash__(self) -> int:
+        return hash(self.text)  # which a string remembers; every panel asks, after every key
+
     @property
     def has_start(self) -> bool:
         return bool(self.spans) and self.spans[0][0] < 0

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tiktoken
 import tokenizers
 
@@ -28,6 +29,16 @@ _TO_LATIN1 = {256 + n: byte for n, byte in enumerate(_UNPRINTABLE_BYTES)}
 def _decode_byte_level(entry: str) -> bytes:
     """Returns the bytes that an entry of a byte-level vocabulary stands for."""
     return entry.translate(_TO_LATIN1).encode("latin-1", errors="replace")
+
+
+def _character_spans(pieces: list[bytes]) -> list[Span]:
+    """Returns the characters that each piece of a UTF-8 text has any byte of."""
+    lengths = np.fromiter(map(len, pieces), np.intp, len(pieces))
+    ends = lengths.cumsum()
+    starts_character = np.frombuffer(b"".join(pieces), np.uint8) & 0xC0 != 0x80
+    n_started = starts_character.cumsum()  # up to each byte
+    starts = n_started[ends - lengths] - 1
+    return list(zip(starts.tolist(), n_started[ends - 1].tolist(), strict=True))
 
 
 class _JsonTokenizer(Tokenizer):
@@ -62,19 +73,7 @@ class TiktokenTokenizer(_JsonTokenizer):
             raise HeadscopeError(
                 "The text cannot be split: {reason}.", reason=first_line(error)
             ) from error
-        spans = []
-        n_characters = 0
-        for token in ids[:limit]:
-            piece = self._pieces[token]
-            start = n_characters
-            if piece[0] & 0xC0 == 0x80:  # a UTF-8 continuation byte, of the previous character
-                start -= 1
-            if piece.isascii():
-                n_characters += len(piece)
-            else:
-                n_characters += sum(byte & 0xC0 != 0x80 for byte in piece)
-            spans.append((start, n_characters))
-        return ids, spans
+        return ids, _character_spans([self._pieces[token] for token in ids[:limit]])
 
     def piece(self, token: int) -> bytes | None:
         return self._pieces[token] if token < self.size else None

@@ -37,6 +37,7 @@ def _is_escaped_byte(character: str) -> bool:
     return "\udc80" <= character <= "\udcff"
 
 
+@lru_cache(maxsize=8192)
 def label_single_piece(piece: bytes) -> str:
     """A token's label without its neighbours: parts of a character show as bytes."""
     parts = []
@@ -52,17 +53,26 @@ def label_pieces(pieces: list[bytes], last_character: str) -> list[str]:
 
     `last_character` completes the last piece where the limit on tokens cut a character.
     """
+    labels = list(map(label_single_piece, pieces))
+    # Only a run of pieces beyond ASCII can split a character.
+    start = 0
+    for is_ascii, run in groupby(pieces, bytes.isascii):
+        group = tuple(run)
+        stop = start + len(group)
+        if not is_ascii:
+            labels[start:stop] = _label_run(group, last_character if stop == len(pieces) else "")
+        start = stop
+    return labels
+
+
+def _label_run(pieces: tuple[bytes, ...], last_character: str) -> list[str]:
     labels: list[str] = []
     group: list[bytes] = []  # pieces since the last boundary between both tokens and characters
-    for piece, next_piece in zip(pieces, [*pieces[1:], b""], strict=False):
+    for piece, next_piece in zip(pieces, [*pieces[1:], b""], strict=True):
         group.append(piece)
-        if next_piece and next_piece[0] & 0xC0 == 0x80:  # the next piece continues a character
-            continue
-        if len(group) == 1 and piece.isascii():
-            labels.append(visible(piece.decode()))
-        else:
+        if not next_piece or next_piece[0] & 0xC0 != 0x80:  # which would continue a character
             labels += _label_group(tuple(group), "" if next_piece else last_character)
-        group = []
+            group = []
     return labels
 
 

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from headscope.models import HeadscopeError, ablation_effects, direct_effects, find_circuit, load
 from headscope.models.analysis.attribution.knockouts import knockout_sweep
 from headscope.models.analysis.metric import Metric
+from headscope.models.analysis.one_head.vectors import HeadCache
 from headscope.models.masks import Masks
 from headscope.models.work import finish
 from support.oracle import every_head, gaps, oracle, run, run_masked
@@ -247,15 +248,37 @@ def test_reuse_and_long_texts_change_no_result_under_any_masks(tiny):
                 assert_allclose(fresh.context(head), mixed, atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["gpt2", "llama"])
+def test_the_rows_of_a_head_that_are_kept_between_runs_are_those_of_a_fresh_run(tiny, name):
+    model = load(tiny(name))
+    rng = random.Random(name)
+    cache = HeadCache()
+    ids = rng.choices(range(900), k=40)
+    head = (1, 1)
+    masks = {}
+    for _ in range(80):
+        match rng.randrange(5):
+            case 0:
+                head = rng.choice(every_head(model))
+            case 1:
+                query = rng.randrange(1, 30)
+                masks = {(*head, query, rng.randrange(query)): rng.random()}
+            case 2:
+                masks = drawn(rng, 30) | rng.choice([{}, {"memory": (1, 8)}])
+            case _:
+                ids = ids[: rng.randint(30, 40)] + rng.choices(range(900), k=rng.randrange(4))
+        trace = model.run(ids, masks=masks)
+        assert_allclose(cache.of(trace, head).attention, trace.attention(head), atol=1e-5)
+
+
 def test_a_mask_at_a_token_leaves_the_earlier_ones_to_be_reused(tiny):
     model = load(tiny("llama"))
     plain = model.run(ids := list(range(100)))
-    masked = model.run(ids, masks={(0, 0, 70): "zero"}, reuse=plain)
-    shared = [
-        a.output is b.output
-        for a, b in zip(masked.layers[2].pages, plain.layers[2].pages, strict=True)
-    ]
-    assert shared == [True, False, False]  # pages of 64, 32 and 4 tokens
+    masked = model.run(ids, masks={(0, 0, 90): "zero"}, reuse=plain)
+    (whole,) = plain.layers[2].pages
+    earlier, later = masked.layers[2].pages
+    assert earlier.output.data_ptr() == whole.output.data_ptr()
+    assert (earlier.output.shape[1], later.output.shape[1]) == (90, 10)
 
 
 def test_a_circuit_follows_a_cut_link(tiny):

@@ -40,7 +40,8 @@ def test_squeezing_keeps_the_strongest_of_each_bin(bins):
     values = np.random.default_rng(0).normal(size=768).astype(np.float32)
     edges = [n * 768 // bins for n in range(bins + 1)]
     expected = [max(values[edges[n] : edges[n + 1]], key=abs) for n in range(bins)]
-    assert downsample(values, bins, axis=0).tolist() == expected
+    assert downsample(values, bins, axis=0, signed=True).tolist() == expected
+    assert downsample(abs(values), bins, axis=0, signed=False).tolist() == list(map(abs, expected))
 
 
 def test_a_signed_scale_is_centred_on_zero_and_saturates():

@@ -7,6 +7,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from PySide6.QtCore import QSize
 from PySide6.QtGui import QColor, QImage
 
 from headscope.widgets.base import theme
@@ -96,25 +97,35 @@ def bin_starts(count: int, bins: int) -> NDArray[np.intp]:
     return np.arange(bins) * count // bins
 
 
-def downsample(values: NDArray[Number], bins: int, axis: int) -> NDArray[Number]:
+def downsample(values: NDArray[Number], bins: int, axis: int, *, signed: bool) -> NDArray[Number]:
     """Shrinks an axis to at most `bins` values. Each bin keeps its value of largest magnitude.
 
-    Unlike averaging, this loses no peak.
+    Unlike averaging, this loses no peak. Unless `signed`, no value may be negative.
     """
     count = values.shape[axis]
     if count <= bins:
         return values
     starts = bin_starts(count, bins)
     last = np.append(starts[1:], count) - 1
-    high = values.take(starts, axis)
-    low = high
-    for step in range(1, math.ceil(count / bins)):
-        other = values.take(np.minimum(starts + step, last), axis)
-        high = np.maximum(high, other)
-        low = np.minimum(low, other)
-    if values.dtype == np.uint8:
+    members = [np.minimum(starts + step, last) for step in range(math.ceil(count / bins))]
+
+    def extreme(pick: np.ufunc) -> NDArray[Number]:
+        result = values.take(members[0], axis)
+        for indices in members[1:]:
+            pick(result, values.take(indices, axis), out=result)
+        return result
+
+    high = extreme(np.maximum)
+    if not signed:
         return high
+    low = extreme(np.minimum)
     return np.where(high >= -low, high, low)
+
+
+def downsample_to(values: NDArray[Number], size: QSize, *, signed: bool) -> NDArray[Number]:
+    """Shrinks the first two axes to at most a picture's rows and columns of pixels."""
+    rows = downsample(values, max(size.height(), 1), axis=0, signed=signed)
+    return downsample(rows, max(size.width(), 1), axis=1, signed=signed)
 
 
 def format_short(value: float, decimals: int = 2) -> str:

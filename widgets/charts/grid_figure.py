@@ -17,7 +17,7 @@ from headscope.widgets.base.scales import (
     Array,
     Scale,
     as_image,
-    downsample,
+    downsample_to,
     fill_and_ink,
     format_short,
 )
@@ -221,8 +221,7 @@ class GridFigure:
     def _paint_image(self, painter: QPainter, rows: range, columns: range) -> None:
         target = self.cell_rect(rows[0], columns[0]).united(self.cell_rect(rows[-1], columns[-1]))
         size = (target.size() * painter.device().devicePixelRatioF()).toSize()
-        block = downsample(self._block(rows, columns), max(size.height(), 1), axis=0)
-        block = downsample(block, max(size.width(), 1), axis=1)
+        block = downsample_to(self._block(rows, columns), size, signed=self.data.scale.signed)
         pixels = self.data.scale.pixels(block)
         if self.data.visibility is not None:
             visibility = self.data.visibility[rows.start : rows.stop, columns.start : columns.stop]

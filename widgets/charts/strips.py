@@ -114,7 +114,7 @@ def _paint_bars(painter: QPainter, cell: QRectF, heights: Array, ink: Role) -> N
     pixel_ratio = painter.device().devicePixelRatioF() * painter.transform().m11()
     width = max(1, round(cell.width() * pixel_ratio))
     half_height = max(1, round(cell.height() * pixel_ratio / 2))
-    heights = downsample(heights, width, axis=0)
+    heights = downsample(heights, width, axis=0, signed=True)
     middle = cell.center().y()
     fill = colour("muted" if ink == "text" else ink)
     painter.fillRect(QRectF(cell.x(), middle - 0.5, cell.width(), 1), colour("border"))

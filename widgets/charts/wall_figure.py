@@ -6,18 +6,16 @@ from itertools import product
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF
 from PySide6.QtGui import QImage, QPainter
 
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, outline, text_width
 from headscope.widgets.base.scales import (
     Array,
-    Number,
     Scale,
     as_image,
     bin_starts,
-    downsample,
+    downsample_to,
     fill_and_ink,
 )
 from headscope.widgets.base.theme import Face, colour
@@ -146,10 +144,10 @@ def _render_mosaic(thumbnails: Thumbnails, pitch: QSize, tile: QSize) -> QImage:
     scale = thumbnails.scale
     # With the heads last, each step below moves whole runs of bytes.
     if scale.signed:  # the strongest of a bin may be the lowest
-        shades = scale.shades(_downsample(weights.transpose(2, 3, 0, 1), tile))
+        shades = scale.shades(downsample_to(weights.transpose(2, 3, 0, 1), tile, signed=True))
     else:
         shades = np.ascontiguousarray(scale.shades(weights).transpose(2, 3, 0, 1))
-        shades = _downsample(shades, tile)
+        shades = downsample_to(shades, tile, signed=False)
     n_rows, n_columns = shades.shape[:2]
     pixels = scale.ramp().take(shades)
     colour_hidden_cells(
@@ -159,7 +157,3 @@ def _render_mosaic(thumbnails: Thumbnails, pitch: QSize, tile: QSize) -> QImage:
     mosaic = np.full((n_layers, pitch.height(), n_heads, pitch.width()), colour("card").rgb(), "u4")
     mosaic[:, : tile.height(), :, : tile.width()] = pixels.transpose(2, 0, 3, 1)[::-1]
     return as_image(mosaic.reshape(n_layers * pitch.height(), -1))
-
-
-def _downsample(cells: NDArray[Number], size: QSize) -> NDArray[Number]:
-    return downsample(downsample(cells, size.height(), axis=0), size.width(), axis=1)

@@ -213,7 +213,7 @@ class _ForwardPassSheet:
             if n_visible_keys > len(keys)
             else tr("Where {who} looks", who=query_label)
         )
-        scores = head.scores[position, keys]
+        scores = head.scores(position)[keys]
         scoring = self._frame.scoring
         values = np.stack([scores, scoring.scaled_copy(scores), head.attention[position, keys]])
         rows = ("q·k", f"÷ {divisor_text(scoring)}", tr("weight"))

@@ -11,7 +11,6 @@ from headscope.explorer.views.sources.choices import SourcesChoices
 from headscope.language import Message
 from headscope.models.analysis.attribution.score_sources import ScoreSources, score_sources_work
 from headscope.models.analysis.one_head.patterns import top_words
-from headscope.models.analysis.one_head.vectors import head_arrays
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.work import Work
@@ -49,7 +48,7 @@ def _explain_score(
     trace = text_run.trace
     layer, _ = head
     visible_keys = trace.scoring(layer).visible_keys(query)
-    weights = text_run.cached(head_arrays, trace, head).attention[query]
+    weights = text_run.head_arrays(head).attention[query]
     if versus not in visible_keys or versus == key:
         versus = None
     try:

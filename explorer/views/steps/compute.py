@@ -10,7 +10,7 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Fold
 from headscope.explorer.views.steps.choices import StepsChoices, open_fold
-from headscope.models.analysis.one_head.vectors import InputVectors, head_arrays, input_vectors
+from headscope.models.analysis.one_head.vectors import InputVectors, input_vectors
 from headscope.models.heads import Head
 
 
@@ -41,7 +41,7 @@ def compute(inputs: Inputs) -> StepsResult:
 
 def _ends(text_run: TextRun, head: Head, link: ChosenLink) -> tuple[InputVectors, InputVectors]:
     trace = text_run.trace
-    arrays = text_run.cached(head_arrays, trace, head)
+    arrays = text_run.head_arrays(head)
     query_end, key_end = (input_vectors(trace, head, arrays, position) for position in link)
     return query_end, key_end
 

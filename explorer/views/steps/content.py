@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
 from headscope.explorer.panels.words import as_words, cannot_see, divisor_text, quoted, quoted_at
 from headscope.language import Message, join_sentences, tr, translated
 from headscope.models.masks import Mode
@@ -85,7 +83,8 @@ def _projection_stage(frame: Frame, focus: Focus, result: StepsResult, name: Pro
 
 def _match(frame: Frame, focus: Focus, result: StepsResult) -> Pill:
     weight = float(focus.head.attention[result.link])
-    score = float(frame.scoring.scaled_copy(np.array([focus.head.scores[result.link]]))[0])
+    query, key = result.link
+    score = float(frame.scoring.scaled_copy(focus.head.scores(query))[key])
     formula = f"q·k ÷ {divisor_text(frame.scoring)}"
     if frame.row_is_held:
         note = tr("by your mask")

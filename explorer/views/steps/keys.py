@@ -40,7 +40,7 @@ def keys_and_scores(frame: Frame, focus: Focus) -> tuple[Array, Array]:
     up_to_query = slice(focus.position + 1)
     first = first_counted_key(frame, focus)
     keys = focus.head.key[up_to_query]
-    scores = frame.scoring.scaled_copy(focus.head.scores[focus.position, up_to_query])
+    scores = frame.scoring.scaled_copy(focus.head.scores(focus.position)[up_to_query])
     if frame.state.of(StepsChoices).centre_keys:
         keys = keys - keys[first:].mean(axis=0)
         scores = scores - scores[first:].mean()

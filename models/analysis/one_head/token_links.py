@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from headscope.models.analysis.one_head.patterns import layer_weights
 from headscope.models.heads import Head
@@ -26,15 +27,19 @@ def links_by_key(trace: Trace, query: int, n_layers_done: int) -> dict[int, list
 
     Links rank by plain weight: ranking by the norm of what they carry gives only the first layer.
     """
-    links = []
-    for layer in range(n_layers_done):
-        weights_with_sinks = layer_weights(trace, layer, range(query, query + 1))[:, 0]
-        weights = as_array(weights_with_sinks * ~trace.sinks(layer)[:, : query + 1])
-        top_keys = weights.argmax(1).tolist()
-        links += [
-            (key, HeadLink((layer, head), float(weights[head, key]), key == top_keys[head]))
-            for head, key in np.argwhere(weights[:, :query] >= MIN_WEIGHT).tolist()
-        ]
+    if not n_layers_done:
+        return {}
+    layers = range(n_layers_done)
+    rows = torch.stack([layer_weights(trace, layer, range(query, query + 1)) for layer in layers])
+    weights = as_array(rows)[:, :, 0] * ~trace.sinks_in(layers).cpu().numpy()[..., : query + 1]
+    top_keys = weights.argmax(-1).tolist()
+    where = np.nonzero(weights[..., :query] >= MIN_WEIGHT)
+    links = [
+        (key, HeadLink((layer, head), weight, key == top_keys[layer][head]))
+        for (layer, head, key), weight in zip(
+            np.transpose(where).tolist(), weights[where].tolist(), strict=True
+        )
+    ]
     by_key = defaultdict(list)
     for key, link in sorted(links, key=lambda pair: -pair[1].weight):
         by_key[key].append(link)

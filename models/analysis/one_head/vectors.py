@@ -6,29 +6,57 @@ import numpy as np
 import torch
 
 from headscope.models.heads import Head
+from headscope.models.runs.reuse import RunKey, reusable_tokens
 from headscope.models.runs.trace import Array, Trace, as_array
 
 
 class HeadArrays(NamedTuple):
-    """One head's vectors, scores and attention weights over a whole text."""
+    """One head's vectors and attention weights over a whole text."""
 
     query: Array
     key: Array
     value: Array
-    scores: Array
     attention: Array
     context: Array
 
+    def scores(self, position: int) -> Array:
+        """Returns [T]: one query's q·k with every key, unscaled."""
+        return as_array(torch.from_numpy(self.key) @ torch.from_numpy(self.query[position]))
 
-def head_arrays(trace: Trace, head: Head) -> HeadArrays:
-    return HeadArrays(
-        query=trace.query(head),
-        key=trace.key(head),
-        value=trace.value(head),
-        scores=trace.scores(head),
-        attention=trace.attention(head),
-        context=trace.context(head),
-    )
+
+class HeadCache:
+    """Computes one head's arrays. A keystroke changes only the last rows of its attention."""
+
+    def __init__(self) -> None:
+        self._head: Head | None = None
+        self._run_key: RunKey | None = None
+        self._attention = np.zeros((0, 0), np.float32)
+
+    def of(self, trace: Trace, head: Head) -> HeadArrays:
+        return HeadArrays(
+            query=trace.query(head),
+            key=trace.key(head),
+            value=trace.value(head),
+            attention=self._attention_of(trace, head),
+            context=trace.context(head),
+        )
+
+    def _attention_of(self, trace: Trace, head: Head) -> Array:
+        layer, head_index = head
+        n_tokens = len(trace.tokens)
+        n_kept = 0
+        model = trace.model
+        if head == self._head and model.config.causal and model.network.can_resume:
+            n_kept = reusable_tokens(self._run_key, trace.run_key, layer)
+        attention = np.zeros((n_tokens, n_tokens), np.float32)
+        attention[:n_kept, :n_kept] = self._attention[:n_kept, :n_kept]
+        if n_kept < n_tokens:
+            masking = trace.masking.for_head(head_index)
+            attention[n_kept:] = as_array(trace.head_attention(layer, head_index, n_kept, masking))
+        self._head = head
+        self._run_key = trace.run_key
+        self._attention = attention
+        return attention
 
 
 class QueryAndKey(NamedTuple):
