@@ -264,7 +264,7 @@ def test_the_rows_of_a_head_that_are_kept_between_runs_are_those_of_a_fresh_run(
                 query = rng.randrange(1, 30)
                 masks = {(*head, query, rng.randrange(query)): rng.random()}
             case 2:
-                masks = drawn(rng, 30) | rng.choice([{}, {"memory": (1, 8)}])
+                masks = rng.choice([drawn(rng, 30), {"memory": (1, 8)}])
             case _:
                 ids = ids[: rng.randint(30, 40)] + rng.choices(range(900), k=rng.randrange(4))
         trace = model.run(ids, masks=masks)
