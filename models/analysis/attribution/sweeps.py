@@ -9,7 +9,7 @@ from torch import Tensor
 
 from headscope.language import Message
 from headscope.models.analysis.answer_tokens import TokenSet, format_tokens
-from headscope.models.analysis.attribution.sweep import Sweep
+from headscope.models.analysis.attribution.batched_runs import Sweep
 from headscope.models.analysis.metric import Branch, Metric
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.hooks import Edit

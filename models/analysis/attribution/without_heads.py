@@ -6,9 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from headscope.models.analysis.attribution.sweep import Batch
 from headscope.models.analysis.attribution.sweeps import ablations
-from headscope.models.analysis.metric import Metric
+from headscope.models.analysis.metric import Ends, Metric
 from headscope.models.analysis.predictions import ProbChange, top_indices
 from headscope.models.core.measures import total_variation
 from headscope.models.heads import Head
@@ -58,12 +57,12 @@ def without_each_head(trace: Trace) -> Work[list[HeadAblation]]:
         return HeadAblation(changes, float(total_variation(before, after)))
 
     by_head: dict[Head, HeadAblation] = {}
+
+    def record(layer: int, heads: list[int], ends: Ends) -> None:
+        probs = model.network.logits(ends[0][:, 0]).cpu().softmax(-1)
+        by_head.update({(layer, n): ablation(x) for n, x in zip(heads, probs, strict=True)})
+
     for layer in reversed(range(config.n_layers)):
-        for step in sweep.run_layer(layer):
-            if isinstance(step, Batch):
-                probs = model.network.logits(step.ends[0][:, 0]).cpu().softmax(-1)
-                by_head |= {
-                    (layer, n): ablation(x) for n, x in zip(step.columns, probs, strict=True)
-                }
+        for _ in sweep.run_layer(layer, record):
             yield Progress(sweep.progress_text)
     return [by_head[head] for head in config.all_heads]

@@ -6,7 +6,6 @@ read only where the answer comes.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -18,13 +17,6 @@ from headscope.models.core.network import Start
 from headscope.models.limits import BATCH_TOKENS
 from headscope.models.runs.trace import Array, as_array
 from headscope.models.work import Progress, Work
-
-
-class Batch(NamedTuple):
-    """The finished runs of some columns of a layer."""
-
-    columns: list[int]
-    ends: Ends
 
 
 @dataclass(frozen=True)
@@ -48,21 +40,23 @@ class Sweep:
         ]
         n_blocks = sum(blocks_by_layer) or 1
         blocks_done = 0.0
+
+        def record(layer: int, columns: list[int], ends: Ends) -> None:
+            effects[layer, columns] = as_array(self.metric.read_out(ends)) - baseline
+
         for layer in reversed(range(n_layers)):  # the last layer is the quickest
             effects[layer] = 0
-            for step in self.run_layer(layer):
-                if isinstance(step, Batch):
-                    changed = as_array(self.metric.read_out(step.ends))
-                    effects[layer, step.columns] = changed - baseline
-                else:
-                    blocks_done += step
-                    yield Progress(self.progress_text, blocks_done / n_blocks)
+            for n_runs in self.run_layer(layer, record):
+                blocks_done += n_runs
+                yield Progress(self.progress_text, blocks_done / n_blocks)
             if layer > 0:
                 yield Progress(self.progress_text, blocks_done / n_blocks, effects.copy())
         return effects
 
-    def run_layer(self, layer: int) -> Iterator[Batch | float]:
-        """Yields each batch of a layer's runs, and after each block how many runs it served."""
+    def run_layer(
+        self, layer: int, record: Callable[[int, list[int], Ends], None]
+    ) -> Iterator[float]:
+        """Yields after each block how many runs it served. `record` gets each finished batch."""
         network = self.metric.model.network
         n_tokens = max(branch.stop for branch in self.starts)
         columns = self.columns_by_layer[layer]
@@ -79,4 +73,4 @@ class Sweep:
                 for x in network.outputs(ids, edit, start, branch.position):  # noqa: B007
                     yield len(batch) / len(self.starts)
                 ends.append(branch.end_of(x))
-            yield Batch(batch, ends)
+            record(layer, batch, ends)
