@@ -10,6 +10,7 @@ from headscope.language.joining import (
     labelled,
 )
 from headscope.language.message import MODEL_WRITTEN, Message, tr, translated
+from headscope.language.numerals import with_minus_sign
 
 __all__ = [
     "LANGUAGES",
@@ -26,4 +27,5 @@ __all__ = [
     "tr",
     "translated",
     "use_language",
+    "with_minus_sign",
 ]

@@ -12,7 +12,7 @@ from functools import cached_property
 from numbers import Real
 from typing import Any, TypeAlias
 
-from headscope.language import Message, join_with_commas, join_with_semicolons
+from headscope.language import Message, join_with_commas, join_with_semicolons, with_minus_sign
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Memory, Scoring
 from headscope.models.errors import HeadscopeError, brief, is_integer
@@ -173,7 +173,7 @@ class Masks:
             elif isinstance(value, Mode):
                 whole_head = MODE_NAMES[value]
             else:
-                whole_head = f"× {value:g}".replace("-", "−")
+                whole_head = with_minus_sign(f"× {value:g}")
         return join_with_commas(part for part in (whole_head, at_tokens, links) if part)
 
     def value_at(self, head: Head, position: int | None) -> MaskValue | None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QColor, QImage
 
+from headscope.language import with_minus_sign
 from headscope.widgets.base import theme
 
 Array: TypeAlias = NDArray[np.float32]
@@ -139,7 +140,7 @@ def format_short(value: float, decimals: int = 2) -> str:
         elif magnitude >= 100:
             decimals -= 1
         text = f"{value:z.{max(0, decimals)}f}"
-    return text.replace("-", "−")
+    return with_minus_sign(text)
 
 
 def format_signed(value: float, decimals: int = 2) -> str:
@@ -155,4 +156,4 @@ def whole_percent(share: float) -> str:
 def format_precise(value: float) -> str:
     """Formats a number for a tooltip, to four significant digits. Exports have every digit."""
     text = f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:z.4g}"
-    return text.replace("-", "−")
+    return with_minus_sign(text)

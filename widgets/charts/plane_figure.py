@@ -9,7 +9,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from headscope.language import tr, translated
+from headscope.language import tr, translated, with_minus_sign
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, outline, text_width
 from headscope.widgets.base.scales import Array, Scale
 from headscope.widgets.base.theme import Face, Role, colour
@@ -89,11 +89,11 @@ def paint_plane(painter: QPainter, data: PlaneData, size: QSizeF) -> None:
     for x in _round_ticks(low[0], high[0]):
         x_label = QRectF(to_pixels(np.array([x, 0]))[0] - 30, plot.bottom(), 60, FOOTER_HEIGHT)
         painter.fillRect(QRectF(x_label.center().x(), plot.bottom() - 4, 1, 4), colour("muted"))
-        draw_text(painter, x_label, f"{x:g}".replace("-", "−"), "muted", Face.SMALL, CENTRE)
+        draw_text(painter, x_label, with_minus_sign(f"{x:g}"), "muted", Face.SMALL, CENTRE)
     for y in _round_ticks(low[1], high[1]):
         y_label = QRectF(0, to_pixels(np.array([0, y]))[1] - 7, LEFT_MARGIN - 4, 14)
         painter.fillRect(QRectF(plot.left(), y_label.center().y(), 4, 1), colour("muted"))
-        draw_text(painter, y_label, f"{y:g}".replace("-", "−"), "muted", Face.SMALL, RIGHT)
+        draw_text(painter, y_label, with_minus_sign(f"{y:g}"), "muted", Face.SMALL, RIGHT)
     key_points = to_pixels(data.points)
     fills = Scale().pixels(data.weights).tolist()
     painter.setPen(QPen(colour("key"), DOT_OUTLINE))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
 
+from headscope.language import with_minus_sign
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, fill_rounded, outline, text_width
 from headscope.widgets.base.theme import Face, Role, colour
 
@@ -71,9 +72,9 @@ class NumberTable:
 
     def written(self, value: float) -> str:
         if abs(value) >= 1e7:
-            return f"{value:.2g}".replace("-", "−")
+            return with_minus_sign(f"{value:.2g}")
         decimals = 0 if value.is_integer() else self.places
-        return f"{value:z.{decimals}f}".replace("-", "−")
+        return with_minus_sign(f"{value:z.{decimals}f}")
 
     @cached_property
     def number_width(self) -> float:

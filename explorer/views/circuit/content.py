@@ -21,7 +21,7 @@ from headscope.explorer.panels.words import (
 )
 from headscope.explorer.views.circuit.choices import MAX_NODES, CircuitChoices
 from headscope.explorer.views.circuit.nodes import is_mlp
-from headscope.language import Message, capitalised, join_sentences, tr
+from headscope.language import Message, capitalised, join_sentences, tr, with_minus_sign
 from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.heads import CircuitLink, Head, Node, Port
 from headscope.widgets.base.scales import Scale, format_precise, format_signed
@@ -272,7 +272,7 @@ def _headline(
     if abs(full_metric - empty_metric) < MIN_DIFFERENCE:
         return tr("The heads make almost no difference to this answer. Change B, or the answer.")
     share = faithfulness(kept_metric, empty_metric, full_metric)
-    text = template.filled(share=f"{share:z.0%}".replace("-", "−"))
+    text = template.filled(share=with_minus_sign(f"{share:z.0%}"))
     if abs(share - 1) > FAITHFULNESS_TOLERANCE:
         return tr("{text} So they explain it poorly.", text=text)
     return text

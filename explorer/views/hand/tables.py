@@ -15,7 +15,7 @@ import numpy as np
 
 from headscope.explorer.panels.words import divisor_text, quoted
 from headscope.explorer.views.hand.choices import HandChoices
-from headscope.language import Message, join_sentences, tr, translated
+from headscope.language import Message, join_sentences, tr, translated, with_minus_sign
 from headscope.models.core.scoring import Visibility
 from headscope.models.designs.design import Design, input_rows
 from headscope.models.designs.edits import Table
@@ -75,7 +75,7 @@ def is_label(cell: Cell) -> bool:
 
 def format_number(value: float) -> str:
     """Formats a number with up to four decimals, and no zeros at its end."""
-    return f"{value:z.4f}".rstrip("0").rstrip(".").replace("-", "−")
+    return with_minus_sign(f"{value:z.4f}".rstrip("0").rstrip("."))
 
 
 def _all_words_sheet(design: Design) -> SheetData:

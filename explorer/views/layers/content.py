@@ -22,7 +22,7 @@ from headscope.explorer.panels.words import (
 )
 from headscope.explorer.views.layers import inside
 from headscope.explorer.views.layers.way import Step, Stop, current_stop
-from headscope.language import Message, join_sentences, labelled, tr
+from headscope.language import Message, join_sentences, labelled, tr, with_minus_sign
 from headscope.widgets.base.scales import Array, Scale, format_signed, whole_percent
 from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.charts.stack_figure import Cell, GuessText, StackData
@@ -197,7 +197,7 @@ def top_columns(result: LayersResult) -> list[Column]:
         Numbers(
             logits,
             tr("logit"),
-            lambda x: f"{x:.1f}".replace("-", "−"),  # large ones differ only in their last digits
+            lambda x: with_minus_sign(f"{x:.1f}"),  # large ones differ only in their last digits
             muted=True,
             title=tr("logit"),
             width=50,
@@ -244,6 +244,6 @@ def source_columns(frame: Frame, result: LayersResult) -> list[Column]:
         ),
         Bars(shares[positions], tr("share"), scale, ink="value", width=90),
         Numbers(
-            shares[positions], tr("share"), lambda x: whole_percent(x).replace("-", "−"), width=46
+            shares[positions], tr("share"), lambda x: with_minus_sign(whole_percent(x)), width=46
         ),
     ]
