@@ -33,6 +33,7 @@ from headscope.models.formats.recorded import (
     WINDOW_STRIDE_KEYS,
     find_recorded,
 )
+from headscope.models.formats.reminders import describe_options
 from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import (
     Layout,
@@ -146,7 +147,7 @@ def read_checkpoint(
         config = config.with_rotary(options.rotary or default_rotary or (config.rotary.base,))
         unrecorded.add(Setting.ROTARY)
 
-    user_settings = _describe_options(title, config, options)
+    user_settings = describe_options(title, config, options)
     reminders = [
         Assumption(setting, message, given=True)
         for setting, message in user_settings.items()
@@ -203,71 +204,6 @@ def settings_match_shapes(settings: Mapping[Any, Any], shapes: Shapes) -> bool:
     embedding_shape = shapes.get(f"{naming.token_embedding}.weight", ()) if naming else ()
     d_model = find_recorded(settings, D_MODEL_KEYS)
     return d_model is None or d_model in embedding_shape[1:]
-
-
-def _describe_options(title: str, config: Config, options: LoadOptions) -> dict[Setting, str]:
-    """Returns a reminder of each setting that the user gave."""
-    messages: dict[Setting, str] = {}
-    if options.rotary and config.rotary:
-        messages[Setting.ROTARY] = Message(
-            "{model} does not record its rotary base, and is read with {rotary}.",
-            model=title,
-            rotary=rotary_text(config),
-        )
-    if options.divisor:
-        messages[Setting.DIVISOR] = Message(
-            "{model} does not record what its scores are divided by, and is read with {divisor:g}.",
-            model=title,
-            divisor=options.divisor,
-        )
-    if options.n_heads:
-        messages[Setting.HEADS] = Message(
-            "{model} does not record its head count, and is read with {heads}.",
-            model=title,
-            heads=heads_text(config),
-        )
-    if options.activation:
-        messages[Setting.ACTIVATION] = Message(
-            "{model} does not record its activation, and is read with {activation}.",
-            model=title,
-            activation=options.activation,
-        )
-    if options.window and any(options.window):
-        messages[Setting.WINDOW] = Message(
-            "{model} does not record whether it has a sliding window, and is read with one of "
-            "{sizes} tokens.",
-            model=title,
-            sizes=",".join(map(str, options.window)),
-        )
-    elif options.window:
-        messages[Setting.WINDOW] = Message(
-            "{model} does not record whether it has a sliding window, and is read with none.",
-            model=title,
-        )
-    return messages
-
-
-def rotary_text(config: Config) -> str:
-    assert config.rotary
-    base = config.rotary.base
-    factor = config.rotary.factor
-    if config.rotary.ramp:
-        return Message(
-            "a base of {base:,.0f}, Llama 3's scaling by {factor:g} and a norm epsilon of "
-            "{epsilon:g}",
-            base=base,
-            factor=factor,
-            epsilon=config.epsilon,
-        )
-    return Message(
-        "a base of {base:,.0f} and a norm epsilon of {epsilon:g}", base=base, epsilon=config.epsilon
-    )
-
-
-def heads_text(config: Config) -> str:
-    if config.n_heads == 1:
-        return Message("1 head of width {width}", width=config.d_head)
-    return Message("{count} heads of width {width}", count=config.n_heads, width=config.d_head)
 
 
 def recorded_windows(metadata: Mapping[Any, Any]) -> Windows | None:

@@ -17,7 +17,8 @@ from headscope.models.core.config import Config
 from headscope.models.core.network import Network
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError
-from headscope.models.formats.checkpoint import Checkpoint, heads_text, rotary_text
+from headscope.models.formats.checkpoint import Checkpoint
+from headscope.models.formats.reminders import heads_text, rotary_text
 from headscope.models.rules.passages import SHORT, cut_passages, passage_losses, reference_text
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.work import Progress, Work, with_fixed_progress
