@@ -5,10 +5,11 @@ import pytest
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor
 
-from headscope.explorer.document.state import Pattern, Show
+from headscope.explorer.document.state import Pattern, Show, State
 from headscope.models.core.scoring import Stage
 from headscope.widgets.base import theme
 from support.driver import RIGHT
+from support.legible import painted_texts
 from support.texts import CAT, DRINK
 
 
@@ -101,3 +102,15 @@ def test_the_wall_leaves_out_the_start_token_and_grows_with_its_room(ui):
     width = ui.wall.tile((0, 0)).width()
     ui.press("Ctrl+F", ui.wall).let_layout_rest()
     assert ui.wall.tile((0, 0)).width() > 3 * width
+
+
+@pytest.mark.mechanics
+def test_rows_too_low_for_words_still_name_the_chosen_one(ui, monkeypatch):
+    ui.store.reset(State(ui.store.state.model, text=" the" * 60 + " cat"))
+    grid = ui.settle().window.grid.grid
+    texts = {text: box for text, box, _ in painted_texts(grid, monkeypatch)}
+    word = grid.data.labels[-1]
+    row = grid.figure.cell_rect(len(grid.data.labels) - 1, 0)
+    assert "0" in texts and grid.data.labels[1] not in texts
+    assert texts[word].center().y() == pytest.approx(row.center().y(), abs=1)
+    assert not any(box.intersects(texts[word]) for text, box in texts.items() if text != word)

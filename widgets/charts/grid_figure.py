@@ -309,12 +309,18 @@ class GridFigure:
 
     def _paint_row_labels(self, painter: QPainter, rows: range, marks: Selection) -> None:
         label_width = self.plot.left() - self.area.left() - 6
-        for row, text in self._ticks(rows, self.cell.height(), 26):
+        height = self.cell.height()
+        labels = dict(self._ticks(rows, height, 26))
+        if height < MIN_LABELLED_CELL_SIZE and marks.chosen is not None and marks.chosen in rows:
+            # Among the numbers, the chosen row has its word.
+            labels = {n: x for n, x in labels.items() if abs(n - marks.chosen) * height >= 12}
+            labels[marks.chosen] = self.data.labels[marks.chosen]
+        for row, text in labels.items():
             middle = self.cell_rect(row, 0).center().y()
             if self.plot.top() <= middle <= self.plot.bottom():
                 rect = QRectF(self.area.left(), middle - 7, label_width, 14)
                 is_chosen = row == marks.chosen
-                face = Face.SMALL_BOLD if is_chosen else _label_face(self.cell.height())
+                face = Face.SMALL_BOLD if is_chosen else _label_face(height)
                 draw_text(painter, rect, text, "query" if is_chosen else "text", face, RIGHT)
 
     def _paint_column_labels(self, painter: QPainter, columns: range, marks: Selection) -> None:
