@@ -149,8 +149,9 @@ def test_every_figure_fits_a_slide_and_has_7_points_in_a_column(ui, tmp_path, an
     assert not ui.settle().choose("For a slide").choose(caption).error
     assert points_of(path)[:2] == pytest.approx((960, 540), abs=1)
     assert not ui.choose("For a paper's column").choose(caption).error
-    width, _, least = points_of(path)
+    width, height, least = points_of(path)
     assert width == pytest.approx(5.5 * 72, abs=1) and least >= 7
+    assert height < 11 * 72 or what is View.HAND  # whose tables grow with the head
 
 
 def test_a_size_needs_a_figure_and_a_long_grid_still_has_7_points(run, tiny, tmp_path):

@@ -1,5 +1,6 @@
 """The figure of one token's way up the model: a row for each layer, with layer 0 at the bottom."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -176,7 +177,8 @@ class StackFigure:
             # Strong cells have their number, so that colour is not the only sign.
             if column == data.n_heads or abs(effect) >= data.scale.limit / 4:
                 number = format_signed(effect, 1)
-                if text_width(number, Face.TINY) > cell.width():
+                # By the widest digits, or a weak cell would have a number and a strong one not.
+                if text_width(re.sub(r"\d", "0", number), Face.TINY) > cell.width():
                     number = number[0] if round(effect, 1) else ""
                 draw_text(painter, cell, number, ink, Face.TINY, CENTRE)
 

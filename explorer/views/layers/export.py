@@ -43,8 +43,11 @@ def script(frame: Frame, result: LayersResult) -> list[str]:
 def figure(frame: Frame, result: LayersResult, width: float) -> Figure:
     config = frame.model_info.config
     head = frame.state.head
-    stack = StackFigure(content.stack_data(frame, result), QSizeF(460, 470))
-    block = BlockFigure(inside.block_data(frame.model_info, result.inside), QSizeF(420, 450))
+    is_column = width < 700  # the parts then go under one another, low enough for one page
+    stack_size = QSizeF(width, 225) if is_column else QSizeF(460, 470)
+    block_size = QSizeF(width, 0) if is_column else QSizeF(420, 450)
+    stack = StackFigure(content.stack_data(frame, result), stack_size)
+    block = BlockFigure(inside.block_data(frame.model_info, result.inside), block_size)
     marks = StackMarks(head, badges(frame.masks, config.n_heads))
     opened = FigurePart(block.size, partial(block.paint, marks=BlockMarks(head[1])))
     top = figures.table_part(content.top_columns(result), 230)
@@ -60,7 +63,7 @@ def figure(frame: Frame, result: LayersResult, width: float) -> Figure:
         [
             FigurePart(stack.size, partial(stack.paint, marks=marks)),
             headed(tr("Inside layer {layer}", layer=result.inside.layer), opened),
-            *(ends if width < 700 else [stacked(*ends)]),
+            *(ends if is_column else [stacked(*ends)]),
         ],
         figures.caption(frame, sentences),
     )
