@@ -14,7 +14,8 @@ class SharedPrefix(KVCache):
 
     def __init__(self, trace: Trace, count: int) -> None:
         self._layers = trace.layers
-        self._n_shared = self.count = count
+        self._n_shared = count
+        self.count = count  # to which a subclass may add tokens of its own
 
     def shared(self, layer: int) -> tuple[Pieces, Pieces]:
         """Returns the keys and the values of those tokens."""

@@ -86,13 +86,13 @@ def paginate(past: list[Activations], new: Activations | None) -> tuple[Activati
     """Returns `past` and then `new` as pages. A new page owns its memory, so it is freed alone."""
     pages = list(past)
     merged = [new] if new else []
-    while pages and not _is_long_enough(pages[-1], sum(map(_n_tokens, merged))):
+    while pages and not _stays_whole(pages[-1], sum(map(_n_tokens, merged))):
         merged.insert(0, pages.pop())
     return (*pages, Activations.concatenate(merged)) if merged else tuple(pages)
 
 
-def _is_long_enough(page: Activations, n_tokens_after: int) -> bool:
-    """Whether a page stays as it is. One that is cut short still holds all of its old memory."""
+def _stays_whole(page: Activations, n_tokens_after: int) -> bool:
+    """Whether a page need not be copied. One that is cut short still holds all its old memory."""
     is_mostly_cut = 2 * page.key.nbytes < page.key.untyped_storage().nbytes()
     least = max(MIN_PAGE_TOKENS, MIN_PAGE_RATIO * n_tokens_after) if n_tokens_after else 0
     return _n_tokens(page) >= least and not is_mostly_cut

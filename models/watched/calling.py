@@ -1,10 +1,11 @@
 """Calls a user's module on ids, and reports whatever goes wrong in it as theirs."""
 
 import copy
+import threading
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
@@ -75,12 +76,14 @@ class Callee:
     module: nn.Module
     convention: Convention
     device: torch.device
+    # A module may keep a call's tensors on itself, so threads take turns.
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
     def logits(self, ids: Tensor, mode: TorchFunctionMode, *, with_grad: bool = False) -> Tensor:
         """Returns [batch, tokens, vocab_size], or for some modules only the last token's."""
         # A table that the module caches in inference mode could never be used for a gradient.
         with torch.inference_mode(False), torch.set_grad_enabled(with_grad):
-            with as_their_error():
+            with self.lock, as_their_error():
                 output = call_watched(mode, self.module, *self._arguments(ids))
             logits = _logits_in(output)
             if self.convention is Convention.TOKENS_FIRST and logits.shape[0] != len(ids):

@@ -41,7 +41,7 @@ class WatchedNetwork(Network):
     def __post_init__(self) -> None:
         self.device = self.callee.device
         self.unembedding = self.layout.unembedding
-        self.repeats = RepeatedProducts()
+        self.repeats = RepeatedProducts(self.callee.module.parameters())
 
     def embed_tokens(self, ids: Tensor) -> Tensor:
         return functional.embedding(ids.to(self.device), self.layout.token_embedding)
@@ -58,9 +58,10 @@ class WatchedNetwork(Network):
         stop: int | None = None,
     ) -> Iterator[Activations]:
         n_layers = self.config.n_layers if stop is None else stop
+        # Unchanged first tokens are so in every layer. Without any, only the first layers are.
         n_repeated = n_layers if start.past.count else start.layer
         if not n_repeated:
-            self.repeats = RepeatedProducts()  # no later run is likely to need the old ones
+            self.repeats.forget()  # no later run is likely to need the old ones
         runs = [
             _Pass(self, rows, n_layers, self.layout.final, edit, n_repeated=n_repeated).layers()
             for rows in self._batches(ids)
@@ -173,6 +174,7 @@ class _Pass(Watcher):
         self._query_scales = query_scales
         self._gates = gates
         self._n_repeated = n_repeated
+        self._repeated_product = network.repeats.for_call(self._text)
         self._queries_and_keys: dict[Address, tuple[Tensor, Tensor]] = {}
         self._parts: list[list[Activations]] = [[] for _ in range(n_layers)]
         self._output: Tensor | None = None
@@ -218,7 +220,7 @@ class _Pass(Watcher):
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if func in LINEAR_LAYERS and self._may_repeat and not kwargs:
-            return self._network.repeats.result(func, args)
+            return self._repeated_product(func, args)
         return super().call(func, args, kwargs)
 
     def seen(self, address: Address, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -275,7 +277,7 @@ class _Pass(Watcher):
         context = permuted(result, product.result_labels, order).reshape(value.shape)
         real = slice(self._n_tokens)
         query, key, value, context = (x[:, :, real] for x in (query, key, value, context))
-        weights = weights[:, :, real, real]
+        weights = weights[:, :, real, real].clone()
         is_edited = self._edit.changes_attention(layer)
         if is_edited:
             context = self._edited_context(layer, heads, weights, value)

@@ -1,6 +1,8 @@
 """Models that are run by their own code, against their own attention and against hooks."""
 
 import copy
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -283,3 +285,73 @@ def test_the_limit_is_512_tokens():
     assert len(model.run([3] * 512).ids) == 512
     with pytest.raises(HeadscopeError, match="takes 512 tokens"):
         model.run([3] * 513)
+
+
+class _OneLayerForQKV(own_code.Einsum):
+    """Gives one linear layer three matrices in turn, in a way that `fill` chooses."""
+
+    def __init__(self, fill):
+        super().__init__()
+        self.fill = fill
+        self.matrices = nn.Parameter(torch.randn(3, own_code.D, own_code.D))
+        self.to_qkv = nn.Linear(own_code.D, own_code.D)
+
+    def forward(self, x):
+        vectors = []
+        for matrix in self.matrices:
+            self.fill(self.to_qkv, matrix)
+            vectors.append(self.to_qkv(x).unflatten(-1, (own_code.H, -1)))
+        return self.out(self.mix(*vectors).flatten(-2))
+
+
+@pytest.mark.parametrize(
+    "fill",
+    [
+        lambda layer, matrix: setattr(layer, "weight", nn.Parameter(matrix.clone(), False)),
+        lambda layer, matrix: setattr(layer.weight, "data", matrix),
+        lambda layer, matrix: layer.weight.data.copy_(matrix),
+    ],
+    ids=["new", "swapped", "overwritten"],
+)
+def test_a_sweep_is_right_where_a_module_changes_a_layers_matrix(fill):
+    model = opened(tiny.scrambled(own_code.Written(lambda: _OneLayerForQKV(fill))))
+
+    def lead(masks):
+        return np.subtract(*model.run(IDS, masks=masks).logits()[[5, 7]])
+
+    expected = [lead({head: "zero"}) - lead({}) for head in model.config.all_heads]
+    for _ in range(3):
+        assert_allclose(ablation_effects(model.run(IDS), 5, 7).ravel(), expected, atol=1e-3)
+
+
+def test_products_kept_for_other_lengths_of_text_make_room(monkeypatch):
+    layer = nn.Linear(4, 4).requires_grad_(False)
+    monkeypatch.setattr(repeats, "MAX_BYTES", 1000)
+    products = repeats.RepeatedProducts(layer.parameters())
+    n_rows = []
+
+    def linear(x, *parameters):
+        n_rows.append(len(x))
+        return nn.functional.linear(x, *parameters)
+
+    monkeypatch.setitem(repeats.LINEAR_LAYERS, linear, 0)
+    for length in (10, 10, 11, 11, 12, 12, 13, 13):
+        x = torch.ones(length, 4)
+        result = products.for_call(x)(linear, (x, layer.weight, layer.bias))
+        assert torch.equal(result, layer(x)) and products.n_bytes <= 1000
+    assert n_rows == [10, 11, 12, 13]
+
+
+def test_two_threads_do_not_mix_what_a_module_keeps_on_itself():
+    class Slow(own_code.Written):
+        def forward(self, ids):
+            self.x = self.embedded(ids)
+            time.sleep(0.002)
+            return self.last(self.stack(self.x))
+
+    model = opened(tiny.scrambled(Slow()))
+    texts = [IDS[n : n + 9] for n in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        traces = list(pool.map(model.run, texts))
+    for text, trace in zip(texts, traces, strict=True):
+        assert_allclose(trace.logits(), model.run(text).logits(), atol=1e-5)

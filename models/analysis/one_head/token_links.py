@@ -30,15 +30,13 @@ def links_by_key(trace: Trace, query: int, n_layers_done: int) -> dict[int, list
     if not n_layers_done:
         return {}
     layers = range(n_layers_done)
-    rows = torch.stack([layer_weights(trace, layer, range(query, query + 1)) for layer in layers])
-    weights = as_array(rows)[:, :, 0] * ~trace.sinks_in(layers).cpu().numpy()[..., : query + 1]
+    rows = [layer_weights(trace, layer, range(query, query + 1))[:, 0] for layer in layers]
+    is_sink = trace.sinks_in(layers)[..., : query + 1]
+    weights = as_array(torch.stack(rows) * ~is_sink)  # [layers, heads, keys]
     top_keys = weights.argmax(-1).tolist()
-    where = np.nonzero(weights[..., :query] >= MIN_WEIGHT)
     links = [
-        (key, HeadLink((layer, head), weight, key == top_keys[layer][head]))
-        for (layer, head, key), weight in zip(
-            np.transpose(where).tolist(), weights[where].tolist(), strict=True
-        )
+        (key, HeadLink((layer, head), weights.item(layer, head, key), key == top_keys[layer][head]))
+        for layer, head, key in np.argwhere(weights[..., :query] >= MIN_WEIGHT).tolist()
     ]
     by_key = defaultdict(list)
     for key, link in sorted(links, key=lambda pair: -pair[1].weight):
