@@ -91,5 +91,6 @@ def _csv_chunks(rows: Iterable[Iterable[object]]) -> Iterator[bytes]:
 
 def head_npz(frame: Frame, focus: Focus) -> bytes:
     data = io.BytesIO()
-    np.savez(data, allow_pickle=False, ids=np.array(frame.tokens.ids), **focus.head._asdict())
+    arrays = focus.head._asdict() | {"scores": focus.head.scores(slice(None))}
+    np.savez(data, allow_pickle=False, ids=np.array(frame.tokens.ids), **arrays)
     return data.getvalue()

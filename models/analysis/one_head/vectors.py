@@ -19,9 +19,9 @@ class HeadArrays(NamedTuple):
     attention: Array
     context: Array
 
-    def scores(self, position: int) -> Array:
-        """Returns [T]: one query's q·k with every key, unscaled."""
-        return as_array(torch.from_numpy(self.key) @ torch.from_numpy(self.query[position]))
+    def scores(self, queries: int | slice) -> Array:
+        """Returns [T] or [queries, T]: their q·k with every key, unscaled."""
+        return as_array(torch.from_numpy(self.query[queries]) @ torch.from_numpy(self.key).T)
 
 
 class HeadCache:
