@@ -372,12 +372,14 @@ def _parse_value(site: Site, value: object) -> MaskValue:
     is_bool = isinstance(value, bool)
     if isinstance(value, Real) and not math.isfinite(value):
         raise HeadscopeError("A mask takes a finite number, not {value}.", value=value)
-    parsed = float(value) if isinstance(value, Real) and not is_bool else parse_mode(value)
-    is_weight = isinstance(parsed, float) and 0 <= parsed <= 1
-    if isinstance(site, LinkSite) and not (parsed is Mode.MEAN or is_weight):
+    number = float(value) if isinstance(value, Real) and not is_bool else None
+    is_weight = number is not None and 0 <= number <= 1
+    is_mean = isinstance(value, str) and value == Mode.MEAN
+    if isinstance(site, LinkSite) and not (is_weight or is_mean):
         raise HeadscopeError(
             'A link takes a weight from 0 to 1, or "mean", not {value}.', value=brief(value)
         )
+    parsed = parse_mode(value) if number is None else number
     if isinstance(site, MlpSite) and parsed is Mode.RULE:
         raise HeadscopeError('An MLP has no rule. Give it "zero", "mean" or a strength.')
     return parsed

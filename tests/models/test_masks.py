@@ -308,3 +308,9 @@ def test_a_circuit_follows_a_cut_link(tiny):
 def test_a_mask_that_cannot_be_is_refused(tiny, masks, message):
     with pytest.raises(HeadscopeError, match=message):
         load(tiny("llama")).run(IDS, masks=masks)
+
+
+@pytest.mark.parametrize("value", ["mute", "cut", "zero", 2, True, None])
+def test_a_link_given_anything_else_is_told_what_a_link_takes(value):
+    with pytest.raises(HeadscopeError, match="A link takes a weight from 0 to 1"):
+        Masks.of({(0, 1, 4, 2): value})
