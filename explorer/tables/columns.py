@@ -19,7 +19,13 @@ from headscope.explorer.tables.layouts import (
     match_header,
     normalise_name,
 )
-from headscope.explorer.tables.sources import PLACEHOLDER, Source, format_names, parse_source
+from headscope.explorer.tables.sources import (
+    PLACEHOLDER,
+    Source,
+    format_names,
+    named_column,
+    parse_source,
+)
 from headscope.explorer.tables.table import MAX_ROWS_ABOVE_HEADER, Record, Table
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
@@ -247,11 +253,7 @@ def _find_header(table: Table) -> int | None:
 
 def _find_header_naming(specs: Mapping[str, str], inferred: Columns) -> int | None:
     """Returns the first row that has all the names that the user gave, or else the inferred one."""
-    names = {
-        normalise_name(spec)
-        for spec in specs.values()
-        if re.fullmatch(r"[^\[{]+", spec) and not spec.isdigit()
-    }
+    names = {normalise_name(name) for spec in specs.values() if (name := named_column(spec))}
     for index, record in enumerate(inferred.table.records[:MAX_ROWS_ABOVE_HEADER]):
         if names and names <= set(map(normalise_name, record.texts)):
             return index

@@ -11,6 +11,8 @@ from headscope.models.errors import HeadscopeError, brief
 from headscope.models.tokenizers.answer_syntax import quoted_list
 
 PLACEHOLDER = re.compile(r"\{\w*\}|\[X\]")  # in a template, where its subject goes
+TEMPLATE_SPEC = re.compile(r"([^{}]*)\{([^{}]+)\}([^{}]*)")
+MEMBER_SPEC = re.compile(r"(.+)\[([0-9]{1,4})\]")
 NEEDS_NO_ESCAPE = re.compile(r"[\w .-]+")  # in any shell's double quotes, and in our own syntax
 
 
@@ -61,15 +63,24 @@ class Source:
 
 def parse_source(spec: str, names: Sequence[str]) -> Source:
     """Reads `gold` or `3`, `answers[0]`, `prompt{subject}` or `The capital of {country} is`."""
-    if template := re.fullmatch(r"([^{}]*)\{([^{}]+)\}([^{}]*)", spec):
+    if template := TEMPLATE_SPEC.fullmatch(spec):
         before, inner, after = template.groups()
         column = _find_column(before, names)
         if column is not None and not after and not before.endswith(" "):
             return Source(column, subject=_require_column(inner, names))
         return Source(_require_column(inner, names), around=(before, after))
-    if member := re.fullmatch(r"(.+)\[([0-9]{1,4})\]", spec):
+    if member := MEMBER_SPEC.fullmatch(spec):
         return Source(_require_column(member[1], names), member=int(member[2]))
     return Source(_require_column(spec, names))
+
+
+def named_column(spec: str) -> str:
+    """Returns the name that a header must have for `parse_source`, or "" if it takes a number."""
+    if template := TEMPLATE_SPEC.fullmatch(spec):
+        spec = template[2]
+    elif member := MEMBER_SPEC.fullmatch(spec):
+        spec = member[1]
+    return "" if spec.strip().isdigit() else spec
 
 
 def format_names(names: Sequence[str]) -> str:

@@ -247,3 +247,19 @@ def test_a_header_is_never_taken_for_a_pair(text, columns):
 def test_what_may_be_meant_otherwise_is_said_or_left_out():
     assert "read as text, such as '389'" in pairs.read_pairs("text,label\nThe keys,389").warning
     assert pairs.read_pairs('text,target,against\n"The keys","are",NA').pairs[0].against == ""
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "text=The capital of {country} is,target=2",
+        "text=The capital of {Country} is",
+        "text=The capital of {1} is,target=capital[0]",
+    ],
+)
+def test_a_name_anywhere_in_the_flag_makes_its_row_the_header(flag):
+    columns = given_columns(tables_in("country,capital\nSpain,Madrid\nPeru,Lima"), flag)
+    assert columns.names == ["country", "capital"] and len(columns.rows) == 2
+    assert (
+        columns.sources["text"].read_cell(columns.rows[0].cells).text == "The capital of Spain is"
+    )
