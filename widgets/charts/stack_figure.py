@@ -1,5 +1,6 @@
 """The figure of one token's way up the model: a row for each layer, with layer 0 at the bottom."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ FOOTER_HEIGHT = 16
 MLP_WIDTH = 44
 GUESS_WIDTH = 128
 CHANCE_WIDTH = 34
+NUMBER_WIDTH = 14  # of a head, over its column
 GAP = 10
 MIN_ROW_HEIGHT = 11
 MAX_ROW_HEIGHT = 38
@@ -133,7 +135,7 @@ class StackFigure:
             opened = self.row(marks.chosen[0])
             fill_rounded(painter, opened, "soft", 5)
         painter.setPen(QPen(colour("muted"), 2))
-        top = QPointF(STREAM_X, HEADER_HEIGHT - 8)
+        top = QPointF(STREAM_X, HEADER_HEIGHT - 2)
         painter.drawLine(top, QPointF(STREAM_X, self._bottom + EMBEDDING_HEIGHT / 2))
         self._paint_titles(painter)
         for layer in range(self.n_layers):
@@ -151,7 +153,7 @@ class StackFigure:
     def _paint_titles(self, painter: QPainter) -> None:
         heads, mlp, guesses = self.data.titles
         spans = [
-            (heads, LEFT_MARGIN, self._heads_right),
+            (heads, 2.0, float(LEFT_MARGIN)),
             (guesses, self._guess_left, self.size.width()),
         ]
         if self.n_columns > self.data.n_heads:
@@ -159,6 +161,11 @@ class StackFigure:
         for title, left, right in spans:
             rect = QRectF(left, 0, right - left, HEADER_HEIGHT - 4)
             draw_text(painter, rect, title, "muted", Face.SMALL)
+        step = math.ceil(NUMBER_WIDTH / self._pitch)
+        for head in range(0, self.data.n_heads, step):
+            left = self.cell((0, head)).center().x() - NUMBER_WIDTH / 2
+            rect = QRectF(left, 0, NUMBER_WIDTH, HEADER_HEIGHT - 4)
+            draw_text(painter, rect, str(head), "muted", Face.TINY, CENTRE)
 
     def _paint_layer(self, painter: QPainter, layer: int) -> None:
         data = self.data

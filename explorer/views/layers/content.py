@@ -200,9 +200,9 @@ def top_columns(result: LayersResult) -> list[Column]:
             lambda x: with_minus_sign(f"{x:.1f}"),  # large ones differ only in their last digits
             muted=True,
             title=tr("logit"),
-            width=50,
+            width=42,
         ),
-        Bars(probs, tr("chance"), Scale(), title=tr("chance"), width=44),
+        Bars(probs, tr("chance"), Scale(), title=tr("chance"), width=40),
         Numbers(probs, tr("chance"), fine_percent, width=58),
     ]
 

@@ -10,7 +10,7 @@ from PySide6.QtCore import QSizeF
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
-from headscope.explorer.exports.parts import Figure, FigurePart, headed, stacked
+from headscope.explorer.exports.parts import PART_GAP, Figure, FigurePart, headed, stacked
 from headscope.explorer.exports.script import shown_trace_name
 from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.views.layers import content, inside
@@ -46,12 +46,13 @@ def figure(frame: Frame, result: LayersResult, width: float) -> Figure:
     is_column = width < 700  # the parts then go under one another, low enough for one page
     stack_size = QSizeF(width, 225) if is_column else QSizeF(460, 470)
     block_size = QSizeF(width, 0) if is_column else QSizeF(420, 450)
+    table_width = (width - PART_GAP) / 2 if is_column else 250
     stack = StackFigure(content.stack_data(frame, result), stack_size)
     block = BlockFigure(inside.block_data(frame.model_info, result.inside), block_size)
     marks = StackMarks(head, badges(frame.masks, config.n_heads))
     opened = FigurePart(block.size, partial(block.paint, marks=BlockMarks(head[1])))
-    top = figures.table_part(content.top_columns(result), 230)
-    sources = figures.table_part(content.source_columns(frame, result), 230)
+    top = figures.table_part(content.top_columns(result), table_width)
+    sources = figures.table_part(content.source_columns(frame, result), table_width)
     temperature = tr(
         "The chances at the top are at temperature {value:g}.", value=frame.state.temperature
     )
