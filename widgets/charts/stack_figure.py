@@ -152,10 +152,9 @@ class StackFigure:
 
     def _paint_titles(self, painter: QPainter) -> None:
         heads, mlp, guesses = self.data.titles
-        spans = [
-            (heads, 2.0, float(LEFT_MARGIN)),
-            (guesses, self._guess_left, self.size.width()),
-        ]
+        corner = QRectF(0, 0, LEFT_MARGIN - 2, HEADER_HEIGHT - 4)
+        draw_text(painter, corner, heads, "muted", Face.SMALL, RIGHT)
+        spans = [(guesses, self._guess_left, self.size.width())]
         if self.n_columns > self.data.n_heads:
             spans.append((mlp, self._heads_right + GAP, self._guess_left))
         for title, left, right in spans:
@@ -171,23 +170,20 @@ class StackFigure:
         data = self.data
         row = self.row(layer)
         is_roomy = self._row_height >= 18
-        number_rect = QRectF(0, row.y(), STREAM_X - 12, row.height())
-        draw_text(
-            painter, number_rect, str(layer), "muted", Face.SMALL if is_roomy else Face.TINY, RIGHT
-        )
+        number_rect = QRectF(0, row.y(), STREAM_X - 10, row.height())
+        face = Face.SMALL if is_roomy else Face.TINY
+        draw_text(painter, number_rect, f"L{layer}", "muted", face, RIGHT)
         draw_plus(painter, QPointF(STREAM_X, row.center().y()), min(7, row.height() / 2 - 1.5))
         for column, pixel in enumerate(data.scale.pixels(data.effects[layer]).tolist()):
             fill, ink = fill_and_ink(pixel)
             cell = self.cell((layer, column))
             fill_rounded(painter, cell, fill, min(4, cell.height() / 4))
             effect = float(data.effects[layer, column])
-            # Strong cells have their number, so that colour is not the only sign.
-            if column == data.n_heads or abs(effect) >= data.scale.limit / 4:
-                number = format_signed(effect, 1)
-                # By the widest digits, or a weak cell would have a number and a strong one not.
-                if text_width(re.sub(r"\d", "0", number), Face.TINY) > cell.width():
-                    number = number[0] if round(effect, 1) else ""
-                draw_text(painter, cell, number, ink, Face.TINY, CENTRE)
+            # Strong cells have their number or their sign, so that colour is not the only signal.
+            if column == data.n_heads:
+                draw_text(painter, cell, format_signed(effect, 1), ink, Face.TINY, CENTRE)
+            elif abs(effect) >= data.scale.limit / 4:
+                draw_text(painter, cell, _cell_text(effect, cell.width()), ink, Face.TINY, CENTRE)
 
         guess = data.guesses[layer]
         plain, bold = (Face.BODY, Face.BOLD) if is_roomy else (Face.SMALL, Face.SMALL_BOLD)
@@ -221,3 +217,12 @@ class StackFigure:
     @property
     def _embedding_strip(self) -> Strips:
         return Strips([self.data.embedding], [limit_of(self.data.embedding)])
+
+
+def _cell_text(effect: float, width: float) -> str:
+    """Returns an effect's number, or its sign where the number would not fit or would read 0."""
+    number = format_signed(effect, 1)
+    # By the widest digits, or a weak cell would have a number and a strong one not.
+    if round(effect, 1) and text_width(re.sub(r"\d", "0", number), Face.TINY) <= width:
+        return number
+    return "+" if effect > 0 else "−"
