@@ -82,3 +82,23 @@ def test_two_tokens_never_share_a_label_and_repeated_words_are_told_apart(ui):
     assert {"·Thursday", "Thursday"} <= set(words) and len(set(words)) == len(words)
     tokens = ui.store.frame.tokens
     assert [quoted_at(tokens, n) for n in (1, 2, 4)] == ["“Monday”", "“,” #1", "“,” #2"]
+
+
+@pytest.mark.mechanics
+def test_every_way_through_the_menus_that_the_manual_gives_is_there(ui):
+    pages = [DOCS.parent / "README.md", *DOCS.glob("*.md")]
+    text = "".join(page.read_text("utf-8") for page in pages if page.name != "zh.md")
+    buttons = "Examples", "Pairs", "Task", "Run", "Make a head"
+    ways = [way.split(" → ") for way in re.findall(r"\*\*([^*\n]+ → [^*\n]+)\*\*", text)]
+    ways = [way for way in ways if way[0] not in buttons]
+
+    def leads_on(menu, way):
+        if not (menu and way):
+            return not way
+        return any(
+            action.text().replace("&", "").startswith(way[0]) and leads_on(action.menu(), way[1:])
+            for action in menu.actions()
+        )
+
+    assert len(ways) > 10
+    assert [way for way in ways if not leads_on(ui.window.menuBar(), way)] == []
