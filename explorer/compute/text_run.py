@@ -12,6 +12,7 @@ from headscope.models.heads import Head
 from headscope.models.masks import NO_MASKS, Masks
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.pages import Layer
+from headscope.models.runs.reuse import RunKey, reusable_tokens
 from headscope.models.runs.running import ForwardPass
 from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
@@ -20,6 +21,7 @@ from headscope.models.work import Progress, Work
 # Seconds of computing, after which there is scratch memory worth releasing. Doing so slows the
 # next layer, which has to allocate it again.
 RELEASE_MEMORY_SECONDS = 0.3
+RELEASE_MEMORY_TOKENS = 256  # to be computed, before which what other work left is released too
 
 
 class TextRun(Memo):
@@ -76,6 +78,10 @@ class Runner:
 
     def begin(self, tokens: Tokens, masks: Masks) -> Work[TextRun]:
         """Starts a new run, which has no layers until `run_layers` is called."""
+        last_key = self.text_run.trace.run_key if self.text_run else None
+        n_reused = reusable_tokens(last_key, RunKey(self._model, tokens.ids, masks))
+        if len(tokens) - n_reused >= RELEASE_MEMORY_TOKENS:
+            release_freed_memory()
         self.text_run = None  # so each old layer is freed as its successor is made
         passes = []
         mask_sets = (NO_MASKS, masks) if masks else (NO_MASKS,)
