@@ -14,7 +14,7 @@ from headscope.models import (
     load,
     patching_effects,
 )
-from headscope.models.analysis.attribution import sweep
+from headscope.models.analysis.attribution import batched_runs
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.limits import BATCH_TOKENS
 from headscope.models.rules.passages import cut_passages, reference_text
@@ -63,7 +63,7 @@ def test_a_sweep_equals_masking_one_head_at_a_time(tiny, name, mode, against, po
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_patching_equals_hooks_in_transformers(tiny, name, monkeypatch):
-    monkeypatch.setattr(sweep, "BATCH_TOKENS", 20)  # a layer then takes several batches
+    monkeypatch.setattr(batched_runs, "BATCH_TOKENS", 20)  # a layer then takes several batches
     model = load(tiny(name))
     theirs = oracle(tiny(name))
     trace = model.run(" the and of to a", masks={(1, 1): "zero"})
@@ -162,7 +162,7 @@ def test_patching_texts_of_unequal_length_equals_hooks_in_transformers(tiny, nam
 @pytest.mark.parametrize("name", FAMILIES)
 @pytest.mark.parametrize("mode", ["zero", "mean"])
 def test_masking_an_mlp_equals_a_hook_in_transformers(tiny, name, mode, monkeypatch):
-    monkeypatch.setattr(sweep, "BATCH_TOKENS", 30 if mode == "zero" else 256)
+    monkeypatch.setattr(batched_runs, "BATCH_TOKENS", 30 if mode == "zero" else 256)
     model = load(tiny(name))
     theirs = oracle(tiny(name))
     trace = model.run(CAT, masks={(1, 1): "zero"})
