@@ -118,12 +118,13 @@ def test_typing_copies_few_tokens_and_keeps_few_pages_and_little_spare_memory(ti
     trace = model.run(ids)
     n_copied = 0
     for _ in range(n_keys := 160):
-        before = {page.key.data_ptr() for page in trace.layers[0].pages}
         ids = [*ids[: len(ids) - rng.choice([0, 0, 0, 1])], rng.randrange(VOCABULARY)]
-        old, trace = trace, model.run(ids, reuse=trace)
+        old = trace  # kept, so that no new page gets an old one's address
+        trace = model.run(ids, reuse=old)
+        before = {page.key.data_ptr() for page in old.layers[0].pages}
         pages = trace.layers[0].pages
         n_copied += sum(page.key.shape[2] for page in pages if page.key.data_ptr() not in before)
-        assert len(pages) <= 3 and old is not trace
+        assert len(pages) <= 3 and sum(page.key.shape[2] for page in pages) == len(ids)
     assert n_copied / n_keys < 20
     (page,) = model.run(ids[:10], reuse=trace).layers[0].pages
     assert page.key.untyped_storage().nbytes() == page.key.nbytes
