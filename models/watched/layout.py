@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from headscope.language import Message
+from headscope.models.core.packed import tall_linear
 from headscope.models.core.parameters import Linear
 from headscope.models.errors import HeadscopeError
 from headscope.models.watched.products import Labels, Product
@@ -264,7 +265,7 @@ def _unembedding(
         rest = logits - vectors @ matrix.T
         tolerance = ROUNDING * logits.std() + 1e-5 * logits.abs().max()
         if rest.abs().max() <= tolerance:
-            return final, Linear(matrix)
+            return final, tall_linear(matrix)
         if torch.allclose(rest, rest[-1], 0, float(tolerance)):
             return final, Linear(matrix, rest.mean(0))
     return None

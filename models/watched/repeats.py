@@ -72,8 +72,9 @@ class RepeatedProducts:
 
     def _make_room(self, n_bytes: int, text_shape: tuple[int, ...]) -> bool:
         """Returns whether so much more fits, if need be without what other shapes of text left."""
-        if self.n_bytes + n_bytes > MAX_BYTES:
-            self._last = {key: x for key, x in self._last.items() if key.text_shape == text_shape}
+        if self.n_bytes + n_bytes <= MAX_BYTES:
+            return True
+        self._last = {key: x for key, x in self._last.items() if key.text_shape == text_shape}
         return self.n_bytes + n_bytes <= MAX_BYTES
 
     @property

@@ -1,7 +1,8 @@
 """Sees each torch call that a module makes, and knows it again in a later run."""
 
 import inspect
-from collections import Counter
+import itertools
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from types import FrameType
 from typing import Any, NamedTuple
@@ -50,7 +51,7 @@ class Watcher(Float32Mode):
         """Watches those functions, or with None every one."""
         super().__init__()
         self._functions = functions
-        self._counts: Counter[object] = Counter()
+        self._counts: defaultdict[object, Iterator[int]] = defaultdict(itertools.count)
         self.ids: Tensor | None = None  # as the module gets them
 
     def seen(self, address: Address, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -63,9 +64,9 @@ class Watcher(Float32Mode):
             with self:
                 return UNFUSED[func](*args, **kwargs)
         if self._functions is None or func in self._functions:
-            stack = tuple((frame.f_code, frame.f_lineno) for frame in module_frames())
-            self._counts[func, stack] += 1
-            return self.seen(Address(func, stack, self._counts[func, stack] - 1), args, kwargs)
+            # A code object would name the file too, but takes long to hash.
+            stack = tuple((frame.f_code.co_filename, frame.f_lineno) for frame in module_frames())
+            return self.seen(Address(func, stack, next(self._counts[func, stack])), args, kwargs)
         return self.call(func, args, kwargs)
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
