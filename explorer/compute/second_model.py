@@ -11,6 +11,7 @@ from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.core.memory import free_memory
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.loading.catalog import title_of
+from headscope.models.loading.scripts import Script, awaiting_consent
 from headscope.models.loading.steps import step_name
 from headscope.models.loading.timelines import open_work
 from headscope.models.runs.loaded import ModelMetadata
@@ -33,6 +34,11 @@ class ModelBInfo:
     refusal: str = ""  # why it cannot be opened, or compared with A
     download: str | None = None  # what has to be downloaded first
 
+    @property
+    def script(self) -> Script | None:
+        """The script that makes it, while the user has yet to allow that."""
+        return awaiting_consent(self.choice.source)
+
 
 class ModelB:
     """Holds model B, or the job that opens it, or why it cannot be compared with A."""
@@ -54,12 +60,15 @@ class ModelB:
         self.job = Job(Task.OTHER_MODEL, ResumableWork(self._try_to_open))
 
     def set_model_a(self, model_a: Model, *, may_download: bool) -> None:
-        """Takes A's model at its current step. A download waits for the user to allow it."""
+        """Takes A's model at its current step. A download or a script waits to be allowed."""
         self._model_a = model_a
-        self.job.estimated_seconds = math.inf if self._info.download and not may_download else 0.0
+        must_wait = self._info.script or (self._info.download and not may_download)
+        self.job.estimated_seconds = math.inf if must_wait else 0.0
 
     def info(self) -> ModelBInfo:
-        return replace(self._info, first=self._model_a.metadata)
+        script = self._info.script
+        refusal = script.refusal if script else self._info.refusal
+        return replace(self._info, first=self._model_a.metadata, refusal=refusal)
 
     def _try_to_open(self) -> Work[bool]:
         try:

@@ -16,6 +16,7 @@ from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import Room
 from headscope.language import Message, tr
+from headscope.models.loading.scripts import hand_over
 from headscope.models.tokenizers.base import Anchor, Tokens
 from headscope.widgets.base.layout import chain_focus, row, widget_with
 from headscope.widgets.base.sizes import apply_scaled
@@ -53,9 +54,7 @@ class Editors(StoreObserver):
         self.swap = button(tr("Swap"), tr("Exchange A and B"), store.swap)
         self.close_b = button(tr("Close B"), tr("Go back to one text and one model"), store.close_b)
         self.model_b = ElidedLabel()
-        self.fetch = button(
-            tr("Open"), tr("Open model B"), partial(context.start, Task.OTHER_MODEL)
-        )
+        self.fetch = button(tr("Open"), tr("Open model B"), partial(self._open_b, context))
         label_a = PlainLabel("A", "title")
         label_b = PlainLabel("B", "title")
         b_buttons = widget_with(row(self.fetch, self.swap, self.close_b, None))
@@ -104,7 +103,10 @@ class Editors(StoreObserver):
         other = frame.other if frame else None
         self.model_b.setText(_model_b_status(frame, other) if frame and other else "")
         self.fetch.setVisible(bool(frame and Task.OTHER_MODEL in frame.stopped))
-        self.fetch.setText(tr("Download") if other and other.download else tr("Open"))
+        if other and other.script:
+            self.fetch.setText(tr("Run it"))
+        else:
+            self.fetch.setText(tr("Download") if other and other.download else tr("Open"))
 
     def has_part(self, frame: Frame) -> bool:
         return True
@@ -125,6 +127,12 @@ class Editors(StoreObserver):
                 if selection.pinned and selection.chosen is not None and editor is shown_editor:
                     highlights.append((tokens.spans[selection.chosen], "soft"))
                 editor.show_tints(highlights)
+
+    def _open_b(self, context: ViewContext) -> None:
+        frame = self.store.frame
+        if frame and frame.other:
+            hand_over(frame.other.choice.source)
+            context.start(Task.OTHER_MODEL)
 
     def _make_editor(self, name: str, side: Side) -> Editor:
         store = self.store

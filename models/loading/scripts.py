@@ -43,16 +43,22 @@ class Script(NamedTuple):
         if not os.path.isfile(self.path):  # noqa: PTH113 (pathlib's can raise)
             raise HeadscopeError("There is no script at {path}.", path=self.path)
         if self not in _handed_over:
-            raise NeedsError(
-                Setting.CODE,
-                Message(
-                    "This model is made by the program {path}, which runs only if you say so. If "
-                    "you trust it, choose “Run it”, or give it as {script} to --model or "
-                    "--compare-model.",
-                    path=self.path,
-                    script=f"{self.path.name}:{self.name}",
-                ),
-            )
+            raise NeedsError(Setting.CODE, self.refusal)
+
+    @property
+    def refusal(self) -> str:
+        return Message(
+            "This model is made by the program {path}, which runs only if you say so. If you "
+            "trust it, you can give it as {script} to --model or --compare-model.",
+            path=self.path,
+            script=f"{self.path.name}:{self.name}",
+        )
+
+
+def awaiting_consent(source: str) -> Script | None:
+    """Returns the script that a source names, if the user has yet to hand it over."""
+    script = Script.named(source)
+    return None if script in _handed_over else script
 
 
 def hand_over(source: str) -> None:

@@ -65,6 +65,19 @@ def test_a_saved_file_asks_before_its_script_runs(launch, source, tmp_path):
     assert is_open(ui.click(ui.notices.model.buttons["Run it"]), source)
 
 
+def test_a_saved_file_asks_before_the_script_of_model_b_runs(launch, source, tmp_path):
+    (folder := tmp_path / "b").mkdir()
+    other = OtherModel(ModelChoice(own_code.save_script(folder)))
+    state = State(ModelChoice(source), TEXT, other_model=other)
+    saved.save(state, file := tmp_path / "work.headscope")
+    ui = launch("--open", file, "--model", source).settle()
+    editors = ui.type(" again").settle().window.text.editors
+    assert "runs only if you say so" in ui.window.text.remarks.text()
+    assert editors.fetch.text() == "Run it" and not (folder / "ran").exists()
+    assert ui.click(editors.fetch).settle().store.frame.other.metadata
+    assert "runs only if you say so" not in ui.window.text.remarks.text()
+
+
 def test_the_remembered_state_asks_too(launch, source, tmp_path, monkeypatch):
     launch(TEXT, "--model", source).settle().close()
     (tmp_path / "ran").unlink()
