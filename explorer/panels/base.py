@@ -136,6 +136,8 @@ class StoreObserver(QFrame):
             self.show_focus(frame, frame.focus)
         elif frame and frame.needs_hidden_future:
             self.blank("")  # the line under the text says why
+        elif self.store.has_failed:
+            self.blank("")  # the banner says why
         else:
             self.blank(tr("Type some text to begin.") if frame else tr("Waiting for the model…"))
 

@@ -252,9 +252,10 @@ class Session(QObject):
                 self.progressed.emit(reply.content)
             case Exception():
                 frame = self.store.latest
-                if frame and (frame.state != self._request.state or not frame.is_complete):
-                    self.store.show(None)  # old numbers must not pass for those of the new State
-                elif frame and frame.plan.number not in self._request.orders.cancelled:
+                if not (frame and frame.state == self._request.state and frame.is_complete):
+                    # Old numbers must not pass for those of the new State.
+                    self.store.show(None, has_failed=True)
+                elif frame.plan.number not in self._request.orders.cancelled:
                     self.cancel()  # or it would fail again after every keystroke
                 self.failed.emit(reply.content)
             case None:

@@ -44,6 +44,7 @@ class Store(QObject):
         self.frame: Frame | None = None  # the last complete Frame
         self.latest: Frame | None = None  # that Frame, or an early one that has come since
         self.is_late = False  # the State has had no Frame for a while
+        self.has_failed = False  # the last run ended in an error, and gave no Frame
         self.selection = Selection()
         self.hovered_head: Head | None = None
         self.example: Example | None = None  # the last one tried
@@ -82,8 +83,9 @@ class Store(QObject):
         self.framed.emit()
         self._on_document_changed()
 
-    def show(self, frame: Frame | None) -> None:
+    def show(self, frame: Frame | None, *, has_failed: bool = False) -> None:
         self.latest = frame
+        self.has_failed = has_failed
         self.is_late = False
         if frame is None or frame.is_complete:
             self.frame = frame

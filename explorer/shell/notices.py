@@ -74,8 +74,9 @@ class Notices(QObject):
             signal.connect(self._warn_of_other_model)
 
     def report(self, error: BaseException) -> None:
-        """Shows an error that stays until it is dismissed."""
-        self._is_error_transient = False
+        """Shows an error until it is dismissed, or if it is a run's, until the next run."""
+        is_of_run = self._session.store.has_failed and isinstance(error, HeadscopeError)
+        self._is_error_transient = is_of_run
         self.error.show_message(self._describe(error), [_dismiss_action(self.error)], error=True)
 
     def show_error(self, message: str) -> None:

@@ -212,7 +212,7 @@ class Config:
             )
         if not self.has_head((layer, head_index)):
             raise HeadscopeError(
-                "This model has no attention at {head}. Its nearest head is {nearest}.",
+                "No attention was found at {head}. The nearest head is {nearest}.",
                 head=head_name((layer, head_index)),
                 nearest=head_name(self.nearest_head((layer, head_index))),
             )

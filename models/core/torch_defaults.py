@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import torch
 
+AUTOCAST_DEVICES = "cpu", "cuda", "mps"
 _BACKENDS = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 
 
@@ -24,7 +25,7 @@ def default_torch_settings() -> Iterator[None]:
                     torch.set_float32_matmul_precision, torch.get_float32_matmul_precision()
                 )
             torch.set_float32_matmul_precision("highest")
-        for device in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
+        for device in filter(torch.is_autocast_enabled, AUTOCAST_DEVICES):
             undo.enter_context(torch.autocast(device, enabled=False))
         yield
 

@@ -23,6 +23,7 @@ class WatchedConfig(Config):
     extras: tuple[tuple[Extra, ...], ...] = ()  # of each layer
     blank_heads: tuple[Head, ...] = ()
     is_padded: bool = False  # some heads are narrower than `d_head` or `d_value`
+    changes_path: bool = False  # on texts longer than `n_ctx`, which then cannot be followed
 
     def scoring(self, layer: int) -> Scoring:
         window = self.windows[layer] if self.windows else None
@@ -37,7 +38,9 @@ class WatchedConfig(Config):
         blank_layers = [layer for layer, head in self.blank_heads if head == 0]
         if blank_layers:
             layers = join_with_and([str(layer) for layer in blank_layers])
-            remarks.append(Message("These layers have no attention: {layers}.", layers=layers))
+            remarks.append(
+                Message("No attention was found in these layers: {layers}.", layers=layers)
+            )
         if short := [head for head in self.blank_heads if head[0] not in blank_layers]:
             remarks.append(
                 Message(
@@ -46,5 +49,12 @@ class WatchedConfig(Config):
             )
         if self.is_padded:
             remarks.append(Message("Narrower heads' vectors are filled up with zeros."))
+        if self.changes_path:
+            remarks.append(
+                Message(
+                    "Beyond {count:,} tokens its code takes another path, so that is its limit.",
+                    count=self.n_ctx,
+                )
+            )
         extras = dict.fromkeys(extra for layer in self.extras for extra in layer)
         return [*remarks, *(extra.sentence for extra in extras)]

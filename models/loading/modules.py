@@ -17,7 +17,7 @@ from headscope.models.loading.own_pass import find_settings, transformers_config
 from headscope.models.loading.setting_inference import is_harmed_by_start
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.watched.calling import private_copy
+from headscope.models.watched.copying import private_copy
 from headscope.models.watched.opening import watch
 from headscope.models.work import Work
 

@@ -17,7 +17,7 @@ from headscope.models.formats.settings import Settings, read_json
 from headscope.models.loading.assembly import Assembly
 from headscope.models.loading.modules import by_own_code, of_transformers
 from headscope.models.runs.model import Model
-from headscope.models.watched.calling import prepared
+from headscope.models.watched.copying import prepared
 from headscope.models.work import Progress, Work
 
 SCRIPT_ADVICE = Message(

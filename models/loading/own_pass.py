@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -34,7 +34,6 @@ from headscope.models.formats.recorded import (
 )
 from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout
-from headscope.models.limits import MAX_TOKENS
 from headscope.models.loading import catalog
 from headscope.models.loading.assembly import Assembly
 from headscope.models.loading.vocabulary import load_tokenizer
@@ -43,7 +42,8 @@ from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.watched.watching import Float32Mode
 from headscope.models.work import Work
 
-N_PROBE_TOKENS = 128  # how many tokens the logits are compared on
+N_PROBE_TOKENS = 128  # how many tokens' logits are compared
+LIBRARIES = ("torch.", "transformers.")
 SETTING_NAMES = (
     *HEAD_COUNT_KEYS,
     *N_CTX_KEYS,
@@ -219,39 +219,61 @@ def _cloning_readers(tensors: Mapping[str, Tensor]) -> Readers:
     return {name: tensor.detach().clone for name, tensor in tensors.items()}
 
 
+class _Probe:
+    """A text of random ids, and the module's logits at its end."""
+
+    def __init__(self, module: nn.Module, model: Model, length: int) -> None:
+        self._generator = torch.Generator().manual_seed(0)
+        self._ids = torch.randint(model.config.vocab_size, (1, length), generator=self._generator)
+        logits = _module_logits(module, self._ids, model.transformer)
+        self._expected = logits[-N_PROBE_TOKENS:].clone()
+        is_full_precision = all(x.itemsize >= 4 for x in module.parameters())
+        self._tolerance = TOLERANCE if is_full_precision else HALF_PRECISION_TOLERANCE
+
+    def best_of(self, transformers: Iterable[Transformer]) -> Transformer:
+        """Returns the one that gives the module's logits. Raises if none does."""
+        errors = {each: logit_error(self._logits(each), self._expected) for each in transformers}
+        best, error = min(errors.items(), key=lambda item: item[1])
+        # Some models magnify rounding, so a large error is compared with what rounding alone does.
+        if error <= self._tolerance or error <= 10 * self._effect_of_rounding(best):
+            return best
+        raise _OtherMathsError
+
+    def _effect_of_rounding(self, transformer: Transformer) -> float:
+        return logit_error(self._logits(transformer, noise=1e-7), self._logits(transformer))
+
+    def _logits(self, transformer: Transformer, noise: float = 0) -> Tensor:
+        x = transformer.embed(self._ids.to(transformer.device))
+        x = x * (1 + noise * torch.randn(x.shape, generator=self._generator).to(x))
+        for activations in transformer.blocks(x):
+            x = activations.output
+        return transformer.logits(x[0, -len(self._expected) :]).cpu()
+
+
+def _longest_probe(module: nn.Module, model: Model, known: int) -> _Probe | None:
+    """Probes the longest text that the model is to run, or as much of it as the module takes."""
+    length = model.max_tokens
+    while length > known:
+        with suppress(_OtherMathsError):
+            return _Probe(module, model, length)
+        length //= 2
+    return None
+
+
 def _match_logits(module: nn.Module, model: Model, configs: Sequence[Config]) -> Model:
     """Returns the model with the config that gives the module's logits. Raises if none does."""
-    config = model.config
-    parameters = model.transformer.parameters
-    limit = min(config.n_ctx, MAX_TOKENS)
+    limit = model.max_tokens
     length = N_PROBE_TOKENS
     if len({candidate.window_sizes for candidate in configs}) > 1:
         # The text must reach past every window to tell them apart.
         sizes = (size for candidate in configs for size in candidate.window_sizes if size < limit)
         length += max(sizes, default=0)
-    generator = torch.Generator().manual_seed(0)
-    ids = torch.randint(config.vocab_size, (1, min(length, limit)), generator=generator)
-    expected = _module_logits(module, ids, model.transformer)
-
-    def logits(transformer: Transformer, noise: float = 0) -> Tensor:
-        x = transformer.embed(ids.to(transformer.device))
-        x = x * (1 + noise * torch.randn(x.shape, generator=generator).to(x))
-        for activations in transformer.blocks(x):
-            x = activations.output
-        return transformer.logits(x[0, -len(expected) :]).cpu()
-
-    transformers = (Transformer(candidate, parameters) for candidate in configs)
-    errors = {
-        transformer: logit_error(logits(transformer), expected) for transformer in transformers
-    }
-    best, error = min(errors.items(), key=lambda item: item[1])
-    is_full_precision = all(
-        parameter.dtype in (torch.float32, torch.float64) for parameter in module.parameters()
-    )
-    is_close = error <= (TOLERANCE if is_full_precision else HALF_PRECISION_TOLERANCE)
-    # Some models magnify rounding, so a large error is compared with what rounding alone does.
-    if not (is_close or error <= 10 * logit_error(logits(best, noise=1e-7), logits(best))):
-        raise _OtherMathsError
+    candidates = (Transformer(config, model.transformer.parameters) for config in configs)
+    best = _Probe(module, model, min(length, limit)).best_of(candidates)
+    # A user's own code may differ only on long texts, as by a window under a name of its own.
+    has_own_code = not all(type(x).__module__.startswith(LIBRARIES) for x in module.modules())
+    if has_own_code and (probe := _longest_probe(module, model, length)):
+        probe.best_of([best])
 
     confirmed = Setting.HEADS, Setting.ACTIVATION, Setting.ROTARY, Setting.DIVISOR
     remaining = tuple(

@@ -1,11 +1,13 @@
 """Runs a user's script, as an import would, and takes the model that it names."""
 
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from types import ModuleType
 
+import torch
 from torch import nn
 
 from headscope.models.errors import HeadscopeError, brief
@@ -47,7 +49,10 @@ def model_of_script(script: Script) -> Iterator[tuple[nn.Module, object]]:
 
 @contextmanager
 def _as_program(path: Path) -> Iterator[dict[str, object]]:
-    """Sets up a script's imports and arguments. Its own files are read anew each time."""
+    """Sets up a script's imports and arguments, and undoes its changes of folder and dtype.
+
+    Its own files are read anew each time.
+    """
     module = ModuleType(MODULE_NAME)
     module.__file__ = str(path)
     folder = str(path.parent)
@@ -59,9 +64,12 @@ def _as_program(path: Path) -> Iterator[dict[str, object]]:
     # Bytecode is dated to the second, and could hide a quick edit.
     sys.argv = [str(path)]
     sys.dont_write_bytecode = True
+    dtype = torch.get_default_dtype()
     try:
-        yield vars(module)
+        with chdir(os.curdir):
+            yield vars(module)
     finally:
+        torch.set_default_dtype(dtype)
         sys.argv = arguments
         sys.dont_write_bytecode = wrote_bytecode
         sys.path.remove(folder)

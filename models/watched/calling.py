@@ -1,11 +1,14 @@
 """Calls a user's module on ids, and reports whatever goes wrong in it as theirs."""
 
 import copy
+import inspect
+import sys
+import sysconfig
 import threading
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
@@ -14,11 +17,15 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from headscope.models.core.scoring import MIN_WEIGHT
 from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.watched.watching import call_watched
 
 NOT_THEIRS = (Path(torch.__file__).parent, Path(__file__).parents[1], Path(copy.__file__))
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+# A module may keep a call's tensors on itself, and the compiler has one stance for all threads.
+_turn = threading.Lock()
 
 
 class CodeError(HeadscopeError):
@@ -56,8 +63,27 @@ def _place_of(error: BaseException) -> tuple[str, int | None] | None:
         if not any(map(Path(frame.filename).is_relative_to, NOT_THEIRS))
         and frame.name != "__exit__"
     ]
-    own = [frame for frame in frames if not LIBRARY_FOLDERS & set(Path(frame.filename).parts)]
+    own = [frame for frame in frames if not _is_library(Path(frame.filename))]
     return next(((frame.filename, frame.lineno) for frame in reversed(own or frames)), None)
+
+
+def _is_library(file: Path) -> bool:
+    return file.is_relative_to(STANDARD_LIBRARY) or not LIBRARY_FOLDERS.isdisjoint(file.parts)
+
+
+def check_signature(module: nn.Module) -> None:
+    """Raises if the module's `forward` needs more than the ids as its first argument."""
+    try:
+        signature = inspect.signature(module.forward)
+        signature.bind("ids")
+    except ValueError:  # it has none that can be read
+        pass
+    except TypeError:
+        raise HeadscopeError(
+            "This module cannot be called on ids alone, since its forward takes {names}. Wrap it "
+            "in a module that fills in the rest.",
+            names=", ".join(signature.parameters),
+        ) from None
 
 
 class Convention(Enum):
@@ -76,14 +102,12 @@ class Callee:
     module: nn.Module
     convention: Convention
     device: torch.device
-    # A module may keep a call's tensors on itself, so threads take turns.
-    lock: threading.Lock = field(default_factory=threading.Lock)
 
     def logits(self, ids: Tensor, mode: TorchFunctionMode, *, with_grad: bool = False) -> Tensor:
         """Returns [batch, tokens, vocab_size], or for some modules only the last token's."""
         # A table that the module caches in inference mode could never be used for a gradient.
         with torch.inference_mode(False), torch.set_grad_enabled(with_grad):
-            with self.lock, as_their_error():
+            with _turn, _uncompiled(), as_their_error():
                 output = call_watched(mode, self.module, *self._arguments(ids))
             logits = _logits_in(output)
             if self.convention is Convention.TOKENS_FIRST and logits.shape[0] != len(ids):
@@ -104,14 +128,22 @@ class Callee:
                 return [ids[0]]
 
 
+def _uncompiled() -> AbstractContextManager[object]:
+    """Has `torch.compile` leave functions as they are. Its module is slow to import."""
+    is_in_use = "torch._dynamo" in sys.modules
+    return torch.compiler.set_stance("force_eager") if is_in_use else nullcontext()
+
+
 def _logits_in(output: Any) -> Tensor:
     """Finds the logits in what a module returns. A loss may come before them."""
-    found = (
-        output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", output)
-    )
+    if isinstance(output, Mapping):
+        names = sorted((name for name in output if "logits" in str(name)), key=len)
+        found = [output[name] for name in names]
+    else:
+        found = getattr(output, "logits", output)
     for item in found if isinstance(found, tuple | list) else [found]:
         if isinstance(item, Tensor) and item.is_floating_point() and item.ndim:
-            return item
+            return item.clamp(min=MIN_WEIGHT).log() if _are_probabilities(item) else item
     raise HeadscopeError(
         "The module gives {output}, not logits. Give the whole language model, with its last "
         "layer.",
@@ -119,30 +151,6 @@ def _logits_in(output: Any) -> Tensor:
     )
 
 
-def private_copy(module: nn.Module, device: torch.device) -> nn.Module:
-    """Returns a copy that is ready to be watched, so that the user's own is left as it was."""
-    # What is no part of the computation, such as a logger or an open file, may refuse a copy.
-    copied = nn.Module, Tensor, dict, list, tuple
-    attributes = [value for part in module.modules() for value in vars(part).values()]
-    memo = {id(x): x for x in attributes if not (isinstance(x, copied) or callable(x))}
-    # Nor can a tensor of an earlier run be copied with its graph.
-    memo |= {id(x): x.detach() for x in attributes if isinstance(x, Tensor) and not x.is_leaf}
-    with as_their_error():
-        return prepared(copy.deepcopy(module, memo), device)
-
-
-def prepared(module: nn.Module, device: torch.device) -> nn.Module:
-    """Puts a module in float32 and eval mode, with nothing compiled, and returns it."""
-    module = _unwrapped(module)
-    for part in list(module.modules()):
-        for name, child in part.named_children():
-            if (inner := _unwrapped(child)) is not child:
-                setattr(part, name, inner)
-    module.float().to(device).requires_grad_(False).eval()
-    return module
-
-
-def _unwrapped(module: nn.Module) -> nn.Module:
-    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
-        module = module.module
-    return getattr(module, "_orig_mod", module)  # that of torch.compile
+def _are_probabilities(output: Tensor) -> bool:
+    row = output[(0,) * (output.ndim - 1)].detach()
+    return bool(row.min() >= 0) and abs(float(row.sum()) - 1) < 1e-4

@@ -118,8 +118,8 @@ class NoAttentionError(HeadscopeError):
         super().__init__(
             Message(
                 "No attention was found in this model: no product of queries and keys that then "
-                "weighs values. If it uses TorchScript, or a kernel such as flash or flex "
-                "attention, give it with plain attention or scaled_dot_product_attention."
+                "weighs values. It needs one weight for each pair of the text's tokens, none "
+                "below 0 and at most 100% in a row, outside TorchScript and flash or flex kernels."
             )
         )
 
@@ -132,6 +132,7 @@ def _attention_sites(recording: Recording, calls: list[Call], n_tokens: int) -> 
         weights, values = mix.weights_and_values(call.product, 1)
         source = recording.source_of(call.product.factors[mix.weights_factor])
         earlier = source.ancestors(lambda x: x.product is not None) if source else []
+        found = []
         for candidate in earlier:
             product = candidate.product
             if candidate in used or not (
@@ -142,11 +143,12 @@ def _attention_sites(recording: Recording, calls: list[Call], n_tokens: int) -> 
                 queries, _ = scores.queries_and_keys(product, 1)
                 _, n_heads, _, d_head = queries.shape
                 if n_heads == weights.shape[1]:
-                    used.add(candidate)
-                    yield _Found(
-                        AttentionSite(scores, mix, n_heads, d_head, values.shape[-1]), call
-                    )
-                    break
+                    site = AttentionSite(scores, mix, n_heads, d_head, values.shape[-1])
+                    found.append((site, candidate))
+        if found:  # of several products in a score, the widest is q·k and the rest are extras
+            site, score_call = max(found, key=lambda each: each[0].d_head)
+            used.add(score_call)
+            yield _Found(site, call)
 
 
 def _score_site(call: Call, product: Product, n_tokens: int) -> ScoreSite | None:
@@ -175,7 +177,9 @@ def _mix_site(call: Call, product: Product, n_tokens: int) -> MixSite | None:
         queries = [x for x in own if x not in other and sizes[x] == n_tokens]
         widths = [x for x in other if x not in own and isinstance(x, str)]
         if len(queries) == len(widths) == 1 and summed[0] in own:
-            lead = tuple(x for x in product.result_labels if x not in (*queries, *widths))
+            # The heads keep the order that they have in the weights, which is that of the scores.
+            labels = dict.fromkeys((*own, *other))
+            lead = tuple(x for x in labels if x not in (*queries, *widths, *summed))
             site = MixSite(call.address, index, lead, queries[0], summed[0], widths[0])
             weights, _ = site.weights_and_values(product, 1)
             if weights.min() >= 0 and weights.sum(-1).max() <= 1 + ROUNDING:

@@ -95,7 +95,7 @@ class WatchedNetwork(Network):
                 if not layers[-1].output.requires_grad:
                     raise HeadscopeError(
                         "This needs gradients, and the model's own code switches them off. Take "
-                        "no_grad or inference_mode off its forward."
+                        "no_grad, inference_mode or checkpointing off its forward."
                     )
                 with as_their_error():
                     gradients += vjp(layers[-1].output, [gates], rows_grad)
@@ -140,6 +140,10 @@ class WatchedNetwork(Network):
 
 def _joined(parts: Sequence[Activations], dim: int) -> Activations:
     return parts[0] if len(parts) == 1 else Activations.concatenate(parts, dim)
+
+
+class OtherPathError(HeadscopeError):
+    """Raised for a run that lacks the calls that were found when the module was opened."""
 
 
 class _Leave(BaseException):
@@ -220,7 +224,7 @@ class _Pass(Watcher):
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if func in LINEAR_LAYERS and self._may_repeat and not kwargs:
-            return self._repeated_product(func, args)
+            return super().call(self._repeated_product, (func, args), {})
         return super().call(func, args, kwargs)
 
     def seen(self, address: Address, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -276,8 +280,8 @@ class _Pass(Watcher):
         order = (*mix.lead, mix.query, mix.width)
         context = permuted(result, product.result_labels, order).reshape(value.shape)
         real = slice(self._n_tokens)
-        query, key, value, context = (x[:, :, real] for x in (query, key, value, context))
-        weights = weights[:, :, real, real].clone()
+        query, key, value, context = (x[:, :, real].float() for x in (query, key, value, context))
+        weights = weights[:, :, real, real].to(torch.float32, copy=True)
         is_edited = self._edit.changes_attention(layer)
         if is_edited:
             context = self._edited_context(layer, heads, weights, value)
@@ -326,7 +330,7 @@ class _Pass(Watcher):
             raise self._another_path()
 
     def _another_path(self) -> HeadscopeError:
-        return HeadscopeError(
+        return OtherPathError(
             "On this text of {count:,} tokens, the model's code takes another path than when it "
             "was opened, so its heads cannot be followed.",
             count=self._n_tokens,

@@ -14,9 +14,9 @@ from headscope.models.core.network import Activations
 from headscope.models.core.watched_config import WatchedConfig
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import MAX_WATCHED_TOKENS
-from headscope.models.watched.calling import Callee, CodeError, Convention
+from headscope.models.watched.calling import Callee, CodeError, Convention, check_signature
 from headscope.models.watched.layout import Layout, NoAttentionError, find_layout
-from headscope.models.watched.network import WatchedNetwork
+from headscope.models.watched.network import OtherPathError, WatchedNetwork
 from headscope.models.watched.recording import Recording
 from headscope.models.watched.scorings import with_scorings
 from headscope.models.watched.watching import Float32Mode
@@ -43,15 +43,16 @@ def watch(module: nn.Module, device: torch.device, n_ctx: int | None) -> Work[Wa
     yield CHECKING
     network = replace(network, takes_batches=_takes_batches(network, ids))
     yield CHECKING
-    longest = _longest_run(
-        network, ids.shape[1], min(n_ctx or MAX_WATCHED_TOKENS, MAX_WATCHED_TOKENS)
-    )
+    limit = min(n_ctx or MAX_WATCHED_TOKENS, MAX_WATCHED_TOKENS)
+    longest, changes_path = _longest_run(network, ids.shape[1], limit)
     yield CHECKING
     network = with_scorings(network, ids, longest)
     long_output = longest[-1].output[0]
+    if n_ctx is None or changes_path:
+        n_ctx = len(long_output)
     return replace(
         network,
-        config=replace(network.config, n_ctx=n_ctx or len(long_output)),
+        config=replace(network.config, n_ctx=n_ctx, changes_path=changes_path),
         behaviour=[_logits(network, ids)[0, -1].clone(), long_output[-1].clone()],
     )
 
@@ -60,6 +61,7 @@ def _find_attention(
     module: nn.Module, device: torch.device, max_length: int
 ) -> tuple[WatchedNetwork, Tensor]:
     """Tries each way to call the module. Returns the network, and the ids that it was found on."""
+    check_signature(module)
     sizes = {size for parameter in module.parameters() for size in parameter.shape}
     lengths = [n for n in PROBE_LENGTHS if n <= max_length and n not in sizes] or [3]
     errors: list[HeadscopeError] = []
@@ -73,7 +75,17 @@ def _find_attention(
             recording = Recording()
             logits = callee.logits(ids, recording)
             if not logits.isfinite().all():
-                raise HeadscopeError("This model's logits are not finite. Check its weights.")
+                raise HeadscopeError(
+                    "This model's logits are not finite. Check its weights, and ban no token by "
+                    "minus infinity."
+                )
+            if logits.shape[1] not in (1, ids.shape[1]):
+                raise HeadscopeError(
+                    "The module gives {rows:,} rows of logits for {count} tokens. Return them as "
+                    "[batch, tokens, vocabulary].",
+                    rows=logits.shape[1],
+                    count=ids.shape[1],
+                )
             layout = find_layout(module, recording, ids, logits)
         except HeadscopeError as error:
             errors.append(error)
@@ -205,21 +217,26 @@ def _takes_batches(network: WatchedNetwork, probe_ids: Tensor) -> bool:
     return False
 
 
-def _longest_run(network: WatchedNetwork, known: int, limit: int) -> list[Activations]:
-    """Runs the longest text that the module takes, with q·k at 0. It takes `known` tokens."""
+def _longest_run(network: WatchedNetwork, known: int, limit: int) -> tuple[list[Activations], bool]:
+    """Runs the longest text that can be followed, with q·k at 0. One of `known` tokens can.
+
+    Also returns whether the module does run a longer one, but by another path.
+    """
     config = network.config
     longest = None
+    changes_path = False
 
     def fails(length: int) -> bool:
-        nonlocal longest
+        nonlocal longest, changes_path
         ids = _random_ids(config.vocab_size, length, seed=2)
         try:
             longest = network.run_with_scaled_queries(ids, [0.0] * config.n_layers)
-        except HeadscopeError:
+        except HeadscopeError as error:
+            changes_path = isinstance(error, OtherPathError)
             return True
         return False
 
     if fails(limit):
         bisect_left(range(known, limit), True, key=fails)
     assert longest
-    return longest
+    return longest, changes_path

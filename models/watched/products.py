@@ -107,7 +107,12 @@ def _plain_attention(
         scores = scores.masked_fill(~attn_mask, -torch.inf)
     elif attn_mask is not None:
         scores = scores + attn_mask
-    return functional.dropout(scores.softmax(-1), dropout_p) @ value
+    if attn_mask is None:
+        weights = scores.softmax(-1)
+    else:  # as in torch, a query that sees no key gets weights of 0
+        sees_none = scores.amax(-1, keepdim=True) == -torch.inf
+        weights = scores.masked_fill(sees_none, 0).softmax(-1) * ~sees_none
+    return functional.dropout(weights, dropout_p) @ value
 
 
 def _without_dispatch(function: Any) -> Callable[..., Any]:

@@ -4,10 +4,19 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from headscope.models.watched.products import Product
 from headscope.models.watched.watching import Address, Watcher, module_frames
+
+# Functions that take from some arguments only a shape or a type, with how many come before those.
+N_VALUES_TAKEN: dict[Any, int] = {
+    **dict.fromkeys((torch.zeros_like, torch.ones_like, torch.empty_like, torch.full_like), 0),
+    **dict.fromkeys((Tensor.new_zeros, Tensor.new_ones, Tensor.new_empty, Tensor.new_full), 0),
+    **dict.fromkeys((Tensor.to, Tensor.type_as), 1),
+    **dict.fromkeys((Tensor.expand_as, Tensor.view_as, Tensor.reshape_as), 1),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +66,10 @@ class Recording(Watcher):
         results = list(_tensors_in([args[0] if is_assignment else output]))
         if not results:
             return output
-        arguments = list(_tensors_in([*args, *kwargs.values()]))
+        arguments = list(_tensors_in([*args, *kwargs.values()][: N_VALUES_TAKEN.get(address.func)]))
+        is_write = is_assignment or address.func is Tensor.copy_
+        if is_write and (viewed := results[0]._base) is not None:
+            results.append(viewed)
         parents = tuple(filter(None, map(self.source_of, arguments)))
         product = Product.of(address.func, args, kwargs)
         owners = [frame.f_locals.get("self") for frame in module_frames()] if product else []

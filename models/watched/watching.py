@@ -12,9 +12,10 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from headscope.models.core.half_precision import HALF_DTYPES
+from headscope.models.core.torch_defaults import AUTOCAST_DEVICES
 from headscope.models.watched.products import UNFUSED
 
-CASTS = frozenset((Tensor.half, Tensor.bfloat16, Tensor.to, Tensor.type))
+CASTS = frozenset((Tensor.to, Tensor.type))
 
 
 class Address(NamedTuple):
@@ -29,15 +30,19 @@ class Address(NamedTuple):
 
 
 class Float32Mode(TorchFunctionMode):
-    """Turns each cast to 16 bits into one to float32, so that no rounding hides a difference."""
+    """Keeps a module from casting to 16 bits, so that no rounding hides a difference."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return self.call(func, args, kwargs or {})
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        for device in AUTOCAST_DEVICES:  # the module's own `with` block will restore it
+            torch.set_autocast_enabled(device, False)
         if func in (Tensor.half, Tensor.bfloat16):
-            func = Tensor.float
-        return func(*map(_widened, args), **{name: _widened(x) for name, x in kwargs.items()})
+            return args[0].float()
+        if func in CASTS or "dtype" in kwargs:
+            return func(*map(_widened, args), **{name: _widened(x) for name, x in kwargs.items()})
+        return func(*args, **kwargs)
 
 
 def _widened(value: object) -> object:
@@ -70,14 +75,12 @@ class Watcher(Float32Mode):
         return self.call(func, args, kwargs)
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if func in CASTS or "dtype" in kwargs:
-            return super().call(func, args, kwargs)
         if func is Tensor.view and not args[0].is_contiguous():
             try:
                 return func(*args, **kwargs)
             except RuntimeError:  # fused attention lays its result out in another way than ours
                 return Tensor.reshape(*args, **kwargs)
-        return func(*args, **kwargs)
+        return super().call(func, args, kwargs)
 
 
 def call_watched(mode: TorchFunctionMode, module: Any, *args: Any) -> Any:

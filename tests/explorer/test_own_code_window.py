@@ -45,7 +45,7 @@ def test_every_view_works_or_says_that_it_needs_the_inside_of_a_block(launch, so
 
 def test_a_layer_with_no_attention_cannot_be_chosen(launch, tmp_path):
     ui = launch(TEXT, "--model", own_code.save_family("jamba", tmp_path), "--head", "1.1").settle()
-    assert "no attention: 0 and 2" in ui.notices.model.label.text()
+    assert "in these layers: 0 and 2" in ui.notices.model.label.text()
     assert ui.click_head((2, 3)).press("Up", ui.wall).settle().store.shown.head == (1, 1)
     assert "no attention" in ui.tooltip(ui.wall, ui.wall.tile((0, 0)).center())
 
@@ -118,6 +118,24 @@ def test_a_fault_in_the_script_loses_nothing(launch, source, tmp_path):
     assert "mine.py, line 2: ZeroDivisionError" in ui.notices.model.label.text()
     assert ui.store.state == before
     assert ui.type("?").settle().store.frame.tokens.text == TEXT + "!?"
+
+
+FUSSY = """
+class Fussy(own_code.Written):
+    def forward(self, ids):
+        assert ids.shape[1] != 2, "not two"
+        return super().forward(ids)
+
+def build():
+    return tiny.scrambled(Fussy()), tiny.tokenizer()._tokenizer
+"""
+
+
+def test_a_fault_on_one_text_goes_with_that_text(launch, tmp_path):
+    source = own_code.save_script(tmp_path, own_code.SCRIPT + FUSSY)
+    ui = launch(TEXT, "--model", source).settle()
+    assert "AssertionError: not two" in ui.replace_text("a").error and not ui.grid.hint
+    assert not ui.replace_text(TEXT).error and ui.grid.data
 
 
 @pytest.mark.slow

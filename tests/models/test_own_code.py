@@ -145,8 +145,8 @@ def test_alibi_is_in_the_later_stages_of_the_scores():
 def test_a_hybrid_keeps_its_layer_numbers_and_says_which_have_no_attention():
     model = opened(own_code.family("lfm2"))
     assert model.config.n_layers == 3
-    assert "These layers have no attention: 0." in model.config.remarks
-    with pytest.raises(HeadscopeError, match=r"no attention at 0\.2.*1\.2"):
+    assert "No attention was found in these layers: 0." in model.config.remarks
+    with pytest.raises(HeadscopeError, match=r"No attention was found at 0\.2.*1\.2"):
         model.run(IDS, masks={(0, 2): "zero"})
     scores = head_scores(model)["previous"]
     assert np.isnan(scores[0]).all() and np.isfinite(scores[1:]).all()

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import tiktoken
@@ -43,12 +44,17 @@ def test_a_script_that_our_own_pass_can_run_gets_that(tmp_path):
 
 
 def test_the_files_beside_a_script_are_read_anew_and_leave_no_trace(tmp_path):
-    body = f"from my_sizes import N\nbuild = own_code.Written(n_ctx=N), {TOKENIZER}"
+    body = (
+        f"from my_sizes import N\nbuild = own_code.Written(n_ctx=N), {TOKENIZER}\n"
+        "import os, torch\nos.chdir('..')\ntorch.set_default_dtype(torch.float64)"
+    )
     path = list(sys.path)
+    folder = Path.cwd()
     for n_ctx in (40, 50):
         (tmp_path / "my_sizes.py").write_text(f"N = {n_ctx}")
         assert load(script(tmp_path, body)).max_tokens == n_ctx
     assert "my_sizes" not in sys.modules and sys.path == path
+    assert Path.cwd() == folder and torch.get_default_dtype() == torch.float32
 
 
 @pytest.mark.parametrize(
@@ -58,6 +64,7 @@ def test_the_files_beside_a_script_are_read_anew_and_leave_no_trace(tmp_path):
         ("def build(:", r"mine\.py, line 2: SyntaxError"),
         ("raise SystemExit(2)", r"mine\.py, line 2: SystemExit"),
         ("import torch\ntorch.load('gone.pt')", r"mine\.py, line 3: FileNotFoundError"),
+        ("import json\njson.loads('{')", r"mine\.py, line 3: JSONDecodeError"),
         ("model = 3", "nothing named build"),
         ("build = 3", "must give a torch module"),
     ],
