@@ -128,6 +128,8 @@ def with_imports(lines: list[str]) -> str:
     code = "\n".join(lines)
     names = [name for name in models.__all__ if f"{name}(" in code or f"except {name} " in code]
     imports = [f"from headscope.models import {', '.join(names)}", ""]
+    if "np.exp(" in code:
+        imports.insert(0, "import numpy as np")
     if "print(" in code:
         imports = ["import sys", "", *imports, *PRINT_ANY_TOKEN, ""]
     return "\n".join([*imports, *lines, ""])

@@ -16,6 +16,7 @@ class Block(TallCanvas[BlockData, BlockFigure, BlockMarks]):
 
     def __init__(self) -> None:
         super().__init__(tr("Inside the layer"), tr("Read it from the bottom up."), BlockMarks())
+        self.background = "band"
 
     def build_figure(self, data: BlockData) -> BlockFigure:
         return BlockFigure(data, self.viewport_rect.size())

@@ -115,7 +115,7 @@ class BlockFigure:
         self._paint_wires(painter)
         for index in range(len(self.data.cards)):
             rect = self.card_rect(index)
-            fill_rounded(painter, rect, "soft" if index == marks.step else "band", 5)
+            fill_rounded(painter, rect, "soft" if index == marks.step else "card", 5)
             is_reached = marks.step is None or index <= marks.step
             painter.setOpacity(1 if is_reached else NOT_REACHED_OPACITY)
             self._paint_card(painter, index, marks.part)

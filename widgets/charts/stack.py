@@ -8,6 +8,7 @@ from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.stack_figure import StackData, StackFigure, StackMarks
 from headscope.widgets.charts.tall_canvas import TallCanvas
 
+JOINT = 14  # the line to the open layer's inside
 ARROWS = {
     Qt.Key.Key_Up: (1, 0),
     Qt.Key.Key_Down: (-1, 0),
@@ -34,7 +35,7 @@ class Stack(TallCanvas[StackData, StackFigure, StackMarks]):
         )
 
     def build_figure(self, data: StackData) -> StackFigure:
-        return StackFigure(data, self.viewport_rect.size())
+        return StackFigure(data, self.viewport_rect.size(), JOINT)
 
     def place_of(self, marks: StackMarks) -> QRectF | None:
         return self.figure.row(marks.chosen[0]) if marks.chosen else None

@@ -82,14 +82,16 @@ def least_height(n_layers: int) -> float:
 class StackFigure:
     """Fits every layer into its size."""
 
-    def __init__(self, data: StackData, size: QSizeF) -> None:
+    def __init__(self, data: StackData, size: QSizeF, joint: float = 0) -> None:
+        """`joint` is the length of a line from the open layer to whatever is on its right."""
         self.data = data
+        self._joint = joint
         self.n_layers, self.n_columns = data.effects.shape
         spare = max(size.height() - least_height(self.n_layers), 0)
         self._row_height = min(MIN_ROW_HEIGHT + spare / self.n_layers, MAX_ROW_HEIGHT)
         self._bottom = HEADER_HEIGHT + self.n_layers * self._row_height
         mlp_width = MLP_WIDTH + GAP if self.n_columns > data.n_heads else 0
-        room = size.width() - LEFT_MARGIN - mlp_width - GAP - GUESS_WIDTH
+        room = size.width() - joint - LEFT_MARGIN - mlp_width - GAP - GUESS_WIDTH
         self._pitch = min(room / data.n_heads, MAX_CELL_SIDE + 3)
         self._heads_right = LEFT_MARGIN + max(data.n_heads * self._pitch, min(room, 170))
         self._guess_left = self._heads_right + mlp_width + GAP
@@ -97,7 +99,7 @@ class StackFigure:
 
     def row(self, layer: int) -> QRectF:
         top = self._bottom - (layer + 1) * self._row_height
-        return QRectF(1, top, self.size.width() - 2, self._row_height)
+        return QRectF(1, top, self.size.width() - self._joint - 2, self._row_height)
 
     def cell(self, cell: Cell) -> QRectF:
         layer, column = cell
@@ -132,8 +134,7 @@ class StackFigure:
 
     def paint(self, painter: QPainter, marks: StackMarks) -> None:
         if marks.chosen:
-            opened = self.row(marks.chosen[0])
-            fill_rounded(painter, opened, "soft", 5)
+            self._paint_open_row(painter, self.row(marks.chosen[0]))
         painter.setPen(QPen(colour("muted"), 2))
         top = QPointF(STREAM_X, HEADER_HEIGHT - 2)
         painter.drawLine(top, QPointF(STREAM_X, self._bottom + EMBEDDING_HEIGHT / 2))
@@ -149,6 +150,13 @@ class StackFigure:
         if marks.chosen:
             outline(painter, self.cell(marks.chosen).adjusted(-1, -1, 1, 1), "text", 1.5)
         self._paint_foot(painter)
+
+    def _paint_open_row(self, painter: QPainter, row: QRectF) -> None:
+        fill_rounded(painter, row, "band", 5)
+        outline(painter, row, "attention")
+        joint = QRectF(row.right(), round(row.center().y()) - 1, self._joint + 1, 2)
+        if self._joint:
+            painter.fillRect(joint, colour("attention"))
 
     def _paint_titles(self, painter: QPainter) -> None:
         heads, mlp, guesses = self.data.titles

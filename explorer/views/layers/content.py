@@ -35,8 +35,9 @@ if TYPE_CHECKING:
 METHOD = Message(
     "A tint is what that part adds directly to the answer's logit, less its rival's or the "
     "average. Below the top, a guess is by the logit lens: the vector is read as if the model "
-    "stopped there. One that is not among the finished model's first 20 is taken for noise. A "
-    "word's share is the length of what the heads write from it, resting aside."
+    "stopped there. One that is not among the finished model's first 20 is taken for noise, and "
+    "so is white space that is not its first. A word's share is the length of what the heads "
+    "write from it, resting aside."
 )
 N_SOURCES = 5  # words
 
@@ -55,7 +56,8 @@ def statement(frame: Frame, result: LayersResult) -> Statement:
             in_b=percent(result.in_b.probs[-1]),
         )
         detail = tr("The tints and the shares are A less B. The guesses and the vectors are A's.")
-        return Statement(headline, join_sentences(detail, read_in_b(frame, position)), METHOD)
+        details = result.question.caveat, detail, read_in_b(frame, position)
+        return Statement(headline, join_sentences(*details), METHOD)
 
     if side := side_on_show(frame):
         word = tr("{where}, in {side}", where=word, side=side)

@@ -34,9 +34,12 @@ def script(frame: Frame, result: LayersResult) -> list[str]:
         ranks = f"({lens} > {lens}[:, {target_ids}].max(1, keepdims=True)).sum(1)[1:] + 1"
         lines.append(f'print("Rank of", {label!r}, "after each layer:", {ranks})')
     trace = shown_trace_name(frame)
+    n_top = len(result.top.probs)
     return [
         *lines,
         f"block = {trace}.block({result.inside.layer})  # normed, attention, hidden and mlp",
+        f"chances = np.exp((lens[-1] - lens[-1].max()) / {frame.state.temperature!r})",
+        f'print("Chances at the top:", np.sort(chances / chances.sum())[::-1][:{n_top}])',
     ]
 
 

@@ -92,7 +92,7 @@ def _widening(info: ModelInfo, inside: Inside) -> Card:
     else:
         title = tr("MLP: norm, widen, {activation}", activation=activation)
         sentence = tr(
-            "It reads this token alone. {count:,} numbers are above 0.",
+            "It reads this token alone. {count:,} are above 0.",
             count=int((hidden > 0).sum()),
         )
         shape = f"{config.d_model:,} → {config.d_mlp:,}"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QPushButton
+from PySide6.QtWidgets import QFrame, QPushButton
 
 from headscope.explorer.document.masks import MLP, Part, value_of
 from headscope.explorer.panels.base import Landmark
@@ -20,7 +20,7 @@ from headscope.explorer.views.layers import content, inside
 from headscope.explorer.views.layers.choices import TAKING_OVER, LayersChoices
 from headscope.explorer.views.layers.player import Player
 from headscope.explorer.views.layers.way import Step, current_stop, steps_of_layer
-from headscope.language import labelled, tr
+from headscope.language import join_sentences, labelled, tr
 from headscope.models.heads import Head
 from headscope.models.masks import OFF
 from headscope.widgets.base.layout import Scroller, column, row, widget_with
@@ -65,7 +65,11 @@ class LayersView(FindingView["LayersResult"]):
         )
         self.follow.setProperty("small", True)
         heading = row(self.title, self.follow, self.head_switch, self.mlp_switch, spacing=4)
-        opened = column(heading, self.block, spacing=3)
+        opened = QFrame()
+        opened.setObjectName("opened")
+        opened.setProperty("band", True)
+        opened.setLayout(inside_layout := column(heading, self.block, spacing=3))
+        apply_scaled(inside_layout.setContentsMargins, 8, 5, 6, 2)
 
         self.top_note = Label(look="note")
         self.top = Table(tr("At the top"), tr("The likeliest next tokens"), 0, 18)
@@ -78,16 +82,16 @@ class LayersView(FindingView["LayersResult"]):
         side = Scroller(column(column(*at_top, spacing=3), taken, None, spacing=14))
         apply_scaled(side.setFixedWidth, SIDE_WIDTH)
 
-        pictures = row(self.stack, opened, side, spacing=14)
-        pictures.setStretchFactor(self.stack, 11)
-        pictures.setStretchFactor(opened, 10)
-        self._pictures = widget_with(pictures)
+        joined = row(self.stack, opened, spacing=0)
+        joined.setStretchFactor(self.stack, 11)
+        joined.setStretchFactor(opened, 10)
+        self._pictures = widget_with(row(joined, side, spacing=14))
         layout = column(
             row(self.finding, self.player), self._pictures, self.finding.folded(), spacing=4
         )
         layout.setStretchFactor(self._pictures, 1)
         self.setLayout(layout)
-        self._details = self.title, self.follow, self.head_switch, self.player
+        self._details = opened, self.player
         self._side = side
 
         self.stack.chosen.connect(self._choose)
@@ -127,11 +131,15 @@ class LayersView(FindingView["LayersResult"]):
         self.stack.hint = hint
         self.stack.set_data(None)
         self.block.set_data(None)
-        for widget in (*self._details, self.mlp_switch, self._side):
+        for widget in (*self._details, self._side):
             widget.hide()
 
     def show_result(self, frame: Frame, focus: Focus, result: LayersResult) -> None:
-        self.finding.show_statement(frame, content.statement(frame, result))
+        statement = content.statement(frame, result)
+        if not current_stop(frame.state, frame.model_info.config):
+            detail = join_sentences(statement.detail, tr("Click a layer to open it."))
+            statement = statement._replace(detail=detail)
+        self.finding.show_statement(frame, statement)
         if not frame.model_info.metadata.trained:
             self.finding.summary.setText(UNTRAINED)
         self._show_table(self.top, content.top_columns(result))

@@ -1,5 +1,6 @@
 """One token's way up the model: what each layer adds and reads, and the best guess so far."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work
 
 # The lens reads an early vector with a matrix that was not made for it, and then often names a
-# token that the finished model has no use for.
+# token that the finished model has no use for, or mere white space.
 MAX_FINAL_RANK = 20
 N_TOP_TOKENS = 5
 
@@ -57,12 +58,9 @@ def summarize_layers(trace: Trace, metric: Metric) -> Work[LayerSummary]:
     ranks = (logits > logits[:, target].amax(1, keepdim=True)).sum(1) + 1
     best_probs, best = probs.max(1)
     final_ranks = (logits[-1] > logits[-1, best, None]).sum(1) + 1
-    guesses = [
-        Guess(token, trace.model.tokenizer.label(token), prob, rank > MAX_FINAL_RANK)
-        for token, prob, rank in zip(
-            best.tolist(), best_probs.tolist(), final_ranks.tolist(), strict=True
-        )
-    ]
+    guesses = list(
+        map(partial(_guess, trace), best.tolist(), best_probs.tolist(), final_ranks.tolist())
+    )
     return LayerSummary(
         position,
         embedding=as_array(trace.resid(0, position, position + 1)[0]),
@@ -73,6 +71,12 @@ def summarize_layers(trace: Trace, metric: Metric) -> Work[LayerSummary]:
         guesses=guesses,
         logits=as_array(logits[-1].clone()),
     )
+
+
+def _guess(trace: Trace, token: int, prob: float, final_rank: int) -> Guess:
+    tokenizer = trace.model.tokenizer
+    max_rank = 1 if (tokenizer.text_of(token) or "").isspace() else MAX_FINAL_RANK
+    return Guess(token, tokenizer.label(token), prob, final_rank > max_rank)
 
 
 class Inside(NamedTuple):

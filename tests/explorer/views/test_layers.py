@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from headscope.explorer.document.example import MADRID
+from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
 from headscope.explorer.views.layers import player
 from headscope.explorer.views.layers.choices import LayersChoices
@@ -73,6 +74,10 @@ def test_the_temperature_is_that_of_write_too(small, tiny):
     ui = small("--view", "layers")
     ui.press("Home", ui.view.temperature.slider).press("Right", ui.view.temperature.slider).check()
     assert ui.store.state.temperature == 0.2
+    names = {}
+    exec(script(ui.store.frame), names)
+    top = np.sort(names["chances"] / names["chances"].sum())[::-1][:5]
+    assert top == pytest.approx(ui.store.frame.focus.view.top.probs, abs=1e-4)
     ui.store.choose(WriteChoices, sampled=True, count=8, seed=3)
     ui.open_view(View.WRITE)
     expected = load(tiny("llama")).generate(ui.store.state.text, 8, temperature=0.2, seed=3)
@@ -106,3 +111,12 @@ def test_thirty_layers_fit_a_small_screen(launch):
     ui.settle().let_layout_rest()
     assert ui.view.stack.figure.n_layers == 30
     assert not any(x.verticalScrollBar().maximum() for x in (ui.view.stack, ui.view.block))
+
+
+@pytest.mark.slow
+def test_white_space_is_noise_unless_the_model_ends_with_it(launch):
+    ui = launch("The capital of Japan is", "--model", "smollm2-135m-instruct", "--view", "layers")
+    guess = ui.settle().store.frame.focus.view.own.guesses[20]
+    assert (guess.label, guess.is_noise) == ("·", True) and guess.prob > 0.5
+    guess = ui.replace_text("It was in the year").store.frame.focus.view.own.guesses[-1]
+    assert (guess.label, guess.is_noise) == ("·", False)
