@@ -242,12 +242,7 @@ class Masks:
             is_weight = value not in (0.0, Mode.MEAN)  # cutting or muting a forgotten link is idle
             if isinstance(site, LinkSite) and config.causal:
                 scoring = config.scoring(site.layer).with_memory(self.memory if is_weight else None)
-                if site.key not in scoring.visible_keys(site.position):
-                    raise HeadscopeError(
-                        "Token {position} does not see token {key}.",
-                        position=site.position,
-                        key=site.key,
-                    )
+                scoring.check_sees(site.position, site.key)
         return replace(self, entries=frozenset(by_site.items()))
 
     def _only(self, is_kept: Callable[[Site, MaskValue], bool]) -> "Masks":

@@ -15,7 +15,7 @@ from headscope.models.analysis.answer_tokens import (
     first_tokens,
 )
 from headscope.models.analysis.answers import resolve_spelling
-from headscope.models.analysis.attribution.direct import FIRST_TOKEN_ONLY
+from headscope.models.analysis.attribution.direct import FIRST_TOKEN_ONLY, SAME_FIRST_TOKEN
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.metric import Metric, missing_space_sentence
 from headscope.models.errors import HeadscopeError
@@ -46,8 +46,7 @@ def about_first_tokens(
     metric = metric.of_first_tokens
     if metric.overlap:
         advice = Message("Add the beginning that they share to the text, and ask for the rest.")
-        headline = Message("The answer and its rival begin with the same token.")
-        return NoResult(join_sentences(FIRST_TOKEN_ONLY, advice), headline)
+        return NoResult(join_sentences(FIRST_TOKEN_ONLY, advice), SAME_FIRST_TOKEN)
     return _measure(a, b, metric, {}, [])._replace(caveat=FIRST_TOKEN_ONLY)
 
 
@@ -69,7 +68,8 @@ def _resolve(a: TextRun, b: TextRun | None, question: Question) -> ResolvedQuest
         top_in_b = b.cached(_top_prediction, b.unmasked, position_b)
         rival = tuple(ids for ids in top_in_b if ids[0] not in first_tokens(target))
     remarks = [missing_space_sentence(a.unmasked, position, each) for each in spellings.values()]
-    return _measure(a, b, Metric(target, rival, position, model), spellings, remarks)
+    metric = Metric(target, rival, position, model)
+    return _measure(a, b, metric, spellings, [*remarks, metric.nesting])
 
 
 def _measure(

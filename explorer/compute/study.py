@@ -1,5 +1,6 @@
 """Runs a study, which asks a view's question of every pair of texts in the set."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,11 @@ import numpy as np
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import CircuitMetrics, StudyResult, TokenAxes
 from headscope.explorer.document.state import Pair, on_mixed_rivals
-from headscope.language import Message
+from headscope.language import Message, join_sentences
 from headscope.models.analysis.answer_tokens import TokenSet
 from headscope.models.analysis.answers import resolve_spelling
 from headscope.models.analysis.attribution.direct import FIRST_TOKEN_ONLY
+from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.studies.cases import Case, Cases, Row, dropped_from
 from headscope.models.analysis.studies.measures import (
     Ablation,
@@ -81,14 +83,15 @@ def study_result(inputs: Inputs, measure: Measure, n_kept: int | None = None) ->
         check = inputs.job(kept_metrics, cases, frozenset(ranked[:n_kept]), measure.mlps)
         if check.result is not None:
             circuit_metrics = CircuitMetrics(*check.result)
-    has_long_answer = any(case.metric.is_long for case in cases.cases)
+    long_metrics = [case.metric for case in cases.cases if case.metric.is_long]
     return StudyResult(
         rows={n: row for n, row in enumerate(rows) if n in usable and not isinstance(row, str)},
         remarks=(
             dropped_from(cases.cases),
             on_mixed_rivals([state.pairs[n] for n in usable]),
             _length_remark(cases) if isinstance(measure, Patching) else "",
-            FIRST_TOKEN_ONLY if isinstance(measure, Direct) and has_long_answer else "",
+            _nesting_remark(long_metrics),
+            *(_first_token_remarks(long_metrics) if isinstance(measure, Direct) else ()),
         ),
         chances=probs,
         metrics=metrics,
@@ -110,6 +113,26 @@ def _token_axes(cases: Cases, measure: Measure) -> TokenAxes | None:
         layers = [range(layer, layer + 1) for layer in range(cases.model.config.n_layers)]
         return TokenAxes(layers, cases.places)
     return None
+
+
+def _nesting_remark(metrics: list[Metric]) -> str:
+    if nestings := [nesting for metric in metrics if (nesting := metric.nesting)]:
+        count = Message(
+            "In {count} of the pairs, one answer begins with the other.", count=len(nestings)
+        )
+        return join_sentences(count, nestings[0])
+    return ""
+
+
+def _first_token_remarks(long_metrics: list[Metric]) -> Iterator[str]:
+    if long_metrics:
+        yield FIRST_TOKEN_ONLY
+    if count := sum(bool(metric.of_first_tokens.overlap) for metric in long_metrics):
+        yield Message(
+            "In {count} of the pairs, the answer and its rival share that token, so its effects "
+            "cancel. “Replace heads” measures the whole.",
+            count=count,
+        )
 
 
 def _length_remark(cases: Cases) -> str:

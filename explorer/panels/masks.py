@@ -126,8 +126,8 @@ class MaskBand(StoreObserver):
         self.hide()
 
     def show_state(self, state: State) -> None:
-        has_slider_row = bool(state.rule_heads) and Pane.RULES not in state.view.panes
-        has_memory_row = bool(state.memory) and state.view is not View.READ
+        has_slider_row = bool(state.rule_heads)
+        has_memory_row = bool(state.memory)
         n_rows = len(state.masks) + [has_slider_row, has_memory_row].count(True)
         # These views begin at the top and scroll, so they need no room kept free.
         self.setVisible(n_rows > 0 or state.view.tab not in (View.STEPS, View.HAND))

@@ -10,7 +10,7 @@ from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.language import Message, tr
 from headscope.models.tokenizers.answer_syntax import as_one_answer, as_typed
-from headscope.models.tokenizers.base import Tokens
+from headscope.models.tokenizers.base import Tokenizer, Tokens
 
 WHY = Message("Why?")
 WHY_TIP = Message("See which links between the words this prediction needs")
@@ -35,10 +35,8 @@ def ask_why(
     tokens = tokens or frame.tokens
     if not store.shows_text_of(frame):
         return
-    if not (is_top or (text and "\ufffd" not in text)):
-        store.complained.emit(
-            tr("That token is only a part of a character, so it cannot be named.")
-        )
+    if problem := "" if is_top else _why_not_named(tokenizer, text, answer):
+        store.complained.emit(problem)
         return
     state = state or store.editable_state()
     if state.shows_b:  # the question is always about A
@@ -51,3 +49,15 @@ def ask_why(
     side = Side.B if state.shows_other_model else Side.A
     state = replace(state, question=question, view=View.ANSWER, side=side, over_pairs=False)
     store.set(state, UndoLabel.WHY, supplied=True)
+
+
+def _why_not_named(tokenizer: Tokenizer, text: str | None, answer: Sequence[int]) -> str:
+    """Says why a text, typed as the answer, would not mean these tokens, or returns ""."""
+    if not text or "\ufffd" in text:
+        return tr("That token is only a part of a character, so it cannot be named.")
+    if tokenizer.encode_continuation(text) != list(answer):
+        return tr(
+            "Typed as an answer, that text would be cut into other tokens than these. Choose "
+            "fewer, or others."
+        )
+    return ""

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 PENDING = Message("The masks are not applied yet.")
 UNTRAINED = Message("This model is hand-wired, not trained: it makes no predictions worth reading.")
 COMPARE = Message("Copy the text into B, to change it there")
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def bare_label(label: str) -> str:
@@ -148,7 +149,8 @@ def fine_percent(share: float) -> str:
     if not 0 < share < 0.001:
         return percent(share)
     if share < 1e-6:
-        return "<0.0001%"
+        digits, exponent = f"{100 * share:.1e}".split("e")
+        return f"{digits}×10{str(int(exponent)).translate(SUPERSCRIPTS)}%"
     decimals = -1 - math.floor(math.log10(share))
     return f"{share:.{decimals}%}"
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import permutations
 from typing import NamedTuple, TypeAlias
 
 import torch
@@ -80,6 +81,7 @@ class Metric:
         warn(*(missing_space_sentence(trace, metric.position, side) for side in (target, against)))
         if len(metric.target + metric.against) > 2:
             warn(metric.overlap)
+        warn(metric.nesting)
         return metric
 
     @classmethod
@@ -124,6 +126,21 @@ class Metric:
             "The answer and its rival both have “{both}”. Take it out of one.",
             both=self.model.tokenizer.answers_label(shared),
         )
+
+    @property
+    def nesting(self) -> str:
+        """A warning if an answer on one side is the beginning of one on the other, or else ""."""
+        for shorter, longer in permutations((self.target, self.against)):
+            beginnings = {ids[:n]: ids for ids in longer for n in range(1, len(ids))}
+            if short := next((ids for ids in shorter if ids in beginnings), None):
+                label = self.model.tokenizer.answers_label
+                return Message(
+                    "“{short}” is the beginning of “{long}”, so it is always the likelier. Add "
+                    "what follows it, such as a full stop.",
+                    short=label([short]),
+                    long=label([beginnings[short]]),
+                )
+        return ""
 
     def branches(self, trace: Trace) -> Work[list[Branch]]:
         """Returns a run for each stem. With answers of one token, that is the trace itself."""

@@ -16,7 +16,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from headscope.language import Message
+from headscope.language import Message, join_with_and
+from headscope.models.errors import HeadscopeError
 
 if TYPE_CHECKING:
     from torch import Tensor, device
@@ -173,6 +174,18 @@ class Scoring:
             self.visibility(1, position + 1) == Visibility.SEEN
         ).tolist()
         return range(keys[0], position + 1) if self.memory is None else keys
+
+    def check_sees(self, position: int, key: int) -> None:
+        visible = self.visible_keys(position)
+        if key not in visible:
+            runs = np.split(visible, np.flatnonzero(np.diff(visible) > 1) + 1)
+            names = (f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+            raise HeadscopeError(
+                "Token {position} does not see token {key}. It sees {keys}.",
+                position=position,
+                key=key,
+                keys=join_with_and(names),
+            )
 
     def first_visible_key(self, position: int, n_skipped: int) -> int:
         """Returns the first visible key after the text's first `n_skipped`, or else `position`."""

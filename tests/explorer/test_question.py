@@ -121,7 +121,7 @@ def test_an_answer_gets_the_spelling_that_the_model_finds_likelier(ui, gpt2, tex
     assert ui.store.frame.focus.view.rows[0][2] == meant
 
 
-def test_an_answer_whose_likelier_spelling_is_several_tokens_is_refused(ui, gpt2):
+def test_an_answer_whose_likelier_spelling_is_several_tokens_is_taken_so(ui, gpt2):
     assert (
         len(gpt2.tokenizer.encode_continuation("ley"))
         == 1

@@ -61,6 +61,19 @@ def test_the_agreement_set_shows_the_mean_and_the_spread_and_a_click_opens_a_pai
     assert [frame.focus.view.done for frame in frames] == [len(pairs)]  # it was remembered
 
 
+def test_pairs_whose_answers_begin_alike_are_used_and_said_to(ui):
+    pairs = (
+        Pair("The carnival is held in", "", " Rio de Janeiro", " Rio Grande"),
+        Pair("The smells", "", " disgust", " disgusts"),
+    )
+    ui.store.reset(replace(ui.store.state.with_pairs(pairs), view=View.EFFECTS))
+    assert ui.settle().store.frame.focus.view.done == 2
+    assert ui.view.finding.headline.text() == "No head makes a difference to the first token."
+    remarks = ui.window.text.remarks.text()
+    assert "In 2 of the pairs, the answer and its rival share that token" in remarks
+    assert "In 1 of the pairs, one answer begins with the other" in remarks
+
+
 def test_pasted_pairs_name_their_bad_rows_and_can_be_undone(launch, tiny):
     ui = launch("--model", tiny("llama"), "--view", "circuit").settle()
     QApplication.clipboard().setText("of the\tof a\tthe\ta\nlonely\nof the the\tof a\tthe\ta\n")

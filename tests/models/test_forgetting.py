@@ -122,5 +122,5 @@ def test_a_forgotten_link_can_be_cut_but_not_held(tiny):
     model = load(tiny("gpt2"))
     alone, cut = (model.run(IDS, masks={"memory": (1, 3)} | x) for x in ({}, {(0, 1, 9, 2): 0}))
     assert_allclose(cut.logits(), alone.logits(), atol=1e-6)
-    with pytest.raises(HeadscopeError, match="does not see token 2"):
+    with pytest.raises(HeadscopeError, match=r"does not see token 2\. It sees 0 and 7–9"):
         model.run(IDS, masks={"memory": (1, 3), (0, 1, 9, 2): 0.5})

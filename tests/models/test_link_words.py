@@ -301,7 +301,7 @@ def test_a_word_that_is_put_in_a_text_changes_no_other(gpt2, text, typed):
 def test_mistakes_say_what_to_do(gpt2):
     trace = gpt2.run(CAT)
     for arguments, message in (
-        ((trace, (3, 2), 1, 3), "cannot see token 3. Choose a key from 0 to 1"),
+        ((trace, (3, 2), 1, 3), "does not see token 3. It sees 0–1"),
         ((trace, (3, 2), 9, 1), "no token 9"),
         ((trace, (30, 2), 3, 1), "30"),
         ((gpt2, (3, 2), 3, 1), "model.run"),

@@ -85,7 +85,7 @@ def test_in_a_window_the_other_keys_are_those_that_are_seen(tiny):
     assert score_sources(trace, (2, 1), 9, 6).lead == pytest.approx(
         logs[0] - logs[1:].mean(), abs=1e-3
     )
-    with pytest.raises(HeadscopeError, match="from 6 to 9"):
+    with pytest.raises(HeadscopeError, match="It sees 6–9"):
         score_sources(trace, (2, 1), 9, 5)
 
 

@@ -17,7 +17,6 @@ from headscope.explorer.panels.words import (
     bare_label,
     fine_percent,
     head_words,
-    percent,
     quoted,
     quoted_apart,
     quoted_at,
@@ -25,6 +24,7 @@ from headscope.explorer.panels.words import (
 )
 from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.language import Message, join_sentences, join_with_and, tr
+from headscope.models.core.scoring import MIN_WEIGHT
 from headscope.models.heads import Link
 from headscope.widgets.base.paint import RIGHT, text_width
 from headscope.widgets.base.scales import whole_percent
@@ -345,7 +345,7 @@ def curves_data(frame: Frame, result: AnswerResult) -> CurvesData | None:
     control_curve = Curve(
         tr("those with most weight"), checks.highest_attention, "muted", dashed=True
     )
-    y_max = max(float(np.nanmax([checks.together, checks.highest_attention])), 1e-6)
+    y_max = max(float(np.nanmax([checks.together, checks.highest_attention])), MIN_WEIGHT)
     count = len(drawn_links(frame, result))
     step_labels = [str(n_muted) for n_muted in range(len(checks.together))]
 
@@ -360,7 +360,7 @@ def curves_data(frame: Frame, result: AnswerResult) -> CurvesData | None:
         )
 
     plot = Plot(
-        tr("{count} from the list", count=count), [main_curve, control_curve], y_max, percent
+        tr("{count} from the list", count=count), [main_curve, control_curve], y_max, fine_percent
     )
     return CurvesData(step_labels, [plot], count, count, frozenset(), describe)
 

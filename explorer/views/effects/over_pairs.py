@@ -14,6 +14,7 @@ from headscope.explorer.views.effects.choices import Method
 from headscope.explorer.views.effects.content import LINEAR_SPLIT_NOTE, MIN_EFFECT, current_method
 from headscope.explorer.views.effects.knockout import layers_text
 from headscope.language import Message, join_sentences, tr
+from headscope.models.analysis.attribution.direct import FIRST_TOKEN_ONLY
 from headscope.models.analysis.studies.summary import Summary
 from headscope.widgets.base.scales import format_signed
 
@@ -62,12 +63,11 @@ def statement(frame: Frame, study: StudyResult) -> Statement:
     n_heads = frame.model_info.config.n_heads
     cell = next(iter(study.ranked), None)
     if cell is None or abs(mean[cell]) < MIN_EFFECT:
-        headline = (
-            tr("No token makes a difference.")
-            if study.places
-            else tr("No head makes a difference.")
-        )
-        return Statement(headline, detail)
+        if study.places:
+            return Statement(tr("No token makes a difference."), detail)
+        if FIRST_TOKEN_ONLY in study.remarks:
+            return Statement(tr("No head makes a difference to the first token."), detail)
+        return Statement(tr("No head makes a difference."), detail)
     effects = study.effects[:, *cell]
     n_agreeing = (effects * mean[cell] > 0).sum()
     n_measured = np.isfinite(effects).sum()
@@ -141,7 +141,7 @@ def _study_notes(frame: Frame, study: StudyResult) -> str:
             lead=format_signed(logit_diff_a),
             other=format_signed(logit_diff_b),
         )
-    if current_method(frame) is Method.DIRECT:
+    if current_method(frame) is Method.DIRECT and FIRST_TOKEN_ONLY not in study.remarks:
         head_effects = study.effect.mean[:, : frame.model_info.config.n_heads]
         heads, rest = format_parts_of_sum(logit_diff_a, float(head_effects.sum()))
         text = join_sentences(

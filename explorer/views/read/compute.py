@@ -1,18 +1,22 @@
 """Computes each token's surprise and the attention that it receives, and what a memory costs."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.text_run import TextRun
+from headscope.explorer.document.mask_placing import place_masks
+from headscope.explorer.document.masks import MaskList
 from headscope.explorer.views.read.choices import ReadChoices, Tint, memory_lengths
 from headscope.language import Message
 from headscope.models.analysis.whole_text.losses import LossCache, TokenLosses
 from headscope.models.analysis.whole_text.memory import AttentionCost, attention_cost, perplexities
 from headscope.models.analysis.whole_text.received import Received, attention_received
+from headscope.models.core.config import Config
 from headscope.models.core.scoring import Memory
+from headscope.models.masks import Masks
+from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Work
 
 
@@ -70,16 +74,38 @@ def _memory_result(inputs: Inputs, masked: TokenLosses) -> MemoryResult | None:
     lengths = memory_lengths(n_tokens, memory)[::-1]
     firsts = sorted((memory.first, switched.first))
     on_curves = (None, *(Memory(first, last) for last in lengths for first in firsts))
-    setup = trace.model, trace.tokens, replace(trace.masks, memory=None)
-    of_switched = inputs.job(perplexities, *setup, (switched,)).result or {}
+    setup = trace.model, trace.tokens
+    of_switched = inputs.job(perplexities, *setup, _masks_under(inputs, (switched,))).result or {}
     all_heads = Tint.RECEIVED.heads(config, inputs.state.head)
     received = inputs.job(attention_received, text_run.unmasked, all_heads).result
-    of_curves = inputs.job(perplexities, *setup, on_curves).partial_result or {}
+    of_curves = (
+        inputs.job(perplexities, *setup, _masks_under(inputs, on_curves)).partial_result or {}
+    )
     return MemoryResult(
         {each: attention_cost(config, n_tokens, each) for each in on_curves},
         of_curves | of_switched | {memory: masked.perplexity},
         float(received.resting[0]) if received else None,
     )
+
+
+def _masks_under(inputs: Inputs, memories: tuple[Memory | None, ...]) -> tuple[Masks, ...]:
+    """Returns the masks that each memory would have, since it decides which links there are."""
+    text_run = inputs.text_run
+    run = inputs.state.on_show
+    tokens_b = None if text_run is inputs.a else text_run.trace.tokens
+    setup = run.masks, text_run.trace.model.config, inputs.a.trace.tokens, tokens_b
+    placed = text_run.cached(_place_under, *setup, memories)
+    return tuple(inputs.reference_jobs.masks(run, masks)[0] for masks in placed)
+
+
+def _place_under(
+    entries: MaskList,
+    config: Config,
+    a: Tokens,
+    b: Tokens | None,
+    memories: tuple[Memory | None, ...],
+) -> list[Masks]:
+    return [place_masks(entries, config, a, b, memory).masks for memory in memories]
 
 
 def _make_readers() -> tuple[LossCache, LossCache]:

@@ -29,6 +29,13 @@ if TYPE_CHECKING:
 
 MIN_NOTED_RATIO = 1.25  # of the perplexities without the first token and with it
 MIN_NOTED_SHARE = 0.15  # of all attention, for the first token to be called a resting place
+FIRST_TOKEN_MATTERS = Message(
+    "The first token matters: the perplexity is {without} without it, and {with_it} with it."
+)
+FIRST_TOKENS_MATTER = Message(
+    "The first {count:,} tokens matter: the perplexity is {without} without them, and {with_it} "
+    "with them."
+)
 TIP = Message("How far back every head may look. At the right end, they see the whole text.")
 
 
@@ -66,11 +73,10 @@ def _first_token_sentence(frame: Frame, result: MemoryResult) -> str:
     without, with_it = (result.perplexities.get(Memory(n, last), math.nan) for n in (0, first or 1))
     if not without >= MIN_NOTED_RATIO * with_it:
         return ""
-    measured = tr(
-        "The first token matters: the perplexity is {without} without it, and {with_it} with it.",
-        without=format_short(without, 1),
-        with_it=format_short(with_it, 1),
-    )
+    numbers = {"without": format_short(without, 1), "with_it": format_short(with_it, 1)}
+    if first > 1:
+        return FIRST_TOKENS_MATTER.filled(count=first, **numbers)
+    measured = FIRST_TOKEN_MATTERS.filled(**numbers)
     if result.first_share is None or result.first_share < MIN_NOTED_SHARE:
         return measured
     reason = tr(

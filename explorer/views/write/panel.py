@@ -45,7 +45,8 @@ if TYPE_CHECKING:
 MASKED_PANE = 1  # its index in `WriteView.panes`; the unmasked pane comes first
 LENGTH_OPTIONS = (8, 16, 32, 64, 128, 256)
 WHY_SIDE_EFFECTS = Message(
-    "The text up to it becomes yours, and masks that did not write it are paused."
+    "The text up to it becomes yours, and masks that did not write it are paused, or their "
+    "sliders reset."
 )
 SAMPLING_OPTIONS = (
     (False, Message("Likeliest"), Message("Always take the likeliest token")),
@@ -123,8 +124,10 @@ class ContinuationPane(QWidget):
             self.prose.show_prose(replace(self._data, underlined=underlined))
         if self._data and self.chosen:
             cursor = cursor or self.chosen[-1]
-            words = "".join(self._data.words[self.chosen.start : self.chosen.stop]).strip()
-            label = words if len(self.chosen) > 1 else self._labels[cursor]
+            words = "".join(self._data.words[self.chosen.start : self.chosen.stop])
+            label = (
+                words.replace("\n", "").strip() if len(self.chosen) > 1 else self._labels[cursor]
+            )
             self.why.setText(plain_caption(tr("Why {word}?", word=quoted(label))))
         self.prose.show_marks(self._selection._replace(chosen=cursor))
 

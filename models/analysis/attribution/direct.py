@@ -12,6 +12,7 @@ from headscope.models.errors import warn
 from headscope.models.runs.trace import Array, Trace, as_array
 
 FIRST_TOKEN_ONLY = Message("Direct effects and the lens are about an answer's first token alone.")
+SAME_FIRST_TOKEN = Message("The answer and its rival begin with the same token.")
 
 
 @default_torch_settings()
@@ -30,7 +31,8 @@ def direct_effects(
     counts.
     """
     metric = Metric.of(trace, target, against, position)
-    warn(FIRST_TOKEN_ONLY if metric.is_long else "")
+    if metric.is_long:
+        warn(FIRST_TOKEN_ONLY, SAME_FIRST_TOKEN if metric.of_first_tokens.overlap else "")
     effects = direct_attribution(trace, metric)
     return effects if mlps else effects[:, :-1].copy()
 

@@ -4,7 +4,6 @@ The residual stream is a sum of those parts' outputs. With the norms' divisors f
 key is linear in them, so each part has its exact share of a score.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -15,6 +14,7 @@ from headscope.language import Message
 from headscope.models.analysis.attribution.direct import project_layer_outputs
 from headscope.models.analysis.ports import HeadProjections
 from headscope.models.core.frozen_norm import pull_back_direction
+from headscope.models.core.scoring import Scoring
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, Port, StreamWriter, mlp_name
@@ -56,7 +56,7 @@ def score_sources_work(
     transformer = trace.model.transformer
     layer, _ = head
     scoring = trace.scoring(layer)
-    coefficients = _key_coefficients(scoring.visible_keys(query), key, versus)
+    coefficients = _key_coefficients(scoring, query, key, versus)
     span = range(min(coefficients), max(coefficients) + 1)
     q = torch.from_numpy(trace.query(head)[query]).to(transformer.device)
     keys = torch.from_numpy(trace.key(head)[span.start : span.stop]).to(q)
@@ -71,16 +71,14 @@ def score_sources_work(
     return ScoreSources(score_diff, query_shares, key_shares)
 
 
-def _key_coefficients(visible: Sequence[int], key: int, versus: int | None) -> dict[int, float]:
+def _key_coefficients(
+    scoring: Scoring, query: int, key: int, versus: int | None
+) -> dict[int, float]:
     """Returns each score's coefficient in the difference: 1 for `key`, negative for the rest."""
-    for position in (key, versus):
-        if position is not None and position not in visible:
-            raise HeadscopeError(
-                "Token {last} does not see token {key}. Choose a key from {first} to {last}.",
-                last=visible[-1],
-                key=position,
-                first=visible[0],
-            )
+    scoring.check_sees(query, key)
+    if versus is not None:
+        scoring.check_sees(query, versus)
+    visible = scoring.visible_keys(query)
     if versus == key:
         raise HeadscopeError("A key has no lead over itself. Compare it with another.")
     if len(visible) == 1:

@@ -109,15 +109,7 @@ def describe_link(
     head = trace.model.config.check_head(head)
     query = trace.tokens.position(query)
     key = trace.tokens.position(key)
-    visible = trace.scoring(head[0]).visible_keys(query)
-    if key not in visible:
-        raise HeadscopeError(
-            "Token {query} cannot see token {key}. Choose a key from {first} to {last}.",
-            query=query,
-            key=key,
-            first=visible[0],
-            last=visible[-1],
-        )
+    trace.scoring(head[0]).check_sees(query, key)
     if not isinstance(place, str) or place not in ("key", "query"):
         raise HeadscopeError('place must be "key" or "query", not {place}.', place=brief(place))
     return LinkDescription(Swap(trace, head, query, key, key if place == "key" else query))

@@ -167,9 +167,9 @@ def study_pairs(
             case = Case.of(model, row, start_token)
             checked.append(case._replace(b=case.a) if other_model else case)
     overlap_warnings = (
-        f"pairs[{number}]: {case.metric.overlap}"
+        f"pairs[{number}]: {warning}"
         for number, case in enumerate(checked)
-        if case.metric.overlap
+        if (warning := case.metric.overlap or case.metric.nesting)
     )
     warn(dropped_from(checked), next(overlap_warnings, ""))
     cases = Cases(model, tuple(checked), Masks.of(masks).checked(model.config), other_model)

@@ -1,7 +1,6 @@
 """What a short memory saves, and what it costs in perplexity."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -44,17 +43,18 @@ def _count_seen(window: int | None, memory: Memory | None, n_tokens: int) -> tup
 
 
 def perplexities(
-    model: LoadedModel, tokens: Tokens, masks: Masks, memories: Sequence[Memory | None]
+    model: LoadedModel, tokens: Tokens, variants: Sequence[Masks]
 ) -> Work[dict[Memory | None, float]]:
-    """Returns the text's perplexity under the masks, with each memory in turn."""
+    """Returns the text's perplexity under some masks in turn, by the memory that each has."""
     results: dict[Memory | None, float] = {}
     reader = LossCache()
     previous: Sequence[Layer] = ()  # its first tokens forgot nothing, and so are reused
-    for memory in memories:
-        progress = Progress(Message("Scoring the text"), len(results) / len(memories))
-        run = run_work(model, tokens, replace(masks, memory=memory), [previous])
+    for masks in variants:
+        progress = Progress(Message("Scoring the text"), len(results) / len(variants))
+        run = run_work(model, tokens, masks, [previous])
         trace = yield from with_fixed_progress(run, progress)
         previous = trace.layers
-        results[memory] = (yield from with_fixed_progress(reader.read(trace), progress)).perplexity
+        losses = yield from with_fixed_progress(reader.read(trace), progress)
+        results[masks.memory] = losses.perplexity
         yield progress._replace(partial_result=dict(results))
     return results

@@ -12,6 +12,7 @@ from headscope.explorer.compute import passage_jobs
 from headscope.explorer.registry import View
 from headscope.explorer.views.read.choices import FORGETTING, KEEPER, ReadChoices, Tint
 from headscope.models import load
+from headscope.models.core.scoring import Memory
 from support.driver import LEFT, PLAIN, RIGHT
 
 
@@ -51,6 +52,25 @@ def test_the_slider_shortens_the_memory_and_the_first_token_mends_it(ui, gpt2):
     assert ui.grid.data.visibility[30, [0, 5, 20, 31]].tolist() == [0, 2, 0, 1]
     assert ui.click(ui.masks.memory.remove).check().store.state.memory is None
     assert ui.press("Ctrl+Z", ui.editor).check().store.state.memory == (1, 16)
+
+
+def test_several_first_tokens_are_not_called_the_first_token(ui):
+    ui.replace_text(KEEPER).store.update(memory=Memory(4, 8), view=View.READ)
+    assert "The first 4 tokens matter" in ui.settle().view.memory.detail.text()
+    assert ui.masks.memory.isVisible() and not ui.masks.none_yet.isVisible()
+
+
+@pytest.mark.parametrize("last", [2, 4])
+def test_each_point_of_the_curve_is_what_its_memory_gives_with_held_links(small, last):
+    held = "0-2.all@4-7/3:0.9"
+    ui = small("--view", "read", "--mask", f"memory=1+{last}", "--mask", held).settle()
+    curve = ui.store.frame.focus.view.memory.perplexities
+    assert len(curve) > 4
+    for memory, perplexity in curve.items():
+        ui.store.update(memory=memory)
+        assert ui.settle().store.frame.focus.view.masked.perplexity == pytest.approx(
+            perplexity, 1e-4
+        )
 
 
 def test_nothing_is_said_of_a_first_token_that_does_not_matter(small):

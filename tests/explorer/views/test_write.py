@@ -1,5 +1,6 @@
 """Write, its kept tokens and its chats, in the window."""
 
+import math
 import shutil
 
 import pytest
@@ -141,6 +142,22 @@ def test_links_that_are_muted_in_a_chat_are_used_when_it_writes_again(launch):
     written = ui.open_view(View.WRITE) and ui.store.frame.focus.view
     untouched, masked = (each.tokens.labels[written.prompt] for each in written.texts)
     assert untouched == "·Rio" != masked and "change nothing" not in ui.said
+
+
+def test_why_asks_about_exactly_the_tokens_of_a_span_or_says_that_it_cannot(ui, gpt2):
+    ui.replace_text("He closed the door and went to bed").store.choose(WriteChoices, count=8)
+    pane = ui.open_view(View.WRITE).panes[0]
+    written = ui.store.frame.focus.view
+    first = written.prompt
+    ids = written.texts[0].tokens.ids
+    assert ids[first + 1 : first + 3] == (198, 198)  # typed, two line ends are one token
+    pane.prose.spanned.emit(first + 1, first + 2)
+    assert pane.why.text() == "Why “↵↵”?" and "other tokens" in ui.click(pane.why).error
+    pane.prose.spanned.emit(first + 2, first + 4)
+    question = ui.click(pane.why).settle().store.frame.focus.question
+    assert question.target == (ids[first + 2 : first + 5],)
+    losses = gpt2.run(list(ids[: first + 5]), start_token=False).losses()
+    assert question.target_prob == pytest.approx(math.exp(-losses[-3:].sum()), rel=1e-3)
 
 
 def test_masks_that_a_chat_cannot_use_are_not_said_to_change_nothing(launch, chatty):
