@@ -1,6 +1,6 @@
 """Sentences on whatever was not used as the user gave it. Imports no torch.
 
-The window shows them under the text, captions repeat them, and the command prints them.
+The window shows them in a banner, captions repeat them, and the command prints them.
 """
 
 from typing import Protocol, runtime_checkable

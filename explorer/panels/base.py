@@ -134,10 +134,8 @@ class StoreObserver(QFrame):
     def show_frame(self, frame: Frame | None) -> None:
         if frame and frame.focus:
             self.show_focus(frame, frame.focus)
-        elif frame and frame.needs_hidden_future:
-            self.blank("")  # the line under the text says why
-        elif self.store.has_failed:
-            self.blank("")  # the banner says why
+        elif self.store.has_failed or (frame and frame.needs_hidden_future):
+            self.blank("")  # a banner says why
         else:
             self.blank(tr("Type some text to begin.") if frame else tr("Waiting for the model…"))
 

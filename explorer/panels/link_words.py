@@ -236,7 +236,7 @@ def _writes_columns(frame: Frame, table: LinkTable, is_narrow: bool) -> list[Col
             changes.append(f"{whole_percent(muted)} → {whole_percent(unmuted)}")
             probs[index] = muted, unmuted
         else:
-            names.append(tr("nothing"))
+            names.append("–")
             inks.append("muted")
             changes.append("")
     title = tr("makes likelier next") if is_narrow else tr("and the link makes likelier next")

@@ -130,7 +130,7 @@ def shift_sentence(shift: PredictionShift, last_label: str) -> str:
     if shift.total_variation < LITTLE:
         label, prob_before, prob_after = shift.tokens[0]
         return tr(
-            "These masks change almost nothing after {after}: {word} had {was}, and has {now}.",
+            "After {after}, little changes: {word} goes from {was} to {now}.",
             after=quoted(last_label),
             word=quoted(label),
             was=percent(prob_before),
@@ -161,12 +161,11 @@ def suggestion_sentence(suggestion: InfluentialHead) -> str:
         return tr("No head that we tried changes much more on its own.")
     changes = suggestion.shift.tokens
     sizes = [abs(before - after) for _, before, after in changes]
-    label, prob_before, prob_after = changes[sizes.index(max(sizes))]
+    label, _, prob_after = changes[sizes.index(max(sizes))]
     return tr(
-        "With {head} off, {word} would go from {was} to {now}.",
+        "With {head} off, {word} would have {now}.",
         head=head_words(suggestion.head),
         word=quoted(label),
-        was=percent(prob_before),
         now=percent(prob_after),
     )
 

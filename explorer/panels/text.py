@@ -12,7 +12,6 @@ import numpy as np
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from headscope.explorer.compute.remarks import remarks_on, start_token_remark
 from headscope.explorer.document.example import CAT, Example
 from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.editors import Editors
@@ -26,7 +25,7 @@ from headscope.explorer.panels.words import (
     as_words,
     quoted_at,
 )
-from headscope.explorer.registry import Pane, View
+from headscope.explorer.registry import Pane
 from headscope.language import Message, join_sentences, join_with_commas, tr, translated
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
@@ -120,11 +119,7 @@ class TextPanel(Panel):
         self.tokens = widget_with(row(caption, self.ribbon))
         self.editors.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.numbers = [self.tokens]
-        self.remarks = Label(look="warning")
-        self.remarks.hide()
-        self.fill(column(self.editors, self.remarks, self.tokens))
-        for signal in (store.changed, store.framed):
-            signal.connect(self._show_remarks)
+        self.fill(column(self.editors, self.tokens))
 
         self.ribbon.clicked.connect(store.toggle_pin)
         self.ribbon.second_clicked.connect(store.toggle_second)
@@ -142,20 +137,6 @@ class TextPanel(Panel):
     def show_state(self, state: State) -> None:
         self.tokens.setVisible(Pane.TOKENS in state.view.panes)
         self.go_back.setVisible(self.store.document.trial_start is not None)
-
-    def _show_remarks(self) -> None:
-        frame = self.store.frame
-        if frame and not self.store.current_frame:
-            return  # the remarks stay as they are until the State's own Frame comes
-        remarks = []
-        if frame:
-            remarks += remarks_on(frame)
-            if remark := start_token_remark(frame):
-                remarks.append(remark)
-            if frame.timeline and frame.state.view is View.TRAINING:
-                remarks += frame.timeline.remarks
-        self.remarks.setText(join_sentences(*remarks))
-        self.remarks.setVisible(bool(remarks))
 
     def has_part(self, frame: Frame) -> bool:
         return frame.focus is not None

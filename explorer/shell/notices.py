@@ -77,12 +77,12 @@ class Notices(QObject):
         """Shows an error until it is dismissed, or if it is a run's, until the next run."""
         is_of_run = self._session.store.has_failed and isinstance(error, HeadscopeError)
         self._is_error_transient = is_of_run
-        self.error.show_message(self._describe(error), [_dismiss_action(self.error)], error=True)
+        self.error.show_message(self._describe(error), [self.error.dismissal], error=True)
 
     def show_error(self, message: str) -> None:
         """Shows an error that goes away as soon as the user does something else."""
         self._is_error_transient = True
-        self.error.show_message(message, [_dismiss_action(self.error)], error=True)
+        self.error.show_message(message, [self.error.dismissal], error=True)
 
     def ask(self, message: str, *actions: Offer, transient: bool = False) -> None:
         """Shows a message with a button for each action. Clicking any of them hides the message.
@@ -98,7 +98,7 @@ class Notices(QObject):
         closing_actions = [
             action._replace(taken=partial(hide_and_run, action)) for action in actions
         ]
-        self.error.show_message(message, [*closing_actions, _dismiss_action(self.error)])
+        self.error.show_message(message, [*closing_actions, self.error.dismissal])
 
     def offer_download(self, choice: ModelChoice) -> None:
         entry = CATALOG.get(choice.download or choice.source)
@@ -179,7 +179,7 @@ class Notices(QObject):
             tr("Open {reader}, and download it if need be", reader=script.reader),
             partial(self._session.open, ModelChoice(script.reader)),
         )
-        self.model.show_message(warning, [open_action, _dismiss_action(self.model)])
+        self.model.show_message(warning, [open_action, self.model.dismissal])
         self._script_warning = self.model.label.text()
 
     def _hide_transient_error(self) -> None:
@@ -226,7 +226,7 @@ class Notices(QObject):
             )
         retry = partial(self._session.retry, choice)
         actions.append(Offer(tr("Retry"), tr("Try to open the model again"), retry))
-        self.model.show_message(message, [*actions, _dismiss_action(self.model)], error=bool(error))
+        self.model.show_message(message, [*actions, self.model.dismissal], error=bool(error))
 
     def _show_assumptions(self, engine: Engine) -> None:
         """Lists what was assumed to open a model, with a button to change each such setting."""
@@ -251,10 +251,4 @@ class Notices(QObject):
             if setting in SETTING_BUTTON_CAPTIONS
         ]
         if remarks:
-            self.model.show_message(
-                join_sentences(*remarks), [*actions, _dismiss_action(self.model)]
-            )
-
-
-def _dismiss_action(banner: Banner) -> Offer:
-    return Offer(tr("Dismiss"), tr("Hide this message"), banner.hide)
+            self.model.show_message(join_sentences(*remarks), [*actions, self.model.dismissal])

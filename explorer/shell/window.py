@@ -45,6 +45,7 @@ from headscope.explorer.shell.notices import Notices
 from headscope.explorer.shell.pairs_menu import PairsMenu
 from headscope.explorer.shell.presenter import Fillable, Presenter
 from headscope.explorer.shell.rail import Rail
+from headscope.explorer.shell.remarks import RemarksBanner
 from headscope.explorer.shell.status import StatusBar
 from headscope.explorer.shell.tour.guide import Tour
 from headscope.explorer.shell.tour.stops import Part
@@ -130,6 +131,7 @@ class Window(QMainWindow):
         old_objects = (
             self.takeCentralWidget(),
             self.menuBar(),
+            self._banners,
             self.files,
             self.session,
             self.store,
@@ -273,10 +275,12 @@ class Window(QMainWindow):
         self.tour.moved.connect(self._arrange_panels)
         self.scroll_area = ScrollArea(self.body)
         self.strip = HeadStrip(store)
-        BannerStack(self.scroll_area, self.notices.model, self.notices.error)
         self.setCentralWidget(widget_with(column(self.scroll_area, self.strip, spacing=0)))
         self.strip.hide()
         self.setStatusBar(self.status)
+        self.remarks = RemarksBanner(store)
+        banners = self.notices.model, self.notices.error, self.remarks
+        self._banners = BannerStack(self, self.strip, *banners)
 
     def _update_tour_button(self) -> None:
         is_first_time = not self.preferences.text("toured")

@@ -309,4 +309,4 @@ def test_a_caption_names_each_setting_that_changes_its_numbers(launch, tiny):
     ui = launch("the cat", "--model", tiny("llama"), "--start-id=5", "--no-start-token").settle()
     caption = figures.caption(ui.store.frame, "")
     assert "token 5 as the start token" in caption
-    assert all("start token is off" in x for x in (caption, ui.window.text.remarks.text()))
+    assert all("start token is off" in x for x in (caption, ui.window.remarks.label.text()))

@@ -147,6 +147,20 @@ def test_nothing_that_is_clicked_moves_when_a_mask_a_banner_or_a_result_arrives(
     assert ui.error and moved() == []
 
 
+@pytest.mark.parametrize("factor", [1, 1.5])
+def test_a_remark_moves_nothing_and_covers_no_panel(small, factor):
+    ui = small()
+    ui.window.resize(1280, 720)
+    ui.window.presenter.set_scale(factor)
+    banner = ui.window.remarks
+    before = places(ui.settle())
+    ui.store.update(start_token=False)
+    assert "start token is off" in ui.settle().window.remarks.label.text() and banner.isVisible()
+    assert places(ui).items() >= {(x, at) for x, at in before.items() if x.isVisible()}
+    assert banner.mapTo(ui.window, QPoint()).y() >= ui.window.status.y()
+    assert not ui.click(banner.buttons["Dismiss"]).type(" on").settle().window.remarks.isVisible()
+
+
 @pytest.mark.parametrize("factor", [1.25, 1.5, 2])
 def test_in_large_type_a_head_is_still_chosen_and_switched_off_and_the_next_token_seen(ui, factor):
     ui.window.resize(1280, 690)

@@ -86,7 +86,7 @@ def test_any_mask_can_be_limited_to_tokens_and_an_mlp_masked(small, tiny):
 
 def test_masks_that_change_little_say_so_and_offer_a_head_that_changes_much(ui):
     type_into(ui.click_head((5, 1)), ui.card.strength.field, "0.9").replace_text(JORDAN)
-    assert "change almost nothing after “of”" in (said := ui.masks.effect.text())
+    assert "After “of”, little changes" in (said := ui.masks.effect.text())
     head = ui.store.frame.suggested_head.head
     assert set(written(ui.click(ui.masks.offer))) == {(5, 1), head} and ui.store.state.head == head
     assert ui.store.frame.focus.shift.total_variation > 0.3 and not ui.masks.offer.isVisible()
@@ -98,8 +98,8 @@ def test_a_mask_follows_its_tokens_and_is_set_aside_until_undo(small):
     assert written(ui.press("Home", ui.editor).type(" the")) == {(1, 2, 4, 3): 0.5}
     assert written(ui.press("End").press("Backspace")) == {}
     assert ui.listed[0].startswith("Set aside: layer 1, head 2: a missing token")
-    assert "set aside because its token was deleted" in ui.window.text.remarks.text()
-    assert written(ui.press("Ctrl+Z")) == {(1, 2, 4, 3): 0.5} and not ui.window.text.remarks.text()
+    assert "set aside because its token was deleted" in ui.window.remarks.label.text()
+    assert written(ui.press("Ctrl+Z")) == {(1, 2, 4, 3): 0.5} and not ui.window.remarks.label.text()
 
 
 def test_a_mask_passes_to_a_word_that_is_tried_in_its_place(launch):
@@ -111,7 +111,7 @@ def test_a_mask_passes_to_a_word_that_is_tried_in_its_place(launch):
 def test_masks_hold_in_b_or_say_that_they_cannot(small):
     masks = "--mask", "0.all@last/2:cut", "--mask", "0.mlp@3"
     ui = small("--compare", " the of to the the in", *masks, text=" the of a in")
-    assert "layer 0, the MLP is set aside in B" in ui.window.text.remarks.text()
+    assert "layer 0, the MLP is set aside in B" in ui.window.remarks.label.text()
     names = copied(ui)
     assert names["masks"] == {(0, None, 4, 2): 0, ("mlp 0", 3): "zero"}
     ui.store.show_side(Side.B)
@@ -128,7 +128,7 @@ def test_masks_hold_in_b_or_say_that_they_cannot(small):
 def test_a_mask_holds_on_words_that_b_shares_only_in_its_middle(small):
     ui = small("--compare", " to of in to", "--mask", "0.1@4/3", text=" the a of in a")
     ui.store.show_side(Side.B)
-    assert written(ui) == {(0, 1, 3, 2): 0} and not ui.window.text.remarks.text()
+    assert written(ui) == {(0, 1, 3, 2): 0} and not ui.window.remarks.label.text()
 
 
 def test_the_list_says_when_a_held_weight_is_scaled_and_equal_weights_have_no_winner(small):
@@ -146,7 +146,7 @@ def test_the_switch_gives_a_head_its_strength_back(small):
 def test_over_pairs_only_the_masks_that_fit_any_text_are_used(small):
     ui = small("--mask", "0.1@2", "--mask", "0.2:2")
     ui.store.take_pairs((Pair("of the", "of a", " to"),))
-    assert written(ui) == {(0, 2): 2} and "not used over all" in ui.window.text.remarks.text()
+    assert written(ui) == {(0, 2): 2} and "not used over all" in ui.window.remarks.label.text()
     assert (
         len(choose_for_link(ui, 2, 1, "Give it no weight").store.state.masks) == 2
         and "one text" in ui.error

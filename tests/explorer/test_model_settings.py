@@ -84,7 +84,7 @@ def test_a_refusal_offers_what_would_open_the_model(launch, tmp_path, monkeypatc
         (ui if caption != "Open anyway" else ui.drop(path)).settle()
         ui.click(ui.notices.model.buttons[caption])
     assert ui.settle().ribbon.labels == ("a", "b", "·", "a")
-    assert ui.window.text.remarks.text().endswith("left out: c")
+    assert ui.window.remarks.label.text().endswith("left out: c")
     assert not ui.action("Start token", exact=True).isEnabled()
 
 

@@ -72,10 +72,10 @@ def test_a_saved_file_asks_before_the_script_of_model_b_runs(launch, source, tmp
     saved.save(state, file := tmp_path / "work.headscope")
     ui = launch("--open", file, "--model", source).settle()
     editors = ui.type(" again").settle().window.text.editors
-    assert "runs only if you say so" in ui.window.text.remarks.text()
+    assert "runs only if you say so" in ui.window.remarks.label.text()
     assert editors.fetch.text() == "Run it" and not (folder / "ran").exists()
     assert ui.click(editors.fetch).settle().store.frame.other.metadata
-    assert "runs only if you say so" not in ui.window.text.remarks.text()
+    assert "runs only if you say so" not in ui.window.remarks.label.text()
 
 
 def test_the_remembered_state_asks_too(launch, source, tmp_path, monkeypatch):

@@ -149,7 +149,7 @@ def test_other_ways_to_keep_the_same_pairs_need_no_question(text):
 def test_a_mean_over_pairs_with_and_without_a_rival_says_so(launch):
     ui = launch("--model", "toy").settle()
     ui.store.take_pairs((Pair("the cat", "", "sat", "ran"), Pair("a dog", "", "ran")))
-    assert "rival is missing in 1 of the 2" in ui.settle().window.text.remarks.text()
+    assert "rival is missing in 1 of the 2" in ui.settle().window.remarks.label.text()
 
 
 def test_the_user_assigns_columns_that_are_not_known(launch, tmp_path):

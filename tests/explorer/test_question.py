@@ -116,7 +116,7 @@ def test_an_answer_gets_the_spelling_that_the_model_finds_likelier(ui, gpt2, tex
     asked = ui.store.frame.focus.question
     assert asked.target == ((token,),) and "has a chance of" in view.finding.summary.text()
     assert asked.target_prob == pytest.approx(float(expected.softmax(0)[token]), rel=1e-2)
-    assert ("taken as written" in ui.window.text.remarks.text()) == (typed == "|are")
+    assert ("taken as written" in ui.window.remarks.label.text()) == (typed == "|are")
     show(ui, State().with_pairs((Pair(text, text, typed),)))
     assert ui.store.frame.focus.view.rows[0][2] == meant
 

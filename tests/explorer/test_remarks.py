@@ -19,15 +19,15 @@ def test_characters_that_the_pairs_lose_are_named(launch, tmp_path):
         study_pairs(load(book, n_heads=2), [("ab", "cb", "a", None), ("aé", "cé", "a", None)])
     (path := tmp_path / "pairs.csv").write_text("text,other,target\nab,cb,|a\naé,cé,|a\n")
     ui = launch("--model", book, "--n-heads", 2, "--pairs", path).settle()
-    assert "of the pairs, which are left out: é" in ui.window.text.remarks.text()
+    assert "of the pairs, which are left out: é" in ui.window.remarks.label.text()
 
 
 def test_a_text_b_that_is_cut_is_said_in_every_view(launch):
     ui = launch("the cat", "--model", "toy", "--compare", "the cat " * 20)
     for view in (View.STEPS, View.EFFECTS):
         ui.open_view(view)
-        assert ui.window.text.remarks.isVisible()
-        assert "last 9 of text B are left out" in ui.window.text.remarks.text()
+        assert ui.window.remarks.isVisible()
+        assert "last 9 of text B are left out" in ui.window.remarks.label.text()
 
 
 def test_the_banner_on_a_script_goes_with_the_text(ui):

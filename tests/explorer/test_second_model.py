@@ -76,7 +76,7 @@ def test_b_is_another_step_or_the_model_untrained(launch, tiny, tmp_path):
     ui.choose("This model, untrained", menu).check()
     close(copied(ui)["changes"], ui.wall.content.values)
     ui.window.models.compare_with("step:7")
-    assert "cannot be had at step 7" in ui.check().window.text.remarks.text()
+    assert "cannot be had at step 7" in ui.check().window.remarks.label.text()
 
 
 def test_the_same_model_as_b_leaves_the_question_as_it_is(launch):
@@ -91,14 +91,14 @@ def test_a_model_that_cannot_be_b_is_refused_and_a_goes_on(
     launch, tiny, tmp_path, monkeypatch, capsys
 ):
     ui = launch("a cat", "--model", tiny("gpt2"), "--compare-model", "toy").check()
-    assert "cannot be compared: the first has" in ui.window.text.remarks.text()
+    assert "cannot be compared: the first has" in ui.window.remarks.label.text()
     arguments = "--model", tiny("gpt2"), "--compare-model", "toy", "--export", tmp_path / "a.csv"
     assert cli.main([*map(str, arguments)]) == 2 and "cannot be compared" in capsys.readouterr().err
     for module in (assembly, second_model):
         monkeypatch.setattr(module, "free_memory", lambda device: 10)
     for source in ("untrained", str(at_step(tiny("gpt2"), tmp_path / "tuned", 9))):
         ui.window.models.compare_with(source)
-        remarks = ui.settle().window.text.remarks.text()
+        remarks = ui.settle().window.remarks.label.text()
         assert "beside" in remarks and "memory is free" in remarks and ui.grid.data
 
 

@@ -69,7 +69,7 @@ def test_pairs_whose_answers_begin_alike_are_used_and_said_to(ui):
     ui.store.reset(replace(ui.store.state.with_pairs(pairs), view=View.EFFECTS))
     assert ui.settle().store.frame.focus.view.done == 2
     assert ui.view.finding.headline.text() == "No head makes a difference to the first token."
-    remarks = ui.window.text.remarks.text()
+    remarks = ui.window.remarks.label.text()
     assert "In 2 of the pairs, the answer and its rival share that token" in remarks
     assert "In 1 of the pairs, one answer begins with the other" in remarks
 

@@ -127,7 +127,7 @@ def test_text_past_the_context_is_kept_and_counted(ui):
     ui.replace_text(" cat" * 1026)
     assert len(ui.ribbon.labels) == 1024
     assert ui.editor.text() == " cat" * 1026
-    assert "last 3 of the text are left out" in ui.window.text.remarks.text()
+    assert "last 3 of the text are left out" in ui.window.remarks.label.text()
     assert ui.ribbon.viewport_rect.contains(ui.token_point(1023))
 
 

@@ -26,7 +26,7 @@ def check_numbers(ui):
     at = fresh.at
     if not (fresh.model.config.causal or state.view is View.HAND):
         assert ui.grid.data is None and not ui.ribbon.labels and ui.store.frame.wall is None
-        assert translated(SEES_FUTURE) in ui.window.text.remarks.text()
+        assert translated(SEES_FUTURE) in ui.window.remarks.label.text()
         return
     has_arcs = fresh.model.config.causal
     for shown, label in zip(ui.ribbon.labels, trace.labels * has_arcs, strict=True):

@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QPainter
 
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_badge, draw_text, outline, text_width
-from headscope.widgets.base.scales import Array, Scale, fill_and_ink, format_short
+from headscope.widgets.base.scales import Array, Scale, fill_and_ink, format_short, whole_percent
 from headscope.widgets.base.theme import Face, colour
 
 Cell: TypeAlias = tuple[int, int]  # a row and a column
@@ -35,6 +35,7 @@ class HeatData:
     absent: frozenset[int] = frozenset()  # columns that have no numbers
     badges: Mapping[Cell, str] = field(default_factory=dict)
     rises: bool = True  # the first row is at the bottom, as the first layer is everywhere
+    in_percent: bool = False
 
     def place_of(self, row: int) -> int:
         """Turns a row into its place from the top, and such a place back into its row."""
@@ -110,7 +111,11 @@ class HeatFigure:
         else:
             painter.fillRect(rect, fill)
             limit = self.data.scale.limit
-            text = format_short(value, 1 if limit > 1 else 2)
+            text = (
+                whole_percent(value)
+                if self.data.in_percent
+                else format_short(value, 1 if limit > 1 else 2)
+            )
             is_significant = abs(value) >= max(0.005, limit / 20)
             if is_significant and text_width(text, self._face) <= rect.width() + 1:
                 draw_text(painter, rect, text, ink, self._face, CENTRE)

@@ -67,6 +67,7 @@ class Style(NamedTuple):
 STYLES = (
     Style(Face.TOKEN, padding=22, min_width=64, gap=8, space_below=16),
     Style(Face.BODY, padding=10, min_width=31, gap=3, space_below=16),
+    Style(Face.SMALL, padding=6, min_width=26, gap=2, space_below=16),
     Style(Face.BODY, padding=10, min_width=31, gap=3, space_below=0),
 )
 

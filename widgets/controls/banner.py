@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt
 from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QWidget
 
 from headscope.language import tr, translated
@@ -12,6 +12,9 @@ from headscope.widgets.base.sizes import apply_scaled, px
 from headscope.widgets.base.theme import GAP
 from headscope.widgets.controls.buttons import button, restyle, with_help
 from headscope.widgets.controls.labels import Label
+
+ROOM_FOR_PROGRESS = 420  # at the right of the status bar
+MOVING_EVENTS = QEvent.Type.Resize, QEvent.Type.Move, QEvent.Type.Show, QEvent.Type.HideToParent
 
 
 class Offer(NamedTuple):
@@ -48,9 +51,13 @@ class Banner(QFrame):
         self.buttons: dict[str, QPushButton] = {}
         self._row = row(self.label, self.bar)
         self._row.setStretchFactor(self.label, 1)
-        apply_scaled(self._row.setContentsMargins, 11, 4, 5, 4)
+        apply_scaled(self._row.setContentsMargins, 11, 1, 3, 1)
         self.setLayout(self._row)
         self.hide()
+
+    @property
+    def dismissal(self) -> Offer:
+        return Offer(tr("Dismiss"), tr("Hide this message"), self.hide)
 
     def show_message(
         self, text: str, actions: Sequence[Offer] = (), *, error: bool = False
@@ -66,21 +73,29 @@ class Banner(QFrame):
             action.caption: button(action.caption, action.tip, action.taken) for action in actions
         }
         for new_button in self.buttons.values():
+            new_button.setProperty("small", True)
             self._row.addWidget(new_button)
         self.show()
 
 
 class BannerStack(QWidget):
-    """Floats banners over the foot of a widget, so that nothing moves when one comes or goes."""
+    """Floats banners over a window's status bar, so that nothing moves when one comes or goes.
 
-    def __init__(self, over: QWidget, *banners: Banner) -> None:
-        super().__init__(over)
-        self._over = over
-        self.setLayout(column(*banners, spacing=4))
-        over.installEventFilter(self)
+    One of a line or two then covers nothing that is clicked. More grows upwards.
+    """
+
+    def __init__(self, window: QWidget, kept_clear: QWidget, *banners: Banner) -> None:
+        """Banners that would cover `kept_clear` go above it."""
+        super().__init__(window)
+        self._window = window
+        self._kept_clear = kept_clear
+        self.setLayout(column(*banners, spacing=2))
+        for watched in (window, kept_clear):
+            watched.installEventFilter(self)
+        self.show()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
+        if event.type() in MOVING_EVENTS:
             self._place()
         return False
 
@@ -91,8 +106,13 @@ class BannerStack(QWidget):
         return is_handled
 
     def _place(self) -> None:
-        margin = px(2 * GAP)
+        window = self._window
+        width = window.width() - 2 * px(GAP)
+        width -= min(px(ROOM_FOR_PROGRESS), width // 3)
         height = self.sizeHint().height()
-        top = self._over.height() - height - px(GAP)
-        self.setGeometry(margin, top, self._over.width() - 2 * margin, height)
+        top = window.height() - px(2) - height
+        clear_top = self._kept_clear.mapTo(window, QPoint()).y()
+        if self._kept_clear.isVisible() and top < clear_top + self._kept_clear.height():
+            top = clear_top - height
+        self.setGeometry(px(GAP), top, width, height)
         self.raise_()

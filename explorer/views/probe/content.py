@@ -47,7 +47,7 @@ def heatmap_data(frame: Frame, result: ProbeResult) -> HeatData | None:
         )
 
     labels = [as_words(frame.tokens)[position] for position in probe.places]
-    return HeatData(weights, Scale(), names, labels, describe, rises=False)
+    return HeatData(weights, Scale(), names, labels, describe, rises=False, in_percent=True)
 
 
 def marked_cell(frame: Frame, result: ProbeResult) -> Cell | None:

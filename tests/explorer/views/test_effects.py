@@ -107,7 +107,7 @@ def test_patching_heads_says_which_tokens_it_skips(ui, gpt2):
     assert "unpaired" in view.finding.headline.text()
     with pytest.warns(HeadscopeWarning, match="·Tower") as caught:
         patching_effects(gpt2.run(EIFFEL), gpt2.run(other), " Paris")
-    assert ui.window.text.remarks.text() == str(caught[0].message)
+    assert ui.window.remarks.label.text() == str(caught[0].message)
 
 
 @pytest.mark.slow

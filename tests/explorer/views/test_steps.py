@@ -77,7 +77,7 @@ def test_a_link_that_moves_no_token_offers_the_head_that_reads_it(ui):
     text = "Mr Dursley was the director of a firm. Mr Durs"
     words = ui.click_head((4, 11)).replace_text(text).click_token(11).settle().view.words
     ui.click_token(4).settle()
-    assert {token for _, token in link_rows(words).values()} == {"nothing"}
+    assert {token for _, token in link_rows(words).values()} == {"–"}
     assert words.note.text().startswith("It writes for later layers: without it, ")
     reader = ui.store.frame.focus.view.table.readers[0]
     assert ui.click(words.reader).check().store.state.head == reader.head

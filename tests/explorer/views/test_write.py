@@ -163,7 +163,7 @@ def test_why_asks_about_exactly_the_tokens_of_a_span_or_says_that_it_cannot(ui, 
 def test_masks_that_a_chat_cannot_use_are_not_said_to_change_nothing(launch, chatty):
     ui = launch("--model", chatty, "--view", "write", "--mask", "0.0@2/1").settle()
     assert "change nothing" not in ui.type("Why?", ui.view.question).settle().said
-    assert "not used for the question" in ui.window.text.remarks.text()
+    assert "not used for the question" in ui.window.remarks.label.text()
 
 
 def test_a_question_needs_no_text_and_a_cut_answer_says_so(launch, chatty):
