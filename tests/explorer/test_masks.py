@@ -90,7 +90,7 @@ def test_masks_that_change_little_say_so_and_offer_a_head_that_changes_much(ui):
     head = ui.store.frame.suggested_head.head
     assert set(written(ui.click(ui.masks.offer))) == {(5, 1), head} and ui.store.state.head == head
     assert ui.store.frame.focus.shift.total_variation > 0.3 and not ui.masks.offer.isVisible()
-    assert f"to {ui.store.frame.focus.shift.tokens[0][2]:.1%}." in said
+    assert f"would have {ui.store.frame.focus.shift.tokens[0][2]:.1%}." in said
 
 
 def test_a_mask_follows_its_tokens_and_is_set_aside_until_undo(small):
