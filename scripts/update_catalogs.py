@@ -21,6 +21,7 @@ MARKERS = (
     "Message",
     "HeadscopeError",
     "CodeError",
+    "OtherPathError",
     "UnsupportedError",
     "ChangedOnDiskError",
     "UnclearError",

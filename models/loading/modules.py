@@ -17,7 +17,8 @@ from headscope.models.loading.own_pass import find_settings, transformers_config
 from headscope.models.loading.setting_inference import is_harmed_by_start
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.watched.copying import private_copy
+from headscope.models.watched.calling import CodeError
+from headscope.models.watched.copying import half_buffers, private_copy
 from headscope.models.watched.opening import watch
 from headscope.models.work import Work
 
@@ -38,7 +39,13 @@ def from_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
         assembly.note_token_ids(dict(reversed(list(find_settings(module, TOKEN_ID_KEYS)))))
     else:
         of_transformers(assembly, module)
-    return (yield from by_own_code(assembly, private_copy(module, assembly.device)))
+    try:
+        return (yield from by_own_code(assembly, private_copy(module, assembly.device, {})))
+    except CodeError:
+        if not (kept := half_buffers(module)):
+            raise
+    # Some code, such as nanochat's, asserts that its tables are in 16 bits.
+    return (yield from by_own_code(assembly, private_copy(module, assembly.device, kept)))
 
 
 def of_transformers(assembly: Assembly, module: nn.Module) -> None:

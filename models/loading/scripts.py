@@ -58,7 +58,8 @@ class Script(NamedTuple):
 def awaiting_consent(source: str) -> Script | None:
     """Returns the script that a source names, if the user has yet to hand it over."""
     script = Script.named(source)
-    return None if script in _handed_over else script
+    is_there = script and os.path.isfile(script.path)  # noqa: PTH113 (pathlib's can raise)
+    return script if is_there and script not in _handed_over else None
 
 
 def hand_over(source: str) -> None:

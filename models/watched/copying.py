@@ -1,6 +1,7 @@
 """Makes a module ready to be watched, as a copy if the user still holds it."""
 
 import copy
+from collections.abc import Mapping
 from types import CellType, FunctionType
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from headscope.models.core.half_precision import HALF_DTYPES
 from headscope.models.watched.calling import as_their_error
 
 
@@ -20,8 +22,17 @@ class _WithoutGraphs(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-def private_copy(module: nn.Module, device: torch.device) -> nn.Module:
-    """Returns a copy that is ready to be watched, so that the user's own is left as it was."""
+def half_buffers(module: nn.Module) -> dict[str, Tensor]:
+    return {name: x for name, x in module.named_buffers() if x.dtype in HALF_DTYPES}
+
+
+def private_copy(
+    module: nn.Module, device: torch.device, kept_buffers: Mapping[str, Tensor]
+) -> nn.Module:
+    """Returns a copy that is ready to be watched, so that the user's own is left as it was.
+
+    `kept_buffers` stay in their own precision.
+    """
     # What is no part of the computation, such as a logger or an open file, may refuse a copy.
     copied_types = nn.Module, Tensor, dict, list, tuple
     attributes = [value for part in module.modules() for value in vars(part).values()]
@@ -33,16 +44,26 @@ def private_copy(module: nn.Module, device: torch.device) -> nn.Module:
             for name, value in vars(part).items():
                 if isinstance(value, FunctionType) and value.__closure__:
                     vars(part)[name] = _closed_over(copies, value)
-        return prepared(copied, device)
+        owners = {name: copied.get_submodule(name.rpartition(".")[0]) for name in kept_buffers}
+        copied = prepared(copied, device)
+    for name, buffer in kept_buffers.items():
+        setattr(owners[name], name.rpartition(".")[2], buffer.to(device, copy=True))
+    return copied
 
 
 def _closed_over(copies: dict[int, Any], function: FunctionType) -> FunctionType:
     """Returns a function, such as minGPT's lambda, that calls the copies of the layers it named."""
-    contents = (cell.cell_contents for cell in function.__closure__ or ())
-    cells = tuple(CellType(copies.get(id(x), x)) for x in contents)
+    cells = tuple(_cell_of_copy(copies, cell) for cell in function.__closure__ or ())
     new = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, cells)
     new.__kwdefaults__ = function.__kwdefaults__
     return new
+
+
+def _cell_of_copy(copies: dict[int, Any], cell: CellType) -> CellType:
+    try:
+        return CellType(copies[id(cell.cell_contents)])
+    except (KeyError, ValueError):  # it was not copied, or the cell is empty
+        return cell
 
 
 def prepared(module: nn.Module, device: torch.device) -> nn.Module:
@@ -52,15 +73,7 @@ def prepared(module: nn.Module, device: torch.device) -> nn.Module:
         for name, child in part.named_children():
             if (inner := _unwrapped(child)) is not child:
                 setattr(part, name, inner)
-    # Beside float32 weights, a table that the code makes in 16 bits is meant to be so, and
-    # nanochat's code asserts it.
-    is_mixed = any(x.dtype == torch.float32 for x in module.parameters())
-    saved = module.state_dict().keys()
-    kept = {name: x for name, x in module.named_buffers() if is_mixed and name not in saved}
     module.float().to(device).requires_grad_(False).eval()
-    for name, buffer in kept.items():
-        path, _, attribute = name.rpartition(".")
-        setattr(module.get_submodule(path), attribute, buffer.to(device))
     return module
 
 

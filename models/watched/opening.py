@@ -61,7 +61,6 @@ def _find_attention(
     module: nn.Module, device: torch.device, max_length: int
 ) -> tuple[WatchedNetwork, Tensor]:
     """Tries each way to call the module. Returns the network, and the ids that it was found on."""
-    check_signature(module)
     sizes = {size for parameter in module.parameters() for size in parameter.shape}
     lengths = [n for n in PROBE_LENGTHS if n <= max_length and n not in sizes] or [3]
     errors: list[HeadscopeError] = []
@@ -96,6 +95,8 @@ def _find_attention(
         last_only = last_only or found
     if last_only:
         return last_only
+    if all(isinstance(error.__cause__, TypeError) for error in errors):
+        check_signature(module)
     # A module that wants its ids in another shape may run on these, and show no attention.
     ran_otherwise = (x for x in errors if not isinstance(x, CodeError | NoAttentionError))
     raise next(ran_otherwise, errors[0])

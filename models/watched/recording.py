@@ -1,5 +1,6 @@
 """Records every torch call of one run, with the earlier calls that its arguments came from."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -67,7 +68,9 @@ class Recording(Watcher):
         if not results:
             return output
         arguments = list(_tensors_in([*args, *kwargs.values()][: N_VALUES_TAKEN.get(address.func)]))
-        is_write = is_assignment or address.func is Tensor.copy_
+        is_write = is_assignment or re.fullmatch(
+            r"[a-z]\w*_", getattr(address.func, "__name__", "")
+        )
         if is_write and (viewed := results[0]._base) is not None:
             results.append(viewed)
         parents = tuple(filter(None, map(self.source_of, arguments)))

@@ -60,6 +60,13 @@ def through_a_cache(q, k, v):
     return weights, weights @ v
 
 
+def added_through_a_view(q, k, v):
+    weights = causal(q @ k.mT / 3)
+    context = torch.zeros_like(v)
+    context[:].add_(weights @ v)
+    return weights, context
+
+
 def in_float64(q, k, v):
     weights = causal(q.double() @ k.double().mT / 3)
     return weights, (weights @ v.double()).float()
@@ -78,6 +85,7 @@ def blind_to_itself(q, k, v):
         (in_two_products, (Extra.BIAS,)),
         (with_groups_reordered, ()),
         (through_a_cache, ()),
+        (added_through_a_view, ()),
         (in_float64, ()),
         (blind_to_itself, (Extra.BIAS, Extra.LEAK)),
     ],
@@ -126,7 +134,9 @@ class HasLambda(Written):
     def __init__(self):
         super().__init__()
         self.drop = nn.Dropout(0.5)
-        self.finish = lambda x: self.last(self.drop(x))
+        if self.drop.inplace:
+            never_set = 0
+        self.finish = lambda x: never_set if self.drop.inplace else self.last(self.drop(x))
 
     def forward(self, ids):
         return self.finish(self.stack(self.embedded(ids)))
@@ -142,10 +152,28 @@ class AssertsHalfTable(Written):
         return super().embedded(ids) * self.cos
 
 
+class MultipliesHalfTable(Written):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("turn", torch.eye(D).bfloat16(), persistent=False)
+
+    def forward(self, ids):
+        return self.last(self.stack(self.embedded(ids).bfloat16().matmul(self.turn).float()))
+
+
+class FillsInPosition(Written):
+    def __call__(self, ids):
+        return super().__call__(ids, 0)
+
+    def forward(self, ids, start):
+        return super().forward(ids)
+
+
 @pytest.mark.parametrize(
     "kind",
     [
         *(Autocast, GivesChances, GivesDict, KeepsActivations, HasLambda, AssertsHalfTable),
+        *(MultipliesHalfTable, FillsInPosition),
         pytest.param(Compiled, marks=pytest.mark.slow),
     ],
 )
