@@ -38,6 +38,13 @@ def test_each_passage_is_a_real_run_on_its_ids(tiny, name):
 
 
 @pytest.mark.usefixtures("any_effect")
+def test_a_link_of_the_last_layer_is_credited_only_with_its_own_next_token(tiny):
+    model = load(tiny("llama"))
+    passages = where_it_matters(model, (2, 1), 12, texts=[CAT, DRINK, f"{DRINK} her. {CAT}"])
+    assert len(passages) > 1 and all(x.query == len(x.ids) - 1 for x in passages)
+
+
+@pytest.mark.usefixtures("any_effect")
 def test_a_model_writes_its_own_passages_once_for_all_heads(tiny, monkeypatch, tmp_path):
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path))
     first = where_it_matters(load(tiny("neox")), (0, 1))

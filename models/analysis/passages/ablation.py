@@ -72,7 +72,9 @@ def _best_trials(
     model: LoadedModel, head: Head, candidates: Sequence[Candidate], sign: int
 ) -> Work[dict[_Trial, Passage]]:
     """Returns each candidate's trial with the largest effect of the estimated sign, if any."""
-    groups = [_trials_of(model, candidate) for candidate in candidates]
+    # No later layer can carry what the last one writes on to another token.
+    n_targets = 1 if head[0] == model.config.n_layers - 1 else N_TARGETS
+    groups = [_trials_of(model, candidate, n_targets) for candidate in candidates]
     measured = yield from _measure(model, head, [trial for group in groups for trial in group])
     best = [
         max(group, key=lambda trial: sign * measured[trial].effect) for group in groups if group
@@ -80,12 +82,12 @@ def _best_trials(
     return {trial: measured[trial] for trial in best if sign * measured[trial].effect > 0}
 
 
-def _trials_of(model: LoadedModel, candidate: Candidate) -> list[_Trial]:
+def _trials_of(model: LoadedModel, candidate: Candidate, n_targets: int) -> list[_Trial]:
     """Returns a trial for each token that may be the candidate's target."""
     whole = _Trial(model.tokenize(candidate.text, None), candidate.query, candidate.key)
     tokens, query, key = _with_lead_in(model, whole, LONGEST_LEAD_IN)
     trials = []
-    for target in range(query + 1, min(query + 1 + N_TARGETS, len(tokens))):
+    for target in range(query + 1, min(query + 1 + n_targets, len(tokens))):
         up_to_target = _prefix(model, tokens, target + 1)
         is_visible = can_be_target(model, tokens.ids[target])
         if is_visible and up_to_target and _prefix(model, tokens, target):
