@@ -16,7 +16,7 @@ from headscope.language import Message, join_with_commas, join_with_semicolons, 
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Memory, Scoring
 from headscope.models.errors import HeadscopeError, brief, is_integer
-from headscope.models.heads import Head, Link, head_name, mlp_name
+from headscope.models.heads import Head, Link, mlp_name
 from headscope.models.limits import MAX_TOKENS
 
 MEMORY = "memory"  # its key in a dict of masks
@@ -116,7 +116,7 @@ class Masks:
         return f"Masks.of({self.written()})"
 
     def __str__(self) -> str:
-        """Lists the masks for a caption, as in “0.1, 4.11 (zero); 3.2 (mean)”."""
+        """Lists the masks for a caption, as in “L0 H1, L4 H11 (off); L3 H2 (muted)”."""
         by_value: dict[MaskValue, list[str]] = {mode: [] for mode in Mode}
         n_links = sum(isinstance(site, LinkSite) for site, _ in self)
         for site, value in self:
@@ -161,7 +161,7 @@ class Masks:
         ]
 
     def summary(self, head: Head) -> str:
-        """Returns a few words on a head's masks, as in “zero” or “× 2, links”, or else ""."""
+        """Returns a few words on a head's masks, as in “off” or “× 2, links”, or else ""."""
         whole_head = ""
         at_tokens = ""
         links = ""
@@ -275,8 +275,8 @@ NO_MASKS = Masks()
 
 
 MODE_NAMES: dict[MaskValue, str] = {
-    Mode.ZERO: Message("zero"),
-    Mode.MEAN: Message("mean"),
+    Mode.ZERO: Message("off"),
+    Mode.MEAN: Message("muted"),
     Mode.RULE: Message("rule"),
 }
 
@@ -353,7 +353,7 @@ def _site_name(site: Site) -> str:
     elif site.head is None:
         name = Message("layer {layer}", layer=site.layer)
     else:
-        name = head_name((site.layer, site.head))
+        name = Message("L{layer} H{head}", layer=site.layer, head=site.head)
     if isinstance(site, LinkSite):
         return Message(
             "{name} from token {position} to {key}", name=name, position=site.position, key=site.key

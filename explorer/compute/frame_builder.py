@@ -320,7 +320,7 @@ class FrameBuilder:
         predicted_after = len(trace.tokens) - 1 if is_at_link else position
 
         next_tokens = None
-        if Pane.NEXT in state.view.panes and (logits := inputs.logits_after(predicted_after)):
+        if state.view is not View.HAND and (logits := inputs.logits_after(predicted_after)):
             position_b = None
             if run_b:
                 position_b = pairing_of(trace, run_b.trace).counterpart(predicted_after)

@@ -96,6 +96,7 @@ class StudyResult(NamedTuple):
     done: int  # how many pairs
     skipped: dict[int, str]  # the pairs that this model cannot run, and why
     seconds: float
+    has_long_answer: bool
     kept: CircuitMetrics | None = None
 
     @property

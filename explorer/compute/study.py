@@ -102,6 +102,7 @@ def study_result(inputs: Inputs, measure: Measure, n_kept: int | None = None) ->
         done=int(np.isfinite(metrics[:, 0]).sum()),
         skipped=skipped,
         seconds=seconds,
+        has_long_answer=bool(long_metrics),
         kept=circuit_metrics,
     )
 

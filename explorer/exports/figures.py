@@ -14,14 +14,22 @@ from PySide6.QtGui import QPainter
 from headscope.explorer.compute.remarks import remarks_on, settings_remarks
 from headscope.explorer.compute.results import ResolvedQuestion, StudyResult
 from headscope.explorer.exports.parts import Figure, FigurePart, Title, stacked
+from headscope.explorer.exports.render import part_height
 from headscope.explorer.panels.grid import grid_data
 from headscope.explorer.panels.mask_words import describe_mask
 from headscope.explorer.panels.study import SPREAD, answer_label
 from headscope.explorer.panels.text import ribbon_data
-from headscope.explorer.panels.words import excerpt, quoted
+from headscope.explorer.panels.words import excerpt, head_words, quoted
 from headscope.explorer.registry import Pane, View
-from headscope.language import Message, join_sentences, join_with_semicolons, labelled, tr
-from headscope.models.heads import head_name
+from headscope.language import (
+    Message,
+    capitalised,
+    join_sentences,
+    join_with_commas,
+    join_with_semicolons,
+    labelled,
+    tr,
+)
 from headscope.widgets.base.paint import (
     CENTRE,
     LEFT,
@@ -58,11 +66,13 @@ def grid_figure(frame: Frame, focus: Focus, width: float) -> Figure:
         cell_size = 40
     else:
         cell_size = 16
-    side = min(n_tokens * cell_size, MAX_GRID_SIDE)
+    side: float = min(n_tokens * cell_size, MAX_GRID_SIDE)
     figure = GridFigure.with_side(data, side)
-    if width < MAX_SHRUNK_WIDTH and (excess := figure.area.width() - width) > 0:
-        figure = GridFigure.with_side(data, side - excess)
-        figure = GridFigure.with_side(data, side - excess - max(figure.area.width() - width, 0))
+    room = QSizeF(width if width < MAX_SHRUNK_WIDTH else math.inf, part_height(width))
+    for _ in range(2):  # its labels take other room once it has shrunk
+        excess = figure.area.size() - room
+        side -= max(excess.width(), excess.height(), 0)
+        figure = GridFigure.with_side(data, side)
     selection = _selection(frame, focus)
     description = tr("{meaning} of each key (column) for each query (row)", meaning=data.meaning)
     part = FigurePart(
@@ -222,7 +232,7 @@ def head_title(frame: Frame, subtitle: str) -> Title:
     models = _model_names(frame)
     if frame.state.view is View.WRITE:
         return Title(models, subtitle)
-    heading = tr("{models}, head {head}", models=models, head=head_name(frame.state.head))
+    heading = join_with_commas([models, head_words(frame.state.head)])
     return Title(heading, subtitle)
 
 
@@ -234,6 +244,10 @@ def _model_names(frame: Frame) -> str:
     return tr("{first} (A) and {second} (B)", first=model_a, second=model_b)
 
 
+def with_head_name(frame: Frame, finding: str) -> str:
+    return labelled(capitalised(head_words(frame.state.head)), finding)
+
+
 def caption(frame: Frame, finding: str, *, texts: bool = True) -> str:
     """Returns a caption that gives the model, the finding, the texts and the masks."""
     quotes = _compared_texts(frame) or tr("Text: “{text}”.", text=excerpt(frame.a.text))
@@ -243,9 +257,9 @@ def caption(frame: Frame, finding: str, *, texts: bool = True) -> str:
 
 def _head_caption(frame: Frame, description: str) -> str:
     title = frame.model_info.metadata.title
-    head = head_name(frame.state.head)
+    head = head_words(frame.state.head)
     return join_sentences(
-        tr("{model}, head {head}: {what}.", model=title, head=head, what=description),
+        tr("{model}, {head}: {what}.", model=title, head=head, what=description),
         _compared_texts(frame),
         _run_conditions(frame),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ PIXEL_RATIO = 3  # pixels of an image for each pixel of the window
 SLIDE = QSizeF(960, 540)
 SLIDE_INCHES = 40 / 3
 MAX_SLIDE_ZOOM = 2.0
+SLIDE_PART_HEIGHT = 430  # what a title and a caption usually leave
 COLUMN_INCHES = 5.5
 MIN_POINTS = 7
 COLUMN_MARGIN = 4
@@ -50,6 +52,11 @@ def part_width(size: FigureSize | None) -> float:
         if size is FigureSize.COLUMN
         else SLIDE.width() - 2 * MARGIN
     )
+
+
+def part_height(width: float) -> float:
+    """Returns how tall a part may be, on the page that has this `part_width`."""
+    return SLIDE_PART_HEIGHT if width == part_width(FigureSize.SLIDE) else math.inf
 
 
 def render(figure: Figure, suffix: str, size: FigureSize | None = None) -> bytes:

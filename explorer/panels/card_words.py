@@ -56,7 +56,9 @@ def describe_by_rule(
     fails_here = text_fit and text_fit.is_poor and not rule.fit.is_poor
     if rule.says_nothing or fails_here:
         if resting_share >= MOSTLY:
-            sentence = tr("In this text it rests {share:.0%} of the time.", share=resting_share)
+            sentence = tr(
+                "Over this whole text, it rests {share:.0%} of the time.", share=resting_share
+            )
         elif rule.says_nothing:
             sentence = tr("No simple rule describes it in every text.")
         else:

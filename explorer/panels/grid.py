@@ -180,7 +180,7 @@ class GridPanel(Panel):
         self.head = HeadMenu(store)  # it stands in for the wall of heads, where that is not shown
         self.hint = ElidedLabel(look="note")
         heading = row(
-            self.head, self.heading, self.fit, self.pattern, self.zoom_out, self.zoom_in, spacing=4
+            self.head, self.heading, self.fit, self.zoom_out, self.zoom_in, self.pattern, spacing=4
         )
         self.fill(column(heading, self.stages, self.grid, self.hint, spacing=3))
         self.numbers = [self.grid]

@@ -40,7 +40,7 @@ MODES = (
     (Mode.ZERO, Message("Off"), Message("It adds nothing")),
     (
         Mode.MEAN,
-        Message("Mean"),
+        Message("Muted"),
         Message("Give it one fixed context vector: its mean over many sentences"),
     ),
     (
@@ -211,5 +211,5 @@ class HeadCard(StoreObserver):
 def switch_caption(mode: Mode | None) -> str:
     if mode is None:
         return tr("On  ●")
-    names = {Mode.ZERO: tr("Off"), Mode.MEAN: tr("Mean"), Mode.RULE: tr("Rule")}
+    names = {Mode.ZERO: tr("Off"), Mode.MEAN: tr("Muted"), Mode.RULE: tr("Rule")}
     return f"○  {names[mode]}"

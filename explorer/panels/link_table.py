@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from headscope.explorer.compute.scheduler import Task
@@ -19,7 +20,7 @@ from headscope.models.analysis.one_head.tried_words import N_SHOWN
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.table import HEADER, Table
-from headscope.widgets.controls.buttons import button, with_help
+from headscope.widgets.controls.buttons import button, plain_tip, with_help
 from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
 
 N_ROWS = N_SHOWN + 2  # there is always room for these, so nothing moves as they fill in
 MIN_ROW_HEIGHT = 20
-MAX_ROW_HEIGHT = 30
+MAX_ROW_HEIGHT = 42
+FINDING_HEIGHT = 36  # of the headline with its detail, or of two lines of it
 HINT = Message("Click a word to put it in your text.")
 
 
@@ -64,7 +66,10 @@ class LinkTableView(QWidget):
         else:
             line = row(self.field, self.note, self.reader, self.resume, spacing=10)
             line.setStretchFactor(self.note, 1)
-            self.setLayout(column(self.headline, self.detail, self.table, line, spacing=2))
+            strut = QWidget()
+            apply_scaled(strut.setFixedSize, 0, FINDING_HEIGHT)
+            finding = row(column(self.headline, self.detail, spacing=2), strut, spacing=0)
+            self.setLayout(column(finding, self.table, line, spacing=2))
         self.field.textEdited.connect(on_typed)
         self.table.activated.connect(self._put_word)
         self.table.hovered.connect(lambda index: self.table.show_marks(self.table.marked, index))
@@ -73,6 +78,9 @@ class LinkTableView(QWidget):
     def show_typed(self, words: str) -> None:
         if self.field.text() != words:
             self.field.setText(words)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_detail()
 
     def spread(self, pixels: int) -> None:
         """Shares some spare height among the rows."""
@@ -103,7 +111,15 @@ class LinkTableView(QWidget):
         self.reader.setVisible(bool(table.readers) and not table.refusal)
         self._fit_table()
 
+    def _fit_detail(self) -> None:
+        """Lets a long headline have its detail's line, so that the table stays put."""
+        one_line = self.headline.fontMetrics().horizontalAdvance(self.headline.text())
+        has_room = self._is_narrow or one_line <= self.width()
+        self.detail.setVisible(has_room)
+        self.headline.setToolTip("" if has_room else plain_tip(self.detail.text()))
+
     def _fit_table(self) -> None:
+        self._fit_detail()
         n_rows = max(self.table.count, N_ROWS)
         apply_scaled(self.table.setFixedHeight, HEADER + n_rows * self.table.row_height)
         self.table.refresh()

@@ -11,6 +11,7 @@ from headscope.explorer.compute.link_rows import LinkRow, LinkTable, Origin
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.words import (
     as_words,
+    disambiguate_labels,
     friendly_label,
     head_words,
     quoted,
@@ -19,7 +20,9 @@ from headscope.explorer.panels.words import (
 from headscope.language import Message, capitalised, join_sentences, join_with_and, tr, translated
 from headscope.models.analysis.one_head.tried_words import MIN_WEIGHT, Selectivity, TriedWords
 from headscope.models.masks import OFF, MaskValue, Mode
+from headscope.models.rules.verdicts import Trait
 from headscope.models.tokenizers.labels import visible
+from headscope.widgets.base.paint import LEFT
 from headscope.widgets.base.scales import Scale, format_precise, whole_percent
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.columns import Bars, Column, Gains, Numbers, Texts
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
 
 N_NAMED = 3
+MIN_INDUCTION = 0.3  # its weight after the earlier copy, in repeats of random tokens
 TAGS = {
     Origin.OWN: Message("yours"),
     Origin.FOUND: "",
@@ -85,6 +89,13 @@ def headline(frame: Frame, table: LinkTable) -> str:
     if tried is None or tried.selectivity is None:
         is_stopped = frame.stopped & {Task.VIEW, Task.LINK_WORDS}
         return tr("Stopped trying words.") if is_stopped else tr("Trying words…")
+    ids = frame.tokens.ids
+    follows_copy = table.place == key and 0 < key < query and ids[key - 1] == ids[query]
+    induction = frame.traits.get(Trait.INDUCTION)
+    is_induction_head = induction is not None and induction[frame.state.head] >= MIN_INDUCTION
+    if tried.selectivity is Selectivity.ANY and follows_copy and is_induction_head:
+        word = quoted(as_words(frame.tokens)[query])
+        return tr("It looks at almost any word that comes after the earlier {word}.", word=word)
     for_key, for_query, for_both = FINDINGS[tried.selectivity]
     key_name = quoted_at(frame.tokens, key)
     if query == key:
@@ -100,7 +111,8 @@ def headline(frame: Frame, table: LinkTable) -> str:
 
 
 def _best_words(frame: Frame, tried: TriedWords, position: int) -> str:
-    names = join_with_and([quoted(word_name(frame, [x], position)) for x in tried.best[:N_NAMED]])
+    words = dict.fromkeys(word_name(frame, [token], position) for token in tried.best)
+    names = join_with_and([quoted(word) for word in list(words)[:N_NAMED]])
     if tried.selectivity is Selectivity.FEW:
         return tr("the {kind} {names}", kind=tried.kind, names=names) if tried.kind else names
     if tried.kind:
@@ -117,12 +129,15 @@ def detail(frame: Frame, table: LinkTable) -> str:
     count = len(tried.weights) - 1
     if tried.selectivity is None:
         return tr("Words put in the place of {word} so far: {count}.", word=word, count=count)
+    typical = tried.typical_word
     return join_sentences(
         tr(
             "We tried {count} words in the place of {word}. A typical one gives {share}.",
             count=count,
             word=word,
-            share=whole_percent(tried.typical_weight),
+            share=whole_percent(
+                tried.typical_weight if typical is None else tried.weights[typical]
+            ),
         ),
         tr("The head's rule sets these weights.") if _head_mask(frame, table) is Mode.RULE else "",
     )
@@ -170,7 +185,8 @@ def columns(frame: Frame, table: LinkTable, *, is_narrow: bool = False) -> list[
     """Returns the table's columns: the word, the link's weight, and what the link then writes."""
     rows = table.rows
     query, key = table.link
-    names = [word_name(frame, row.ids, table.place) for row in rows]
+    labels = ["".join(map(frame.model_info.tokenizer.label, row.ids)) for row in rows]
+    names = disambiguate_labels([word_name(frame, row.ids, table.place) for row in rows], labels)
     weights = np.array([row.weight for row in rows], np.float32)
     if is_narrow:
         weight_title = tr("weight")
@@ -185,21 +201,29 @@ def columns(frame: Frame, table: LinkTable, *, is_narrow: bool = False) -> list[
         title=tr("With this word"),
         ink="key" if table.place == key else "query",
         width=70,
-        share=1,
+        share=1 if is_narrow else 0.6,
     )
     is_stressed = [row.origin is not Origin.TYPICAL for row in rows]
     meaning = tr("weight")
     weight_columns = [
+        Numbers(
+            weights,
+            meaning,
+            whole_percent,
+            title=weight_title,
+            ink="attention",
+            width=34,
+            align=LEFT,
+            runs_on=200,
+        ),
         Bars(
             weights,
             meaning,
             Scale(),
-            title=weight_title,
             ink="attention",
             share=0.5 if is_narrow else 1.6,
             stressed=is_stressed,
         ),
-        Numbers(weights, meaning, whole_percent, width=36 if is_narrow else 56, align=0.2),
     ]
     if not shows_writes(frame, table):
         return [word_column, *weight_columns]

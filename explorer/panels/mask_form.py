@@ -39,7 +39,7 @@ OUTPUT_OPTIONS = (
     (Mode.ZERO, Message("Off"), Message("It adds nothing")),
     (
         Mode.MEAN,
-        Message("Mean"),
+        Message("Muted"),
         Message("It adds its mean over many sentences, whatever the text"),
     ),
     (

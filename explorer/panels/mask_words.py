@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 MAX_NAMED_RUNS = 3  # runs of consecutive tokens; the tokens of any more are only counted
 VALUE_DESCRIPTIONS: dict[MaskValue, str] = {
     Mode.ZERO: Message("off"),
-    Mode.MEAN: Message("replaced by its mean"),
+    Mode.MEAN: Message("muted, so it passes on its mean"),
     Mode.RULE: Message("replaced by its rule"),
     UNCHANGED: Message("left as it is"),
 }
@@ -47,7 +47,7 @@ def badges(masks: Masks, n_heads: int) -> dict[Head, str]:
         elif site.position is not None:
             letter = "T"  # only at some tokens
         elif isinstance(value, Mode):
-            letter = value[0].upper()
+            letter = "0" if value is Mode.ZERO else value[0].upper()
         else:
             letter = "×"  # a strength
         if isinstance(site, MlpSite):

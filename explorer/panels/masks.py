@@ -10,6 +10,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from headscope.explorer.document.masks import with_value
+from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.base import StoreObserver
 from headscope.explorer.panels.mask_form import edit_mask
 from headscope.explorer.panels.mask_words import (
@@ -129,8 +130,11 @@ class MaskBand(StoreObserver):
         has_slider_row = bool(state.rule_heads)
         has_memory_row = bool(state.memory)
         n_rows = len(state.masks) + [has_slider_row, has_memory_row].count(True)
-        # These views begin at the top and scroll, so they need no room kept free.
-        self.setVisible(n_rows > 0 or state.view.tab not in (View.STEPS, View.HAND))
+        # A view that is scrolled to its top needs no room kept free.
+        is_at_top = state.view is View.HAND or (
+            state.view is View.STEPS and Fold.QUERY not in state.unfolded
+        )
+        self.setVisible(n_rows > 0 or not is_at_top)
         self.effect.reserve(2 if Pane.NEXT in state.view.panes else 1)
         self.none_yet.setVisible(not n_rows)
         self.show_all.setVisible(n_rows > 1)

@@ -39,7 +39,10 @@ def passage_quote(passage: Passage) -> Quote:
 
 def target_word(passage: Passage) -> str:
     """Returns the target as a newcomer would write it: up, or …ing for the rest of a word."""
-    return friendly_label(passage.target_label, continues=passage.text[-1:].isalnum())
+    spans = passage.tokens.spans[1:]
+    has_whole_words = any(start > end for (_, end), (start, _) in pairwise(spans))
+    continues = passage.text[-1:].isalnum() and not has_whole_words
+    return friendly_label(passage.target_label, continues=continues)
 
 
 def chances(passage: Passage) -> str:

@@ -105,8 +105,7 @@ class PredictionsPanel(Panel):
         widest = max(text_width(label, Face.BODY) for label in labels)
         label_width = min(max(round(widest) + 1, MIN_LABEL_WIDTH), MAX_LABEL_WIDTH)
         columns: list[Column] = [
-            Texts(labels, tips=predictions.labels, width=label_width, share=1),
-            Bars(probs, tr("chance"), scale, other_probs if is_comparing else None, share=5),
+            Texts(labels, tips=predictions.labels, width=label_width, share=0.5),
             Numbers(probs, tr("chance"), percent, title=first_title, width=44),
         ]
         if is_comparing:
@@ -114,7 +113,8 @@ class PredictionsPanel(Panel):
             columns.append(
                 Numbers(other_probs, comparison.second_description, percent, title=title, width=44)
             )
-        self.table.show_columns(columns)
+        bars = Bars(probs, tr("chance"), scale, other_probs if is_comparing else None, share=5)
+        self.table.show_columns([*columns, bars])
         self.note.setText(self._note(frame, focus, predictions))
         distances = tr(
             "Total variation: {moved}\nKL({second} ‖ {first}): {divergence} nats",
@@ -150,7 +150,7 @@ class PredictionsPanel(Panel):
         else:
             click_hint = tr("Click one to continue from this word.")
         if frame.masks:
-            mask_effect = tr("The masks moved {moved} of all the probability.", moved=moved)
+            mask_effect = tr("Your changes moved {moved} of all the probability.", moved=moved)
             return mask_effect if is_at_end else join_sentences(mask_effect, click_hint)
         return click_hint
 

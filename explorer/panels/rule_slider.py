@@ -18,7 +18,7 @@ from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale, format_short
 from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.base.theme import ROW
-from headscope.widgets.charts.columns import Bars, Numbers, Texts
+from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import slider
 from headscope.widgets.controls.labels import ElidedLabel, Label, PlainLabel
@@ -30,11 +30,11 @@ if TYPE_CHECKING:
 
 NOTE = Message(
     "The heads that are safest to replace go first. A bar is the perplexity: how unsure the model "
-    "is of each next token. Shorter is better."
+    "is of each next token. Shorter is better. A muted head passes on only its average."
 )
 
 
-def _headline_text(frame: Frame, perplexity: Perplexity) -> str:
+def headline_text(frame: Frame, perplexity: Perplexity) -> str:
     config = frame.model_info.config
     ratio = perplexity.masked / perplexity.unmasked
     count = frame.state.rule_heads
@@ -67,6 +67,15 @@ def _headline_text(frame: Frame, perplexity: Perplexity) -> str:
         setting=setting,
         change=change,
     )
+
+
+def perplexity_columns(perplexity: Perplexity) -> list[Column]:
+    values = np.array(perplexity, np.float32)
+    return [
+        Texts([tr("the real heads"), tr("their rules"), tr("those heads muted")], width=120),
+        Numbers(values, tr("perplexity"), lambda value: format_short(value, 1), width=48),
+        Bars(values, tr("perplexity"), Scale.fitting(values, signed=False), share=1),
+    ]
 
 
 class RuleSlider(StoreObserver):
@@ -122,20 +131,8 @@ class RuleSlider(StoreObserver):
         if not frame.model_info.metadata.trained:
             self.headline.setText(UNTRAINED)
         elif perplexity := frame.perplexity:
-            self.headline.setText(_headline_text(frame, perplexity))
-            values = np.array(perplexity, np.float32)
-            self.scores.show_columns(
-                [
-                    Texts(
-                        [tr("the real heads"), tr("their rules"), tr("switched off (mean)")],
-                        width=130,
-                    ),
-                    Bars(values, tr("perplexity"), Scale.fitting(values, signed=False), share=1),
-                    Numbers(
-                        values, tr("perplexity"), lambda value: format_short(value, 1), width=60
-                    ),
-                ]
-            )
+            self.headline.setText(headline_text(frame, perplexity))
+            self.scores.show_columns(perplexity_columns(perplexity))
         elif len(frame.tokens) < 2:
             self.headline.setText(tr("Type a longer text, to see what the rules cost."))
         elif frame.stopped & {Task.PERPLEXITY, *frame.waiting}:

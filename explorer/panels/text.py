@@ -29,7 +29,7 @@ from headscope.explorer.registry import Pane
 from headscope.language import Message, join_sentences, join_with_commas, tr, translated
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
-from headscope.widgets.base.layout import column, row, widget_with
+from headscope.widgets.base.layout import column, row, stack_if, widget_with
 from headscope.widgets.base.scales import Scale, whole_percent
 from headscope.widgets.base.sizes import apply_scaled
 from headscope.widgets.charts.ribbon import Ribbon
@@ -42,6 +42,9 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 CAPTION_WIDTH = 385
+STACKED_CAPTION_HEIGHT = 62
+MIN_WIDTH_BESIDE = 760  # in a narrower window, the caption goes above the tokens
+MIN_WIDTH_FOR_TOUR_BUTTON = 900  # the Help menu has the tour too
 MANY_TOKENS = 24  # with more, the strongest keys may have scrolled out of view
 MIN_SCALE_LIMIT = 0.01  # the colour scale never ends at a smaller weight than this
 
@@ -113,10 +116,14 @@ class TextPanel(Panel):
         caption = widget_with(lines)
         self._caption = caption
         caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
-        self.leave_room(math.inf)
         self.editors = Editors(context, model_menu, pairs_menu, self.examples, tour_button)
         self.editor = self.editors.a
-        self.tokens = widget_with(row(caption, self.ribbon))
+        self._beside = row(caption, self.ribbon)
+        self._beside.setStretch(0, 2)
+        self._beside.setStretch(1, 3)
+        self.tokens = widget_with(self._beside)
+        self._tour_button = tour_button
+        self.leave_room(math.inf)
         self.editors.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.numbers = [self.tokens]
         self.fill(column(self.editors, self.tokens))
@@ -130,9 +137,16 @@ class TextPanel(Panel):
         store.previewed.connect(self.show_preview)
         self.ribbon.verticalScrollBar().rangeChanged.connect(self._update_expand_button)
 
-    def leave_room(self, window_width: float) -> None:
-        """Narrows the caption beside the tokens in a window of this width, as at 100%."""
-        apply_scaled(self._caption.setFixedWidth, int(min(CAPTION_WIDTH, window_width * 0.4)))
+    def leave_room(self, window_width: float, *, is_alone: bool = False) -> None:
+        """Gives the text and its tokens more of a narrow window. The width is as at 100%."""
+        is_narrow = window_width < MIN_WIDTH_BESIDE
+        is_stacked = is_alone or is_narrow
+        stack_if(self._beside, is_stacked)
+        caption_width = window_width * 0.8 if is_stacked else min(CAPTION_WIDTH, window_width * 0.4)
+        apply_scaled(self._caption.setFixedWidth, int(caption_width))
+        apply_scaled(self._caption.setMinimumHeight, STACKED_CAPTION_HEIGHT if is_stacked else 0)
+        self.links.setVisible(is_alone or not is_narrow)
+        self._tour_button.setVisible(window_width >= MIN_WIDTH_FOR_TOUR_BUTTON)
 
     def show_state(self, state: State) -> None:
         self.tokens.setVisible(Pane.TOKENS in state.view.panes)

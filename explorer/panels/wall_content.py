@@ -184,7 +184,7 @@ def _thumbnails(frame: Frame, arrays: WallArrays, values: Array) -> WallContent:
     shown = values
     if frame.link_effects and arrays.show is Show.MATTERS:
         scale = Scale(frame.link_effects.limit, signed=True)
-        note = tr("estimates; pink helps")
+        note = tr("pink helps")
     elif frame.subtracts:
         scale = Scale.fitting(values)
     elif arrays.peaks is not None:

@@ -13,13 +13,14 @@ from headscope.explorer.panels.rule_slider import RuleSlider
 from headscope.explorer.panels.view import ResultView
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.session import Session
-from headscope.widgets.base.layout import chain_focus, column, row
+from headscope.widgets.base.layout import chain_focus, column, row, stack_if
 from headscope.widgets.controls.buttons import Segments
 
 if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 TABS = [view for view in View if not view.is_fold]
+MIN_WIDTH_FOR_ONE_ROW = 850
 
 
 class ViewsPanel(Panel):
@@ -36,9 +37,14 @@ class ViewsPanel(Panel):
         self._stack = QStackedWidget()
         self.masks = MaskBand(self.store)
         self.rules = RuleSlider(self.store)
-        top_row = row(self.tabs, None, self.question)
-        self.fill(column(top_row, self._stack, self.masks, self.rules, spacing=3))
+        self._top_row = row(row(self.tabs, None), self.question)
+        self._top_row.setStretch(0, 1)
+        self.fill(column(self._top_row, self._stack, self.masks, self.rules, spacing=3))
         self.tabs.chosen.connect(lambda view: self.store.update(view=view))
+
+    def leave_room(self, window_width: float) -> None:
+        """Puts the question under the tabs in a window that is too narrow, as at 100%."""
+        stack_if(self._top_row, window_width < MIN_WIDTH_FOR_ONE_ROW)
 
     def show_state(self, state: State) -> None:
         self.tabs.show_value(state.view.tab)

@@ -20,13 +20,14 @@ def parts_in_use(panes: Pane) -> Part:
     return parts
 
 
-def crowded_out(room: QSize) -> Part:
+def crowded_out(panes: Pane, room: QSize) -> Part:
     """Returns the parts for which a scaled window has no room."""
     parts = Part(0)
     if room.width() < MIN_SIZE_FOR_SIDE_PANELS.width():
         parts |= Part.HEADS
     if room.height() < MIN_SIZE_FOR_SIDE_PANELS.height():
         parts |= Part.UNDER_GRID
-    if room.width() < MIN_WIDTH_FOR_GRID:
+    is_wide_view = Pane.QUESTION in panes
+    if room.width() < (MIN_SIZE_FOR_SIDE_PANELS.width() if is_wide_view else MIN_WIDTH_FOR_GRID):
         parts |= RIGHT_COLUMN
     return parts

@@ -59,6 +59,7 @@ class Notices(QObject):
         )
         self.faults = 0  # how many errors so far were bugs, rather than HeadscopeErrors
         self._is_error_transient = False
+        self._run_error: str | None = None  # the text of the last one
         # The saved file and the weights that were compared last, so that no warning is repeated.
         self._last_compared: tuple[Saved, Weights] | None = None
         session.status_changed.connect(self._show_status)
@@ -70,14 +71,16 @@ class Notices(QObject):
         self._warned_scripts: set[tuple[str, str]] = set()  # (model source, script name)
         self._script_warning: str | None = None  # the text of the last such warning
         session.store.framed.connect(self._warn_of_script)
+        session.store.framed.connect(self._hide_run_error)
         for signal in (session.store.changed, session.store.framed):
             signal.connect(self._warn_of_other_model)
 
     def report(self, error: BaseException) -> None:
-        """Shows an error until it is dismissed, or if it is a run's, until the next run."""
-        is_of_run = self._session.store.has_failed and isinstance(error, HeadscopeError)
-        self._is_error_transient = is_of_run
+        """Shows an error until it is dismissed or, if it is a run's, until another run succeeds."""
+        self._is_error_transient = False
         self.error.show_message(self._describe(error), [self.error.dismissal], error=True)
+        if self._session.store.has_failed and isinstance(error, HeadscopeError):
+            self._run_error = self.error.label.text()
 
     def show_error(self, message: str) -> None:
         """Shows an error that goes away as soon as the user does something else."""
@@ -185,6 +188,11 @@ class Notices(QObject):
     def _hide_transient_error(self) -> None:
         if self._is_error_transient:
             self.error.hide()
+
+    def _hide_run_error(self) -> None:
+        if self._session.store.latest and self.error.label.text() == self._run_error:
+            self.error.hide()
+            self._run_error = None
 
     def _show_status(self, previous: ModelStatus) -> None:
         """Updates the model's banner, when a load starts, ends or fails."""

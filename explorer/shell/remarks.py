@@ -13,8 +13,7 @@ class RemarksBanner(Banner):
     def __init__(self, store: Store) -> None:
         super().__init__()
         self._store = store
-        self.show_message("", [self.dismissal])
-        self.hide()
+        self.set_offers([self.dismissal])
         for signal in (store.changed, store.framed):
             signal.connect(self._show_remarks)
 

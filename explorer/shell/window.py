@@ -27,7 +27,7 @@ from headscope.explorer.panels.notes import NotesPanel
 from headscope.explorer.panels.predictions import PredictionsPanel
 from headscope.explorer.panels.text import TextPanel
 from headscope.explorer.panels.timeline import TimelineBar
-from headscope.explorer.registry import Pane
+from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.store import Store
 from headscope.explorer.shell import menus
@@ -290,8 +290,8 @@ class Window(QMainWindow):
     def _fillable_panels(self) -> list[Fillable]:
         return [
             Fillable(tr("The text and tokens"), self.text, QSize(840, 360)),
-            Fillable(tr("All heads"), self.heads, QSize(500, 560)),
-            Fillable(tr("The centre view"), self.views, QSize(1000, 560)),
+            Fillable(tr("All heads"), self.heads, QSize(500, 640)),
+            Fillable(tr("The centre view"), self.views, QSize(1100, 600)),
             Fillable(tr("The attention grid"), self.grid, QSize(500, 460)),
             Fillable(tr("The next token"), self.predictions, QSize(500, 350)),
         ]
@@ -376,7 +376,7 @@ class Window(QMainWindow):
         room = self.size() / scale()
         # The tour points at the side panels, so during it the window scrolls instead.
         may_crowd = scale() > 1 and not (self.presenter.filling or self.document.is_aside)
-        crowded = crowded_out(room) if may_crowd else Part(0)
+        crowded = crowded_out(panes, room) if may_crowd else Part(0)
         shown = parts_in_use(panes) & self.tour.visible_parts & ~crowded
         widgets = {
             Part.HEADS: self.heads,
@@ -385,8 +385,9 @@ class Window(QMainWindow):
             Part.UNDER_GRID: self._under_grid,
             RIGHT_COLUMN: self.splitters["right"],
         }
-        self.strip.setVisible(bool(crowded and panes & (Pane.HEADS | Pane.NEXT)))
-        self.text.leave_room(room.width())
+        self.strip.setVisible(bool(crowded) and self.store.state.view is not View.HAND)
+        self.text.leave_room(room.width(), is_alone=self.presenter.filling is self.text)
+        self.views.leave_room(room.width())
         self.heads.setMinimumWidth(px(MIN_HEADS_WIDTH) if scale() > 1 else 0)
         self.presenter.arrange([widget for part, widget in widgets.items() if not part & shown])
         if not self.presenter.filling:

@@ -257,7 +257,11 @@ class Trace(Unpicklable):
         weights = (
             as_array(self.layer_attention(layer, 0, n_tokens)) for layer in range(config.n_layers)
         )
-        return encode_text(config, self.tokens.labels, weights, self.masks) | selection
+        sinks = [
+            row.nonzero()[:, 0].tolist() for n in range(config.n_layers) for row in self.sinks(n)
+        ]
+        text = encode_text(config, self.tokens.labels, weights, self.masks)
+        return text | selection | {"sinks": sinks}
 
     def _repr_html_(self) -> str:
         try:

@@ -127,7 +127,7 @@ def test_the_slider_replaces_the_safest_heads_and_scores_the_text(launch, tiny):
     assert not slider.isVisible() and ui.open_view(View.READ) and slider.isVisible()
     safest = list(head_rules(model))[: 2 * slider.pageStep()]
     ui.click_head(safest[0], RIGHT).press("PgUp", slider).press("PgUp").check()
-    assert ui.wall.badges == dict.fromkeys(safest, "R") | {safest[0]: "Z"}
+    assert ui.wall.badges == dict.fromkeys(safest, "R") | {safest[0]: "0"}
 
     def perplexity(mode):
         masks = mode and dict.fromkeys(safest, mode) | {safest[0]: "zero"}

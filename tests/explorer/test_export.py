@@ -77,9 +77,9 @@ def test_an_svg_has_its_labels_as_text_in_their_rows_and_a_caption(ui, tmp_path,
     root = ElementTree.parse(tmp_path / "a.svg").getroot()
     texts = list(root.iter(f"{SVG}text"))
     said = " ".join(text.text for text in texts)
-    assert "GPT-2 small, head 3.2" in said
+    assert "GPT-2 small, layer 3, head 2" in said
     assert all(re.fullmatch("Inter,Arial,.*sans-serif", x.get("font-family")) for x in texts)
-    assert "4.11 (zero)" in said
+    assert "L4 H11 (off)" in said
     cells = [r for r in root.iter(f"{SVG}rect") if r.get("width") == r.get("height") != "10"]
     tops = sorted({float(cell.get("y")) for cell in cells})
     side = float(cells[0].get("height"))
@@ -147,11 +147,11 @@ def test_every_figure_fits_a_slide_and_has_7_points_in_a_column(ui, tmp_path, an
     caption = f"{'View' if isinstance(what, View) else what} as a figure"
     path = answer(tmp_path / "a.svg")
     assert not ui.settle().choose("For a slide").choose(caption).error
-    assert points_of(path)[:2] == pytest.approx((960, 540), abs=1)
+    assert points_of(path)[:2] == pytest.approx((960, 540), abs=1) and points_of(path)[2] >= 7
     assert not ui.choose("For a paper's column").choose(caption).error
     width, height, least = points_of(path)
     assert width == pytest.approx(5.5 * 72, abs=1) and least >= 7
-    assert height < 11 * 72 or what is View.HAND  # whose tables grow with the head
+    assert height < 11 * 72
 
 
 def test_a_size_needs_a_figure_and_a_long_grid_still_has_7_points(run, tiny, tmp_path):
@@ -274,7 +274,7 @@ def test_a_view_exports_as_a_captioned_vector_figure_and_as_csv(
         assert b"<image" not in path.read_bytes() and b"/Subtype /Image" not in path.read_bytes()
     texts = ElementTree.parse(tmp_path / "a.svg").getroot().iter(f"{SVG}text")
     said = " ".join(" ".join(each.text or "" for each in texts).split())
-    assert ("with no masks" if view is View.EVIDENCE else "0.1 (zero)") in said
+    assert ("with no masks" if view is View.EVIDENCE else "L0 H1 (off)") in said
     assert ("<b>&amp;" in said.replace(" ", "")) != ui.store.state.shows_pairs or "no masks" in said
     headline = ui.view.finding.headline.text() if view is not View.STEPS else ""
     assert headline.replace(" ", "") in said.replace(" ", "")  # a change of font splits a text

@@ -128,7 +128,7 @@ def places(ui):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("view", [view for view in View if not view.is_fold])
+@pytest.mark.parametrize("view", View)
 def test_nothing_that_is_clicked_moves_when_a_mask_a_banner_or_a_result_arrives(ui, view):
     def moved():
         now = places(ui)
@@ -173,3 +173,28 @@ def test_in_large_type_a_head_is_still_chosen_and_switched_off_and_the_next_toke
     assert ui.store.frame.masks.written() == {(0, 7): "zero"}
     assert strip.next.elided_text() == "Next token: “basketball” 16.2%, from 50.0%"
     assert all(map(is_whole, (strip.layer, strip.head, strip.switch, strip.next)))
+
+
+@pytest.mark.slow
+@pytest.mark.mechanics
+@pytest.mark.parametrize("factor", [1.25, 1.5, 2])
+def test_in_large_type_no_view_reaches_past_the_side_and_each_has_the_next_token(ui, factor):
+    ui.window.resize(1280, 720)
+    ui.window.presenter.set_scale(factor)
+    for view in (view for view in View if view is not View.HAND):
+        ui.store.update(view=view)
+        ui.settle().let_layout_rest()
+        assert not ui.window.scroll_area.horizontalScrollBar().maximum(), view
+        assert is_whole(ui.window.strip.switch) and "Next token" in ui.window.strip.next.text()
+
+
+def test_the_table_and_the_grids_menu_stay_put_as_the_head_and_the_text_change(ui):
+    ui.window.resize(1280, 720)
+    words = ui.settle().view.words
+    before = places(ui)
+    ui.type(" and then it went to sleep").settle()
+    words.headline.setText("It looks for words like these, and hardly any other word. " * 2)
+    words.spread(0)
+    now = places(ui)
+    assert words.headline.height() > 30
+    assert all(now[x] == before[x] for x in (words.table, ui.window.grid.pattern))

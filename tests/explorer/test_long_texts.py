@@ -58,7 +58,7 @@ def test_the_unmasked_favourite_is_always_in_sight(launch, tiny):
         ui.click_head((rng.randrange(3), rng.randrange(4)), RIGHT).settle()
         row = table.columns[0].texts.index(favourite)
         assert row < 2
-        hidden += table.columns[2].values[row] < table.columns[2].values[2]
+        hidden += table.columns[1].values[row] < table.columns[1].values[2]
     assert hidden
 
 

@@ -81,7 +81,7 @@ def test_any_mask_can_be_limited_to_tokens_and_an_mlp_masked(small, tiny):
     )
     heat = ui.open_view(View.EFFECTS).map
     assert written(ui.click(heat, heat.cell_rect((2, 4)).center(), RIGHT))["mlp 2"] == "zero"
-    assert heat.content.badges == {(1, 4): "T", (2, 4): "Z"}
+    assert heat.content.badges == {(1, 4): "T", (2, 4): "0"}
 
 
 def test_masks_that_change_little_say_so_and_offer_a_head_that_changes_much(ui):
@@ -239,11 +239,11 @@ def test_masks_by_keyboard(ui, head, layer, only):
 
 
 @pytest.mark.mechanics
-@pytest.mark.parametrize(("mode", "badge"), [(Mode.ZERO, "Z"), (Mode.MEAN, "M"), (Mode.RULE, "R")])
+@pytest.mark.parametrize(("mode", "badge"), [(Mode.ZERO, "0"), (Mode.MEAN, "M"), (Mode.RULE, "R")])
 def test_each_mode_is_badged_and_applied(ui, mode, badge):
     ui.click(ui.card.modes.buttons[mode]).check()
     assert ui.wall.badges == {(3, 2): badge}
-    assert ui.grid.data.badge == f"masked: {mode}"
+    assert ui.grid.data.badge == "masked: " + {"zero": "off", "mean": "muted"}.get(mode, mode)
 
 
 def test_the_next_token_panel_says_how_far_the_distribution_moved(ui, gpt2):
@@ -253,7 +253,7 @@ def test_the_next_token_panel_says_how_far_the_distribution_moved(ui, gpt2):
         run(oracle("gpt2"), ids, r).logits[0, -1].softmax(0) for r in ({}, {(0, 10): 0.0})
     )
     assert f"moved {(plain - zeroed).abs().sum() / 2:.1%}" in ui.window.predictions.note.text()
-    assert ui.window.predictions.table.columns[3].values.max() == pytest.approx(
+    assert ui.window.predictions.table.columns[2].values.max() == pytest.approx(
         plain.max().item(), abs=1e-4
     )
 
@@ -270,7 +270,7 @@ def test_the_switch_turns_a_head_off_and_any_mask_back_on(ui):
     assert ui.click(ui.card.switch).check().store.frame.masks.heads == {(3, 2): Mode.ZERO}
     assert "Off" in ui.card.switch.text() and not ui.card.modes.isVisible()
     ui.click(ui.card.more.button).click(ui.card.modes.buttons[Mode.MEAN])
-    assert "Mean" in ui.card.switch.text() and ui.card.modes.isVisible()
+    assert "Muted" in ui.card.switch.text() and ui.card.modes.isVisible()
     assert not ui.click(ui.card.switch).store.state.masks
 
 

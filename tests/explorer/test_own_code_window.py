@@ -135,6 +135,8 @@ def test_a_fault_on_one_text_goes_with_that_text(launch, tmp_path):
     source = own_code.save_script(tmp_path, own_code.SCRIPT + FUSSY)
     ui = launch(TEXT, "--model", source).settle()
     assert "AssertionError: not two" in ui.replace_text("a").error and not ui.grid.hint
+    ui.store.changed.emit()  # as when the work is saved, with no new run
+    assert "not two" in ui.error
     assert not ui.replace_text(TEXT).error and ui.grid.data
 
 

@@ -72,7 +72,7 @@ def test_the_page_answers_hovers_and_clicks_and_keeps_text_as_text(launch, tiny,
     )
     assert seen["future"].endswith("in the future") and seen["distant"].endswith("too far back")
     assert (seen["light"], seen["dark"]) == ("rgb(255, 255, 255)", "rgb(29, 31, 41)")
-    assert "0.1 (zero)" in seen["caption"] and seen["images"] == seen["fetched"] == 0
+    assert "L0 H1 (off)" in seen["caption"] and seen["images"] == seen["fetched"] == 0
 
 
 @pytest.mark.linux("chromium")
@@ -222,9 +222,9 @@ def test_a_lesson_on_a_phone_shows_what_switching_a_head_off_does(launch, tiny, 
     )
     tokens = dict.fromkeys([*before.topk(5).indices.tolist(), int(after.argmax())])
     assert seen["off"] == [
-        [model.tokenizer.label(n), "", percent(before[n]), percent(after[n])] for n in tokens
+        [model.tokenizer.label(n), percent(after[n]), percent(before[n]), ""] for n in tokens
     ]
-    assert len(seen["before"]) == 5 and seen["before"][0] != seen["off"][0][:3]
+    assert len(seen["before"]) == 5 and seen["before"][0][:2] != seen["off"][0][::2]
     ui.store.update(head=(1, 2), side=Side.B)
     on_card = ui.settle().window.heads.card.rule.text()
     assert on_card and on_card in seen["sentence"]

@@ -126,3 +126,14 @@ def test_only_what_a_stop_asks_for_ticks_it(ui):
     tour.go(next(n for n, stop in enumerate(STOPS) if stop.title == "One head of 144"))
     ui.settle().click(tour.options[0]).click_head((5, 5), RIGHT).settle()
     assert tour.action.text().startswith("Try it") and "this one does" not in tour.words.text()
+    ui.press("Ctrl+Shift+M", ui.editor).settle().click_token(2).settle()
+    ui.click_head((0, 7), RIGHT).settle()
+    assert tour.action.text().startswith("Try it")  # the prediction on screen is another one
+    assert ui.press("Esc", ui.editor).settle() and "You guessed" in tour.action.text()
+
+
+def test_a_newcomers_own_sentence_outlasts_the_tour(ui):
+    tour = ui.press("F1", ui.editor).settle().window.tour
+    tour.go(len(STOPS) - 1)
+    ui.settle().replace_text("My own words").click(tour.next).settle()
+    assert not tour.isVisible() and ui.store.state.text == "My own words"

@@ -11,7 +11,7 @@ from support.texts import DRINK
 
 def shown_chance(ui, token):
     predictions = ui.check().store.frame.focus.predictions
-    return ui.window.predictions.table.columns[2].values[list(predictions.ids).index(token)]
+    return ui.window.predictions.table.columns[1].values[list(predictions.ids).index(token)]
 
 
 def test_the_switch_breaks_the_prediction_by_just_what_the_card_said(ui, gpt2):

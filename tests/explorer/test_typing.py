@@ -141,10 +141,10 @@ def test_a_paste_past_1_mb_is_refused_and_loses_nothing(ui):
 def test_an_example_shows_its_hint_and_one_mask_moves_its_output(ui):
     ui.choose("One head holds up the answer").check()
     assert "Switch L0 H7 off" in ui.window.text.note.text()
-    shown = ui.press("Ctrl+M").check().window.predictions.table.columns[2].values
+    shown = ui.press("Ctrl+M").check().window.predictions.table.columns[1].values
     assert shown[0] == pytest.approx(0.162, abs=0.001)
     ui.press("Ctrl+M").click_head((0, 10), RIGHT).replace_text(DRINK).check()
-    labels, _, masked, plain = ui.window.predictions.table.columns
+    labels, masked, plain, _ = ui.window.predictions.table.columns
     mary = labels.texts.index("Mary")
     john = labels.texts.index("John")
     assert np.log(plain.values[mary] / plain.values[john]) == pytest.approx(3.362, abs=0.01)

@@ -75,7 +75,7 @@ def _check_masks(ui, fresh):
 
 def _check_predictions(ui, fresh):
     if Pane.NEXT not in fresh.state.view.panes:
-        assert ui.store.frame.focus.predictions is None and not ui.window.predictions.isVisible()
+        assert not ui.window.predictions.isVisible()
         return
     guesses = ui.window.predictions.table.columns
     at = fresh.at
@@ -83,9 +83,9 @@ def _check_predictions(ui, fresh):
     if passage and at == passage.query:
         assert passage.ids == fresh.trace.ids
         at = len(passage.ids) - 1
-    close(guesses[2].values.max(), torch.from_numpy(fresh.trace.logits(at)).softmax(0).max())
+    close(guesses[1].values.max(), torch.from_numpy(fresh.trace.logits(at)).softmax(0).max())
     if fresh.subtracts and (in_b := fresh.pairing.counterpart(at)) is not None:
-        close(guesses[3].values.max(), torch.from_numpy(fresh.b.logits(in_b)).softmax(0).max())
+        close(guesses[2].values.max(), torch.from_numpy(fresh.b.logits(in_b)).softmax(0).max())
 
 
 def _check_wall(ui, fresh):

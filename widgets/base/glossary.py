@@ -122,11 +122,11 @@ GLOSSARY = (
         Message("Fixed numbers that a layer adds, whatever the text."),
     ),
     Definition(
-        Message("Muted link"),
+        Message("Muted"),
         Message("\\b[Mm]ut(e|ed|ing)\\b"),
         Message(
-            "It keeps its weight, but passes on its head's mean value, which says nothing of the "
-            "text."
+            "A muted link or head still looks, but passes on the head's mean value, which says "
+            "nothing of the text."
         ),
     ),
     Definition(

@@ -32,6 +32,12 @@ def column(*items: Item, spacing: int = 6) -> QVBoxLayout:
     return layout
 
 
+def stack_if(layout: QBoxLayout, is_stacked: bool) -> None:
+    """Turns a row into a column, or back."""
+    directions = QBoxLayout.Direction
+    layout.setDirection(directions.TopToBottom if is_stacked else directions.LeftToRight)
+
+
 def widget_with(layout: QLayout) -> QWidget:
     """Returns a new widget that holds the layout."""
     widget = QWidget()

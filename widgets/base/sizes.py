@@ -10,6 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QObject, QPointF
+from PySide6.QtWidgets import QWidget
 from shiboken6 import isValid
 
 _scale = 1.0
@@ -24,6 +25,11 @@ def scale() -> float:
 def px(size: float) -> int:
     """Returns a size in pixels at the current scale. It rounds up, so that nothing is clipped."""
     return math.ceil(size * _scale - 1e-6)
+
+
+def room_for(widget: QWidget) -> float:
+    """Returns the width of a widget's window, as at 100%. Its own may reach beyond that."""
+    return widget.window().width() / _scale
 
 
 def unscaled(point: QPointF) -> QPointF:

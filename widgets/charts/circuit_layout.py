@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
+from headscope.widgets.base.paint import text_width
 from headscope.widgets.base.scales import Scale
-from headscope.widgets.base.theme import Role
+from headscope.widgets.base.theme import Face, Role
 from headscope.widgets.charts.circuit_untangle import Edge, untangle_rows
 
 LEFT_MARGIN = 74  # room for the tokens
-RIGHT_MARGIN = 72  # room for the answer
+MIN_RIGHT_MARGIN = 72  # room for the answer
+MAX_RIGHT_MARGIN = 120
 AXIS_HEIGHT = 16  # room for the layers' names
 MIN_BOX_WIDTH = 50
 MAX_BOX_WIDTH = 60
@@ -92,10 +94,12 @@ class CircuitLayout:
 
     def __init__(self, data: CircuitData, available: QSizeF) -> None:
         min_pitch = MIN_BOX_WIDTH + MIN_BOX_GAP
-        plot_width = max(available.width() - LEFT_MARGIN - RIGHT_MARGIN, 2 * min_pitch)
+        answer_width = max((text_width(line, Face.SMALL_BOLD) for line in data.answer), default=0)
+        right_margin = min(max(answer_width + 22, MIN_RIGHT_MARGIN), MAX_RIGHT_MARGIN)
+        plot_width = max(available.width() - LEFT_MARGIN - right_margin, 2 * min_pitch)
         groups = _group_layers(data, int(plot_width // min_pitch))
         pitch = plot_width / max(len(groups), 1)
-        self.width = LEFT_MARGIN + plot_width + RIGHT_MARGIN
+        self.width = LEFT_MARGIN + plot_width + right_margin
         self.columns = [
             LayerColumn(LEFT_MARGIN + (n + 0.5) * pitch, _group_label(group))
             for n, group in enumerate(groups)
@@ -145,7 +149,7 @@ class CircuitLayout:
             _centred_rect(self.columns[slot.column].x, slot.row * row_height, box_size)
             for slot in box_slots
         ]
-        answer_size = QSizeF(RIGHT_MARGIN - 14, 14 * len(data.answer) + 8)
+        answer_size = QSizeF(right_margin - 14, 14 * len(data.answer) + 8)
         answer_x = self.width - answer_size.width() / 2 - 2
         self.answer = _centred_rect(answer_x, answer_slot.row * row_height, answer_size)
 

@@ -15,6 +15,7 @@ from headscope.widgets.base.scales import Array, Scale, format_precise, format_s
 from headscope.widgets.base.theme import Face, Role, colour
 
 FADED_OPACITY = 0.35  # for a bar that is not emphasised
+MAX_BAR_HEIGHT = 20
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -117,7 +118,7 @@ class Bars(Column):
                 role = "positive" if end >= zero else "negative"
             fill = QColor(colour(role))
             fill.setAlphaF(FADED_OPACITY if self.stressed and not self.stressed[row] else 1)
-            bar = QRectF(min(zero, end), cell.y() + 4, max(abs(end - zero), 1), cell.height() - 8)
+            bar = _bar_rect(cell, min(zero, end), max(abs(end - zero), 1))
             fill_rounded(painter, bar, fill, 2)
             if self.ticks is not None:
                 x = round(self._x(cell, float(self.ticks[row])))
@@ -167,4 +168,9 @@ class Gains(Bars):
         for row, cell in zip(rows, cells, strict=True):
             if not np.isnan(self.values[row]):
                 width = self._x(cell, float(self.before[row])) - cell.x()
-                painter.fillRect(QRectF(cell.x(), cell.y() + 4, width, cell.height() - 8), veil)
+                painter.fillRect(_bar_rect(cell, cell.x(), width), veil)
+
+
+def _bar_rect(cell: QRectF, left: float, width: float) -> QRectF:
+    height = min(cell.height() - 8, MAX_BAR_HEIGHT)
+    return QRectF(left, cell.center().y() - height / 2, width, height)

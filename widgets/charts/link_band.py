@@ -75,8 +75,8 @@ class LinkBand(Canvas):
         return self.minimumSizeHint()
 
     def header(self) -> int:
-        """The title gives way if there would otherwise be room for fewer than two rows."""
-        has_room = self.viewport_rect.height() >= TITLE_HEIGHT + min(len(self.rows), 2) * ROW_HEIGHT
+        """The title gives way if there would otherwise be room for no row."""
+        has_room = self.viewport_rect.height() >= TITLE_HEIGHT + min(len(self.rows), 1) * ROW_HEIGHT
         return TITLE_HEIGHT if has_room else 0
 
     def row_step(self) -> int:

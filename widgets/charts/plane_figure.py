@@ -143,6 +143,9 @@ def _paint_query(painter: QPainter, data: PlaneData, layout: PlaneLayout) -> lis
     above_and_below = [QRectF(left, tip.y() + dy, 50, 14) for dy in (-20, 7)]
     name_rect = min(above_and_below, key=overlap_cost)
     x_rect = QRectF(plot.right() - 160, plot.bottom() - 16, 156, 14)
+    arrow = QRectF(start, tip).normalized().adjusted(0, -2, 0, 2) if not data.true_angles else None
+    if arrow and x_rect.intersects(arrow):
+        x_rect.moveBottom(arrow.top() - 1)
     if x_rect.intersects(name_rect):
         x_rect.moveRight(name_rect.left())
     y_rect = QRectF(plot.left() + 5, plot.top(), 130, 14)
@@ -150,7 +153,7 @@ def _paint_query(painter: QPainter, data: PlaneData, layout: PlaneLayout) -> lis
     draw_text(painter, name_rect, name, "query", Face.SMALL_BOLD, CENTRE)
     draw_text(painter, x_rect, f"x: {translated(x_name)}", "muted", Face.SMALL, RIGHT)
     draw_text(painter, y_rect, f"y: {translated(y_name)}", "muted", Face.SMALL)
-    return [name_rect, x_rect, y_rect]
+    return [name_rect, x_rect, y_rect, *([arrow] if arrow else [])]
 
 
 def _paint_labels(
@@ -194,6 +197,7 @@ def _paint_labels(
         if index in ringed:
             painter.setPen(QPen(colour("key"), 1.5))
             painter.drawEllipse(QPointF(x, y), gap, gap)
+            occupied.append(QRectF(x - gap, y - gap, 2 * gap, 2 * gap))
 
 
 def _n_covered(rect: QRectF, points: Array) -> int:

@@ -53,6 +53,7 @@ class Banner(QFrame):
         self._row.setStretchFactor(self.label, 1)
         apply_scaled(self._row.setContentsMargins, 11, 1, 3, 1)
         self.setLayout(self._row)
+        self.bar.hide()
         self.hide()
 
     @property
@@ -66,6 +67,10 @@ class Banner(QFrame):
         self.setAccessibleName(translated(text))
         self.bar.hide()
         restyle(self, "error", error)
+        self.set_offers(actions)
+        self.show()
+
+    def set_offers(self, actions: Sequence[Offer]) -> None:
         for old_button in self.buttons.values():
             old_button.hide()
             old_button.deleteLater()
@@ -75,7 +80,6 @@ class Banner(QFrame):
         for new_button in self.buttons.values():
             new_button.setProperty("small", True)
             self._row.addWidget(new_button)
-        self.show()
 
 
 class BannerStack(QWidget):

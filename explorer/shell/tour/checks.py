@@ -26,9 +26,15 @@ def is_at_cat(frame: Frame, focus: Focus) -> bool:
     return bare_label(frame.tokens.labels[focus.position]) == "cat"
 
 
-def has_another_place(frame: Frame, _: Focus) -> bool:
+def _is_at_end(frame: Frame, focus: Focus) -> bool:
+    """Whether the prediction on screen is the one after the whole text, which a guess is about."""
+    return focus.predicted_after == len(frame.tokens) - 1
+
+
+def has_another_word(frame: Frame, focus: Focus) -> bool:
     text = frame.state.text
-    return text != MADRID and text.endswith(MADRID[MADRID.index(",") :])
+    is_changed = text != MADRID and text.endswith(MADRID[MADRID.index(",") :])
+    return is_changed and _is_at_end(frame, focus)
 
 
 def language_outcome(frame: Frame, focus: Focus) -> int:
@@ -61,13 +67,14 @@ def rules_outcome(frame: Frame, _: Focus) -> int:
         return 0  # As before
     if perplexity.masked < NEARLY_ALL * perplexity.means:
         return 1  # In between
-    return 2  # As with heads off
+    return 2  # Hardly at all
 
 
 def has_ablated_head(frame: Frame, focus: Focus) -> bool:
     ablations = ({NAME_JOINING_HEAD: Mode.ZERO}, {NAME_JOINING_HEAD: Mode.MEAN})
     is_only_mask = frame.masks.written() in ablations
-    return is_only_mask and frame.state.text == JORDAN and focus.shift is not None
+    is_at_answer = frame.state.text == JORDAN and _is_at_end(frame, focus)
+    return is_only_mask and is_at_answer and focus.shift is not None
 
 
 def ablation_outcome(frame: Frame, focus: Focus) -> int:
@@ -83,7 +90,7 @@ def ablation_outcome(frame: Frame, focus: Focus) -> int:
 
 def has_muted_name_link(frame: Frame, _: Focus) -> bool:
     labels = [bare_label(label) for label in frame.a.labels]
-    return any(
+    return len(frame.masks) == 1 and any(
         (labels[query], labels[key], mode) == ("Jordan", "Michael", Mode.MEAN)
         for (query, key), mode in frame.masks.links_of(NAME_JOINING_HEAD).items()
     )

@@ -9,7 +9,9 @@ from itertools import zip_longest
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QMenu, QWidget
 
+from headscope.explorer.document.example import FIRST_SCREEN
 from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.work import work_parts
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.tour.stops import (
     CHAPTERS,
@@ -103,7 +105,7 @@ class Tour(QFrame):
     def go(self, index: int) -> None:
         """Goes to a stop. Going past the last one ends the tour."""
         if index == len(STOPS):
-            self._document.take_back()
+            self._finish()
             return
         state = STOPS[index].state
         if needs_download(state.model.source):  # only the user starts a download
@@ -130,6 +132,13 @@ class Tour(QFrame):
         self.show()
         self.halo.surround(stop.landmark.find(self.window()))
         self._narrate()
+
+    def _finish(self) -> None:
+        """Gives the user's work back. If they had none, the sentence that they typed last stays."""
+        text = self._store.state.text
+        self._document.take_back()
+        if work_parts(self._store.state) == work_parts(FIRST_SCREEN):
+            self._store.set(self._store.state.with_text(text))
 
     def _hide_if_ended(self) -> None:
         if not self._document.is_aside and not self.isHidden():

@@ -22,7 +22,7 @@ STILL_TRAINING = Message("It is training now, which takes a few seconds.")
 def _describe_strongest_link(frame: Frame, focus: Focus) -> str:
     weights = focus.head.attention[focus.position]
     labels = frame.tokens.labels
-    key = strongest_word(weights, frame.sinks, range(len(weights)))
+    key = strongest_word(weights, frame.sinks, range(focus.position + 1))
     return tr(
         "In {head}, {query} gives {weight:.0%} to {key}.",
         head=head_words(frame.state.head),
@@ -100,7 +100,8 @@ def rules(frame: Frame, focus: Focus) -> str:
             masked=perplexity.masked,
         )
     means_text = tr(
-        "With those heads switched off (their means), it is {means:.0f}.", means=perplexity.means
+        "With them muted, so that each passes on only its average, it is {means:.0f}.",
+        means=perplexity.means,
     )
     return join_sentences(unmasked_text, rules_text, means_text)
 
@@ -123,7 +124,11 @@ def ablation(frame: Frame, focus: Focus) -> str:
         text = tr("The model gives {word} {before}.", word=token, before=unmasked_prob)
     if checks.has_ablated_head(frame, focus):
         return join_sentences(
-            text, tr("Most heads hardly matter to that. A later step shows what this one does.")
+            text,
+            tr(
+                "Any such change is called a mask. Most heads hardly matter to that word. A later "
+                "step shows what this one does."
+            ),
         )
     return join_sentences(
         text,
@@ -142,8 +147,9 @@ def link(frame: Frame, focus: Focus) -> str:
     prob = percent(question.target_prob)
     if checks.has_muted_name_link(frame, focus) and frame.state.text == JORDAN:
         return tr(
-            "With your change, {answer} has {chance}. One dumb head joins the name, and later "
-            "heads read what it wrote. That is how layers make heads clever.",
+            "Without that link, {answer} has {chance}, and the picture shows what is left. One "
+            "dumb head joins the name, and later heads read what it wrote. That is how layers "
+            "make heads clever.",
             answer=target,
             chance=prob,
         )
@@ -174,13 +180,14 @@ def memory(frame: Frame, focus: Focus) -> str:
             "words.",
             whole=whole,
         )
-    return tr(
-        "With {memory}, it is as if it chose among {shortened:,.0f} words, and not {whole:.0f}. "
-        "Now try “Keep the first token”.",
+    measured = tr(
+        "With {memory}, it is as if it chose among {shortened:,.0f} words, and not {whole:.0f}.",
         memory=memory_name(frame.masks.memory),
         shortened=shortened,
         whole=whole,
     )
+    invitation = "" if frame.masks.memory.first else tr("Now try “Keep the first token”.")
+    return join_sentences(measured, invitation)
 
 
 def summary(frame: Frame, focus: Focus) -> str:

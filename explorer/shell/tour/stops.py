@@ -80,10 +80,10 @@ CHAPTERS = {
             Part.VIEW | Part.UNDER_GRID,
             Landmark.TABLE,
             narration.table,
-            Message("Click another place in the table, and watch the next token."),
-            checks.has_another_place,
+            Message("Click another word in the table, and watch the next token."),
+            checks.has_another_word,
             Guess(
-                Message("With another place, is the next word still “Spanish”?"),
+                Message("With another word there, is the next word still “Spanish”?"),
                 (Message("Yes"), Message("No")),
                 checks.language_outcome,
             ),
@@ -132,7 +132,7 @@ CHAPTERS = {
             checks.has_replaced_all_heads,
             Guess(
                 Message("With only rules, how well does it read?"),
-                (Message("As before"), Message("In between"), Message("As with heads off")),
+                (Message("As before"), Message("In between"), Message("Hardly at all")),
                 checks.rules_outcome,
             ),
         ),
@@ -144,7 +144,7 @@ CHAPTERS = {
             Part.VIEW,
             Landmark.STACK,
             narration.layers,
-            Message("Press Play, to follow “fluent” from the bottom to the top."),
+            Message("Press Play, to follow “fluent” up the model."),
             checks.has_followed_token,
         ),
         Stop(

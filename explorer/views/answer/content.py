@@ -44,6 +44,8 @@ DECISIVE_RATIO = 0.25  # at or under this, one link decides the answer
 IMPORTANT_RATIO = 0.5  # at or under this, the links matter together
 SUPPRESSING_RATIO = 1.25  # at or over this, the links were holding the answer back
 ROW_HEIGHT = 34
+LIST_TITLE = Message("Each link, muted alone")
+CURVES_TITLE = Message("The chance, as more links are muted")
 CAVEAT = Message("Links alone are not enough for an answer: MLPs do much of the work.")
 CAVEAT_AGAINST = Message("Only links are shown. MLPs may work against the answer too.")
 
@@ -137,8 +139,10 @@ def _source_statement(frame: Frame, result: AnswerResult) -> Statement | None:
         start=fine_percent(baseline),
         now=fine_percent(source.prob),
     )
-    count = len(drawn_links(frame, result))
-    return Statement(headline, join_sentences(detail, _detail(frame, result, checks, count)))
+    drawn = drawn_links(frame, result)
+    of_drawn = _detail(frame, result, checks, len(drawn))
+    is_same = set(drawn) == set(source.links)
+    return Statement(headline, of_drawn if is_same else join_sentences(detail, of_drawn))
 
 
 def _headline(frame: Frame, result: AnswerResult, checks: LinkAblations, count: int) -> str:

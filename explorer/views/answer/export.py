@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSizeF
@@ -9,7 +10,8 @@ from PySide6.QtCore import QSizeF
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures, link_table
 from headscope.explorer.exports.numbers import Rows, token_names
-from headscope.explorer.exports.parts import Figure, FigurePart, stacked
+from headscope.explorer.exports.parts import Figure, FigurePart, headed, stacked
+from headscope.explorer.exports.render import part_height
 from headscope.explorer.exports.script import question_lines
 from headscope.explorer.views.answer import content
 from headscope.language import join_sentences, tr
@@ -18,6 +20,8 @@ from headscope.widgets.charts.curves_figure import CurvesFigure
 
 if TYPE_CHECKING:
     from headscope.explorer.views.answer.compute import AnswerResult
+
+N_LISTED_ON_SLIDE = 6  # links, so that the curves fit under them
 
 
 def script(frame: Frame, result: AnswerResult) -> list[str]:
@@ -40,19 +44,25 @@ def script(frame: Frame, result: AnswerResult) -> list[str]:
 def figure(frame: Frame, result: AnswerResult, width: float) -> Figure:
     data = content.arrows_data(frame, result)
     count = len(content.drawn_links(frame, result))
-    size = QSizeF(min(width, 640), max(380, 70 + 18 * count + 8 * data.layers))
-    parts = [FigurePart(size, ArrowsFigure(data, size).paint)]
+    height = min(max(380, 70 + 18 * count + 8 * data.layers), part_height(width))
+    is_column = width < 640
+    size = QSizeF(width if is_column else 600, height)
+    arrows = FigurePart(size, ArrowsFigure(data, size).paint)
+    beside = []
     if count:
-        parts.append(figures.table_part(content.columns(frame, result), 260, content.ROW_HEIGHT))
+        n_listed = count if math.isinf(part_height(width)) else min(count, N_LISTED_ON_SLIDE)
+        title: str = content.LIST_TITLE
+        if n_listed < count:
+            title = tr("The first {count} links, each muted alone", count=n_listed)
+        columns = content.columns(frame, result)
+        beside.append(headed(title, figures.table_part(columns, 300, content.ROW_HEIGHT, n_listed)))
     if curves := content.curves_data(frame, result):
-        plot_size = QSizeF(215 if width < 640 else 300, 200)
-        parts.append(FigurePart(plot_size, CurvesFigure(curves, plot_size).paint))
+        plot_size = QSizeF(width if is_column else 300, 150)
+        plot = FigurePart(plot_size, CurvesFigure(curves, plot_size).paint)
+        beside.append(headed(content.CURVES_TITLE, plot))
+    parts = [arrows, stacked(*beside)] if beside else [arrows]
     caveat = content.CAVEAT_AGAINST if content.is_against(frame) else content.CAVEAT
-    text = tr(
-        "{said} The list has each link muted alone. {caveat}",
-        said=content.statement(frame, result),
-        caveat=caveat,
-    )
+    text = join_sentences(str(content.statement(frame, result)), caveat)
     if result.table:
         parts[0] = stacked(parts[0], link_table.figure_part(frame, result.table, width))
         text = join_sentences(text, link_table.caption(frame, result.table))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from PySide6.QtGui import QResizeEvent
+
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.masks import MUTE, MaskEntry
 from headscope.explorer.document.state import WORK, Side
@@ -20,7 +22,7 @@ from headscope.explorer.views.steps.choices import StepsChoices, with_fold
 from headscope.language import Message, tr
 from headscope.models.heads import Link
 from headscope.widgets.base.layout import column, row, separator_line, widget_with
-from headscope.widgets.base.sizes import apply_scaled
+from headscope.widgets.base.sizes import apply_scaled, room_for
 from headscope.widgets.charts.arrows import Arrows
 from headscope.widgets.charts.curves import Curves
 from headscope.widgets.charts.table import Table
@@ -36,6 +38,7 @@ SIDES = (
     (False, Message("For it"), Message("The links that the answer needs")),
     (True, Message("Against it"), Message("The links that hold the answer back")),
 )
+MIN_WIDTH_FOR_SIDE = 950  # of the window; in large type, the room goes to the arrows
 HINT = Message("Click an arrow. It is a link, which carries a word's value, unless you mute it.")
 MUTING_TIP = Message("A muted link keeps its weight, but passes on only its head's mean value.")
 
@@ -109,19 +112,23 @@ class AnswerView(FindingView["AnswerResult"]):
         description_row.setStretchFactor(self.words, 1)
         main_column = column(self.finding, self.arrows, description_row, controls, spacing=4)
         main_column.setStretchFactor(self.arrows, 1)
-        title = PlainLabel(tr("The chance, as more links are muted"), "title")
+        title = PlainLabel(content.CURVES_TITLE, "title")
         self._control = widget_with(column(title, self.curves))
         side_column = column(
-            PlainLabel(tr("Each link, muted alone"), "title"),
+            PlainLabel(content.LIST_TITLE, "title"),
             self.table,
             separator_line(),
             self._control,
             self.link_words,
         )
         side_column.setStretchFactor(self.table, 1)
-        aside = widget_with(side_column)
-        apply_scaled(aside.setFixedWidth, 370)
-        self.setLayout(row(main_column, aside, spacing=16))
+        self._side = widget_with(side_column)
+        apply_scaled(self._side.setFixedWidth, 370)
+        self.setLayout(row(main_column, self._side, spacing=16))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._side.setVisible(room_for(self) >= MIN_WIDTH_FOR_SIDE)
 
     def show_state(self, state: State) -> None:
         choices = state.of(AnswerChoices)

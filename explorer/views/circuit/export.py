@@ -13,6 +13,7 @@ from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.exports import figures, study
 from headscope.explorer.exports.numbers import Rows, question_numbers, token_names
 from headscope.explorer.exports.parts import Figure, FigurePart
+from headscope.explorer.exports.render import part_height
 from headscope.explorer.exports.script import print_strongest, question_lines
 from headscope.explorer.views.circuit import content
 from headscope.explorer.views.circuit.nodes import is_mlp
@@ -65,7 +66,7 @@ def figure(frame: Frame, result: CircuitResult | StudyResult, width: float) -> F
         return study.figure(frame, result, width, content.VALUE_NAME, tr("logits"), statement)
     outline = content.kept_outline(frame, result)
     assert outline
-    room = MAX_SIZE.boundedTo(QSizeF(width - figures.AXIS_SIZE, MAX_SIZE.height()))
+    room = MAX_SIZE.boundedTo(QSizeF(width - figures.AXIS_SIZE, part_height(width) - LEGEND))
     circuit_figure = CircuitFigure(content.circuit_data(frame, result, outline), room)
 
     def paint(painter: QPainter) -> None:

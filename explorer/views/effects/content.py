@@ -10,11 +10,18 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, format_duration
 from headscope.explorer.panels.head_map import head_heat, layer_names
 from headscope.explorer.panels.question import favours, logit_diff_sentence, probability_sentence
-from headscope.explorer.panels.words import format_parts_of_sum, head_words, quoted_at
+from headscope.explorer.panels.words import (
+    format_parts_of_sum,
+    head_words,
+    quoted_at,
+    short_head_name,
+)
 from headscope.explorer.views.effects import knockout
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.language import Message, join_sentences, labelled, tr
+from headscope.models.heads import Head
 from headscope.widgets.base.scales import Array, Scale, format_precise, format_signed
+from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData
 
 if TYPE_CHECKING:
@@ -167,3 +174,18 @@ def _token_patching_headline(frame: Frame, values: Array) -> str:
         since=max(earlier_layers) + 1,
         last=last,
     )
+
+
+def ranking(frame: Frame, values: Array) -> tuple[list[Head], list[Column]]:
+    """Returns the heads that are measured, by the size of their effects, and a table of them."""
+    effects = values[:, : frame.model_info.config.n_heads]
+    n_measured = (~np.isnan(effects)).sum()  # the others are NaN, which sorts last
+    order = np.argsort(-np.abs(effects), axis=None, kind="stable")[:n_measured]
+    heads = [divmod(index, effects.shape[1]) for index in order.tolist()]
+    ranked = effects.ravel()[order]
+    value_name = VALUE_NAMES[current_method(frame)]
+    return heads, [
+        Texts([short_head_name(head) for head in heads], title=tr("head"), width=52),
+        Bars(ranked, value_name, Scale.fitting(ranked), share=1),
+        Numbers(ranked, value_name, format_signed, title=tr("effect"), width=42),
+    ]

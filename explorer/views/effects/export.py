@@ -34,6 +34,8 @@ STUDY_CALLS = {
     Method.KNOCKOUT: "study.knockout(layers={layers})",
 }
 
+N_RANKED = 10  # heads that a figure lists
+
 
 def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
     if isinstance(result, StudyResult):
@@ -95,11 +97,15 @@ def figure(frame: Frame, result: EffectsResult | StudyResult, width: float) -> F
         return Figure([part], figures.caption(frame, text))
     value_name = tr("{meaning}, in logits", meaning=content.VALUE_NAMES[method])
     x_label = tr("token") if method is Method.TOKENS else tr("head")
-    part = figures.heat_part(content.heatmap_data(frame, result.values), width, value_name, x_label)
+    data = content.heatmap_data(frame, result.values)
+    parts = [figures.heat_part(data, width, value_name, x_label)]
+    if method is not Method.TOKENS:
+        _, columns = content.ranking(frame, data.values)
+        parts.append(figures.table_part(columns, 220, max_rows=N_RANKED))
     text = str(content.statement(frame, result))
     if method is Method.DIRECT:
         text = join_sentences(text, content.sum_sentence(result))
-    return Figure([part], figures.caption(frame, text))
+    return Figure(parts, figures.caption(frame, text))
 
 
 def table(frame: Frame, result: EffectsResult | StudyResult) -> Rows:

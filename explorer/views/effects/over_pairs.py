@@ -14,7 +14,6 @@ from headscope.explorer.views.effects.choices import Method
 from headscope.explorer.views.effects.content import LINEAR_SPLIT_NOTE, MIN_EFFECT, current_method
 from headscope.explorer.views.effects.knockout import layers_text
 from headscope.language import Message, join_sentences, tr
-from headscope.models.analysis.attribution.direct import FIRST_TOKEN_ONLY
 from headscope.models.analysis.studies.summary import Summary
 from headscope.widgets.base.scales import format_signed
 
@@ -65,7 +64,7 @@ def statement(frame: Frame, study: StudyResult) -> Statement:
     if cell is None or abs(mean[cell]) < MIN_EFFECT:
         if study.places:
             return Statement(tr("No token makes a difference."), detail)
-        if FIRST_TOKEN_ONLY in study.remarks:
+        if method is Method.DIRECT and study.has_long_answer:
             return Statement(tr("No head makes a difference to the first token."), detail)
         return Statement(tr("No head makes a difference."), detail)
     effects = study.effects[:, *cell]
@@ -141,7 +140,7 @@ def _study_notes(frame: Frame, study: StudyResult) -> str:
             lead=format_signed(logit_diff_a),
             other=format_signed(logit_diff_b),
         )
-    if current_method(frame) is Method.DIRECT and FIRST_TOKEN_ONLY not in study.remarks:
+    if current_method(frame) is Method.DIRECT and not study.has_long_answer:
         head_effects = study.effect.mean[:, : frame.model_info.config.n_heads]
         heads, rest = format_parts_of_sum(logit_diff_a, float(head_effects.sum()))
         text = join_sentences(

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.document.state import WORK, Side
 from headscope.explorer.panels.finding import Finding, FindingView
 from headscope.explorer.panels.head_map import HeadMap
 from headscope.explorer.panels.study import StudyBoard
 from headscope.explorer.panels.view import ViewContext
-from headscope.explorer.panels.words import UNTRAINED, short_head_name
+from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
 from headscope.explorer.views.effects import content, knockout, over_pairs
 from headscope.explorer.views.effects.choices import NAMES, EffectsChoices, Method
@@ -20,9 +18,8 @@ from headscope.explorer.views.effects.method_bar import MethodBar
 from headscope.language import Message, join_sentences, labelled, tr
 from headscope.models.heads import Head
 from headscope.widgets.base.layout import column, row, widget_with
-from headscope.widgets.base.scales import Array, Scale, format_signed
+from headscope.widgets.base.scales import Array
 from headscope.widgets.base.sizes import apply_scaled
-from headscope.widgets.charts.columns import Bars, Numbers, Texts
 from headscope.widgets.charts.heatmap import Heatmap
 from headscope.widgets.charts.heatmap_figure import Cell
 from headscope.widgets.charts.legend import Legend
@@ -164,18 +161,8 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
             self.tokens.show_content(data)
             return
         self.map.show_content(data)
-        head_effects = data.values[:, : frame.model_info.config.n_heads]
-        n_measured = (~np.isnan(head_effects)).sum()  # the others are NaN, which sorts last
-        order = np.argsort(-np.abs(head_effects), axis=None, kind="stable")[:n_measured]
-        self.ranked = [divmod(index, head_effects.shape[1]) for index in order.tolist()]
-        ranked_effects = head_effects.ravel()[order]
-        self.ranking.show_columns(
-            [
-                Texts([short_head_name(head) for head in self.ranked], title=tr("head"), width=52),
-                Bars(ranked_effects, value_name, Scale.fitting(ranked_effects), share=1),
-                Numbers(ranked_effects, value_name, format_signed, title=tr("effect"), width=42),
-            ]
-        )
+        self.ranked, columns = content.ranking(frame, data.values)
+        self.ranking.show_columns(columns)
 
     def _inspect(self, cell: Cell) -> None:
         if self.store.state.shows_b:  # the columns are A's tokens

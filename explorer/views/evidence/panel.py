@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFileDialog
 
 from headscope.explorer.document.disk import read_text
@@ -22,6 +23,7 @@ from headscope.language import Message, tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import check_text
 from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.sizes import scale
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import MenuButton, Segments, add_action
 
@@ -44,6 +46,10 @@ LISTING_OPTIONS = (
         Message("Its strongest links, in their sentences"),
     ),
 )
+MIN_ROW_HEIGHT = 24
+MAX_ROW_HEIGHT = 44
+COMPACT_HEIGHT = 720  # of the window; in a taller one, the rows spread out
+N_ROWS = 18  # that share its spare height
 
 
 class EvidenceView(FindingView["EvidenceResult"]):
@@ -57,7 +63,9 @@ class EvidenceView(FindingView["EvidenceResult"]):
         self.finding = Finding(context, self.view, REPEATS)
         self.listing = Segments(LISTING_OPTIONS)
         self.source = MenuButton(tr("Text"), tr("The text that is searched"))
-        self.table = Table(tr("Passages"), tr("Click a passage to try it."), row_height=24)
+        self.table = Table(
+            tr("Passages"), tr("Click a passage to try it."), row_height=MIN_ROW_HEIGHT
+        )
         self._listed: Sequence[ExampleLink | Passage] = ()
         self._head = store.state.head  # whose rows are listed
         menu = self.source.menu()
@@ -75,6 +83,12 @@ class EvidenceView(FindingView["EvidenceResult"]):
         self.listing.chosen.connect(lambda listing: store.choose(EvidenceChoices, listing=listing))
         self.table.activated.connect(self._try_row)
         self.table.hovered.connect(lambda index: self.table.show_marks(self.table.marked, index))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        spare = max(int(self.window().height() / scale()) - COMPACT_HEIGHT, 0)
+        self.table.row_height = min(MIN_ROW_HEIGHT + spare // N_ROWS, MAX_ROW_HEIGHT)
+        self.table.refresh()
 
     def show_state(self, state: State) -> None:
         choices = state.of(EvidenceChoices)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,14 +17,16 @@ from headscope.explorer.exports.parts import Figure, FigurePart
 from headscope.explorer.exports.script import print_weights, shown_trace_name
 from headscope.explorer.panels.grid import why_no_grid
 from headscope.explorer.views.hand import content, tables
+from headscope.explorer.views.hand.tables import Computed
 from headscope.language import join_sentences, tr
 from headscope.models.errors import HeadscopeError
-from headscope.widgets.charts.sheet_figure import SheetData, SheetFigure
+from headscope.widgets.charts.sheet_figure import NumberTable, SheetData, SheetFigure
 
 if TYPE_CHECKING:
     from headscope.explorer.views.hand.compute import HandResult
 
 MAX_FIGURE_TOKENS = 128  # the figure has a row for each token
+STEP_ORDER: dict[str, int] = {Computed.INPUTS: 0, Computed.ATTENTION: 2, Computed.CONTEXT: 3}
 
 
 def script(frame: Frame, result: HandResult) -> list[str]:
@@ -39,9 +43,8 @@ def figure(frame: Frame, result: HandResult, width: float) -> Figure:
         )
     data = tables.sheet_data(frame, frame.focus, result)
     sheets = [_sheet_part(data)]
-    if sheets[0].size.width() > width:  # then each table is a part of its own
-        alone = (replace(table, band=0, slot=0, shows_rows=True) for table in data.tables)
-        sheets = [_sheet_part(replace(data, tables=[table])) for table in alone]
+    if sheets[0].size.width() > width:
+        sheets = [_sheet_part(replace(data, tables=step)) for step in _steps(data.tables)]
     design = result.design
     causal_text = tr("The future is hidden.") if design.causal else tr("The future is visible.")
     scaling_text = (
@@ -53,8 +56,18 @@ def figure(frame: Frame, result: HandResult, width: float) -> Figure:
         str(content.statement(frame, frame.focus, result)), causal_text, scaling_text
     )
     if not why_no_grid(frame, frame.focus):
-        sheets += figures.grid_figure(frame, frame.focus, width).parts
+        grid_width = width if len(sheets) == 1 else width * 0.65  # beside the last table
+        sheets += figures.grid_figure(frame, frame.focus, grid_width).parts
     return Figure(sheets, figures.caption(frame, text))
+
+
+def _steps(all_tables: Sequence[NumberTable]) -> list[list[NumberTable]]:
+    """Parts the tables in the order that they are computed, with each matrix over its product."""
+    by_slot: dict[tuple[int, int], list[NumberTable]] = defaultdict(list)
+    for table in all_tables:
+        order = STEP_ORDER.get(table.name, 1), table.slot
+        by_slot[order].append(replace(table, slot=0, shows_rows=True))
+    return [by_slot[order] for order in sorted(by_slot)]
 
 
 def _sheet_part(data: SheetData) -> FigurePart:

@@ -204,8 +204,8 @@ def top_columns(result: LayersResult) -> list[Column]:
             title=tr("logit"),
             width=42,
         ),
-        Bars(probs, tr("chance"), Scale(), title=tr("chance"), width=40),
-        Numbers(probs, tr("chance"), fine_percent, width=58),
+        Numbers(probs, tr("chance"), fine_percent, title=tr("chance"), width=58),
+        Bars(probs, tr("chance"), Scale(), width=40),
     ]
 
 
@@ -244,8 +244,8 @@ def source_columns(frame: Frame, result: LayersResult) -> list[Column]:
         Texts(
             [words[n] + which_occurrence(frame.tokens, n) for n in positions], tips=tips, share=1
         ),
-        Bars(shares[positions], tr("share"), scale, ink="value", width=90),
         Numbers(
             shares[positions], tr("share"), lambda x: with_minus_sign(whole_percent(x)), width=46
         ),
+        Bars(shares[positions], tr("share"), scale, ink="value", width=90),
     ]

@@ -23,8 +23,8 @@ from headscope.explorer.views.layers.way import Step, current_stop, steps_of_lay
 from headscope.language import join_sentences, labelled, tr
 from headscope.models.heads import Head
 from headscope.models.masks import OFF
-from headscope.widgets.base.layout import Scroller, column, row, widget_with
-from headscope.widgets.base.sizes import apply_scaled, px, scale
+from headscope.widgets.base.layout import Scroller, column, row, stack_if, widget_with
+from headscope.widgets.base.sizes import apply_scaled, room_for, scale
 from headscope.widgets.charts.block import Block
 from headscope.widgets.charts.block_figure import BlockMarks
 from headscope.widgets.charts.columns import Column
@@ -40,7 +40,8 @@ if TYPE_CHECKING:
     from headscope.explorer.views.layers.compute import LayersResult
 
 SIDE_WIDTH = 264
-MIN_WIDTH_FOR_SIDE = 900  # in large type, the room goes to the two pictures
+MIN_WIDTH_BESIDE = 830  # of the window; in a narrower one, the open layer goes underneath
+MIN_WIDTH_FOR_SIDE = 1100  # of the window; in large type, the room goes to the two pictures
 
 
 class LayersView(FindingView["LayersResult"]):
@@ -82,7 +83,7 @@ class LayersView(FindingView["LayersResult"]):
         side = Scroller(column(column(*at_top, spacing=3), taken, None, spacing=14))
         apply_scaled(side.setFixedWidth, SIDE_WIDTH)
 
-        joined = row(self.stack, opened, spacing=0)
+        joined = self._joined = row(self.stack, opened, spacing=0)
         joined.setStretchFactor(self.stack, 11)
         joined.setStretchFactor(opened, 10)
         self._pictures = widget_with(row(joined, side, spacing=14))
@@ -164,7 +165,8 @@ class LayersView(FindingView["LayersResult"]):
         self._fit_side()
 
     def _fit_side(self) -> None:
-        has_room = scale() == 1 or self.width() >= px(MIN_WIDTH_FOR_SIDE)
+        has_room = scale() == 1 or room_for(self) >= MIN_WIDTH_FOR_SIDE
+        stack_if(self._joined, room_for(self) < MIN_WIDTH_BESIDE)
         self._side.setVisible(has_room and not self.player.isHidden())
 
     def _show_table(self, table: Table, columns: list[Column]) -> None:

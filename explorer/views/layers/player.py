@@ -27,11 +27,11 @@ class Player(StoreObserver):
     def __init__(self, store: Store, view: QWidget) -> None:
         super().__init__(store)
         self.back = button(
-            tr("Back"), tr("The step before (Page Up)"), partial(self._step_by_hand, -1)
+            "←", tr("The step before (Page Up)"), partial(self._step_by_hand, -1), tr("Back")
         )
         self.play = toggle(tr("Play"), tr("Follow the token up the model"), self._set_playing)
         self.next = button(
-            tr("Next"), tr("The next step (Page Down)"), partial(self._step_by_hand, 1)
+            "→", tr("The next step (Page Down)"), partial(self._step_by_hand, 1), tr("Next")
         )
         self.setLayout(row(self.back, self.play, self.next, spacing=3))
         self._timer = QTimer(self)

@@ -28,7 +28,8 @@ def figure(frame: Frame, result: ProbeResult, width: float) -> Figure:
     data = content.heatmap_data(frame, result)
     assert data
     heatmap = figures.heat_part(data, width, tr("weight"), tr("in the place of"), tr("word"))
-    return Figure([heatmap], figures.caption(frame, str(content.statement(frame, result))))
+    text = figures.with_head_name(frame, str(content.statement(frame, result)))
+    return Figure([heatmap], figures.caption(frame, text))
 
 
 def table(frame: Frame, result: ProbeResult) -> Rows:

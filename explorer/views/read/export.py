@@ -10,11 +10,12 @@ from PySide6.QtGui import QPainter
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, as_safe_cell, token_names
-from headscope.explorer.exports.parts import Figure, FigurePart
+from headscope.explorer.exports.parts import Figure, FigurePart, headed
 from headscope.explorer.exports.script import shown_trace_name, unmasked_run_code
+from headscope.explorer.panels import rule_slider
 from headscope.explorer.views.read import content, memory
 from headscope.explorer.views.read.choices import ReadChoices, Tint
-from headscope.language import join_sentences
+from headscope.language import join_sentences, tr
 from headscope.widgets.base.paint import draw_legend, draw_word
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.charts.curves_figure import CurvesFigure
@@ -69,6 +70,10 @@ def figure(frame: Frame, result: ReadResult, width: float) -> Figure:
         curves = CurvesFigure(memory.curves_data(frame, result.memory), QSizeF(300, 220))
         parts.append(FigurePart(curves.size, curves.paint))
         said = join_sentences(said, memory.detail(frame, result.memory))
+    if frame.state.rule_heads and frame.perplexity:
+        bars = figures.table_part(rule_slider.perplexity_columns(frame.perplexity), min(width, 460))
+        parts.append(headed(tr("Perplexity"), bars))
+        said = join_sentences(said, rule_slider.headline_text(frame, frame.perplexity))
     return Figure(parts, figures.caption(frame, said, texts=False))
 
 

@@ -15,7 +15,6 @@ from headscope.explorer.views.space import content
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.language import join_sentences, tr
 from headscope.models.errors import HeadscopeError
-from headscope.models.heads import head_name
 from headscope.widgets.charts.plane_figure import PlaneData, paint_plane
 
 if TYPE_CHECKING:
@@ -42,9 +41,8 @@ def script(frame: Frame, result: SpaceResult) -> list[str]:
 def figure(frame: Frame, result: SpaceResult, width: float) -> Figure:
     data = _plane_data(frame, result)
     size = QSizeF(min(width, 640), 420)
-    head = head_name(frame.state.head)
     text = join_sentences(
-        tr("Head {head}. {said}", head=head, said=content.statement(frame, result)),
+        figures.with_head_name(frame, str(content.statement(frame, result))),
         tr("A dot is larger and darker the more weight it gets."),
     )
     plane = FigurePart(size, lambda painter: paint_plane(painter, data, size))

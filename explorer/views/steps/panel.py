@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.steps.compute import StepsResult
 
-COMPACT_HEIGHT = 466  # pixels; in a taller panel, the view spreads its rows out
+COMPACT_HEIGHT = 468  # pixels; in a taller panel, the view spreads its rows out
 
 
 class StepsView(ResultView["StepsResult"]):
@@ -45,7 +45,7 @@ class StepsView(ResultView["StepsResult"]):
         self.by_hand = button(tr("By hand"), tip, partial(store.update, view=View.HAND))
         self.by_hand.setProperty("small", True)
         self.words = LinkTableView(context, self._set_typed_words)
-        Landmark.TABLE.mark(self.words)
+        Landmark.TABLE.mark(self.words.table)
         self.query_words = LinkTableView(context, self._set_typed_words)
         self.arithmetic = Arithmetic(store)
         self.folds = Folds(store, self.by_hand)

@@ -23,6 +23,7 @@ from headscope.models.heads import Link
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work, finish, with_fixed_progress
 
+CLEAR_RISE = 1.02  # of the answer's probability, when a link that works against it is muted
 LINKS_PER_REPORT = 3
 MIN_LEADING_LINKS = 6
 EFFECT_SHARE = 0.9  # of the largest change in probability that any number of the links makes
@@ -149,7 +150,9 @@ def source_links(links: tuple[Link, ...], ablations: LinkAblations) -> tuple[Lin
     """Returns those of the leading links that read the key token which contributes most."""
     by_key: dict[int, dict[Link, float]] = defaultdict(dict)
     leading = links[: ablations.n_leading(against=False)]
-    for link, contribution in zip(leading, ablations.contributions.tolist(), strict=False):
+    works_against = ablations.alone > CLEAR_RISE * ablations.together[0]
+    contributions = ablations.contributions * ~works_against
+    for link, contribution in zip(leading, contributions.tolist(), strict=False):
         if contribution:
             by_key[link[3]][link] = contribution
     return tuple(max(by_key.values(), key=lambda each: sum(each.values()), default={}))

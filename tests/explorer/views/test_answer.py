@@ -93,6 +93,8 @@ def test_a_link_that_adds_nothing_is_not_among_those_that_share_the_work():
     checks = LinkAblations(alone, np.float32([0.8, 0.6, 0.3, 0.299, 0.2]), np.zeros(5))
     assert (checks.contributions > 0).tolist() == [True, True, False, True]
     assert source_links(links, checks) == links[:2]
+    alone[1] = 0.85  # alone, it now works against the answer
+    assert source_links(links, LinkAblations(alone, checks.together, np.zeros(5))) == links[:1]
 
 
 @pytest.mark.slow

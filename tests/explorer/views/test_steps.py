@@ -73,6 +73,16 @@ def test_a_link_that_is_not_choosy_or_wants_one_word_or_none_says_so(ui, every_w
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("every_word")
+def test_a_head_that_takes_any_word_after_an_earlier_copy_is_said_to(ui):
+    ui.click_head((5, 5)).replace_text("Dr. Okonkwo met the nurse. Later, Dr. Ok")
+    headline = ui.view.words.headline.text
+    assert headline() == "It looks at almost any word that comes after the earlier “Ok”."
+    ui.click_head((4, 11)).replace_text("It went on and on")  # it takes the word before
+    assert headline() == "It is not choosy: it looks at almost any word in that place."
+
+
+@pytest.mark.slow
 def test_a_link_that_moves_no_token_offers_the_head_that_reads_it(ui):
     text = "Mr Dursley was the director of a firm. Mr Durs"
     words = ui.click_head((4, 11)).replace_text(text).click_token(11).settle().view.words
