@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
-from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
+from PySide6.QtCore import QByteArray, QEvent, QSize, Qt, QTimer
+from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QWidget
 
 from headscope.explorer.shell.keys import native_text, shortcuts
 from headscope.language import tr
@@ -14,6 +14,7 @@ from headscope.widgets.controls.buttons import add_action
 from headscope.widgets.controls.splitter import Splitter
 
 SCALES = (1.0, 1.1, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0)
+LAYOUT_DEPTH = 20  # more than any widget has ancestors
 
 
 class Fillable(NamedTuple):
@@ -138,6 +139,8 @@ class Presenter:
 
     def _settle(self) -> None:
         if not self.filling:
+            for _ in range(LAYOUT_DEPTH):  # each round carries the least sizes one widget outwards
+                QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
             self._restore_sizes()
             if sizes.scale() == 1:
                 self._usual_sizes = {}
