@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 MAX_FIGURE_TOKENS = 128  # the figure has a row for each token
 STEP_ORDER: dict[str, int] = {Computed.INPUTS: 0, Computed.ATTENTION: 2, Computed.CONTEXT: 3}
+AFTER_GRID = Computed.ATTENTION, Computed.CONTEXT
 
 
 def script(frame: Frame, result: HandResult) -> list[str]:
@@ -43,8 +44,11 @@ def figure(frame: Frame, result: HandResult, width: float) -> Figure:
         )
     data = tables.sheet_data(frame, frame.focus, result)
     sheets = [_sheet_part(data)]
+    n_before_grid = 1
     if sheets[0].size.width() > width:
-        sheets = [_sheet_part(replace(data, tables=step)) for step in _steps(data.tables)]
+        steps = _steps(data.tables)
+        sheets = [_sheet_part(replace(data, tables=step)) for step in steps]
+        n_before_grid = sum(step[0].name not in AFTER_GRID for step in steps)
     design = result.design
     causal_text = tr("The future is hidden.") if design.causal else tr("The future is visible.")
     scaling_text = (
@@ -56,8 +60,9 @@ def figure(frame: Frame, result: HandResult, width: float) -> Figure:
         str(content.statement(frame, frame.focus, result)), causal_text, scaling_text
     )
     if not why_no_grid(frame, frame.focus):
-        grid_width = width if len(sheets) == 1 else width * 0.65  # beside the last table
-        sheets += figures.grid_figure(frame, frame.focus, grid_width).parts
+        grid_width = width if len(sheets) == 1 else width * 0.65  # beside the values
+        grid = figures.grid_figure(frame, frame.focus, grid_width).parts
+        sheets = [*sheets[:n_before_grid], *grid, *sheets[n_before_grid:]]
     return Figure(sheets, figures.caption(frame, text))
 
 
